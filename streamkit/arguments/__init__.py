@@ -1,0 +1,1 @@
+"""Lenient JSON reading and conversion by schema, as pure functions."""

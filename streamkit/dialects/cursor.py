@@ -1,0 +1,159 @@
+"""What a dialect is, and the cursor that it reads with."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from streamkit.arguments.cursor import Cursor, NotMine, NotYet
+from streamkit.arguments.lenient import Reader
+from streamkit.arguments.schema import Schema
+from streamkit.jsontext import Json, load_object
+from streamkit.request import Tools
+
+NAMESPACES = ("functions.", "default_api.", "default_api:")
+
+_NAME = re.compile(r"[\w.:-]*")
+_EXTRA_CLOSERS = re.compile(r"[}\]]*")
+_NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([\w.:-]+)""")
+
+
+class Call(NamedTuple):
+    """A call as the model wrote it. The scanner decides whether it counts."""
+
+    name: str
+    arguments: Json | str
+    """The values, or JSON text. Text that is broken goes on to repair."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """One way to write tool calls as text."""
+
+    name: str
+    markers: tuple[str, ...]
+    """What a call opens with."""
+    parse: Callable[["Markup"], Iterable[Call]]
+    """Reads the text after a marker. It raises `NotYet` or `NotMine`, as the cursor's methods do."""
+    _: KW_ONLY
+    closers: tuple[str, ...] = ()
+    """Markup that may follow a call, and leaves the text with it."""
+
+    def __post_init__(self) -> None:
+        for literals in (self.markers, self.closers):
+            if not isinstance(literals, tuple) or not all(m and not m[0].isspace() for m in literals):
+                raise ValueError(
+                    f"The markers and closers of dialect {self.name!r} must be tuples of strings that "
+                    f"begin with a visible character, not {literals!r}."
+                )
+
+
+class Place(Enum):
+    """Where a form without a marker must stand to count."""
+
+    LINE = auto()
+    """On lines of its own, at the start or the end of the message."""
+    SENTENCE = auto()
+    """That, or glued to a full stop at the end of the message."""
+    MESSAGE = auto()
+    """As the whole message."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unmarked(Dialect):
+    """A form that could be prose. Its `markers` are only what it starts with, and `parse` reads them too.
+
+    With none, it starts with a tool's name.
+    """
+
+    place: Place = Place.LINE
+
+
+class Markup(Cursor):
+    """The text after a marker."""
+
+    marker = ""
+    """The marker that was found."""
+
+    def __init__(
+        self, text: str, position: int, dialect: Dialect, tools: Tools, *, ended: bool, cut: bool, max_depth: int
+    ) -> None:
+        super().__init__(text, position, ended=ended, max_depth=max_depth)
+        self.dialect, self.tools, self.cut = dialect, tools, cut
+        self.marked = not isinstance(dialect, Unmarked)
+        """Whether markup has shown that this is meant as a call."""
+        self.named: str | None = None
+        self.opened = False
+        """Whether the arguments, or JSON around them, have begun."""
+        self.closed_by_end = False
+        """Whether only the end of the text closed the arguments."""
+
+    def name(self) -> str:
+        """Read a tool's name, with any namespace."""
+        self.skip_space()
+        if not (name := self.run(_NAME)):
+            raise self.mismatch()
+        self.named = name
+        return name
+
+    def json(self) -> Json | str:
+        """Read a JSON object, leniently."""
+        if not self.peek("{"):
+            raise self.mismatch()
+        self.skip_space()
+        self.opened, start, reader = True, self.position, Reader(self)
+        try:
+            value = reader.value()
+            end = self.position
+            self.check_object_ended()
+        except (NotYet, NotMine) as fault:
+            return self.broken(start, reader.last_string, fault)
+        return self.as_written(value, start, end)
+
+    def declared_name(self) -> str:
+        """Read a declared tool's name, with no more around it than a well-known namespace."""
+        start = self.position
+        self.accept(*NAMESPACES, tight=True)
+        rest = self.text[self.position : self.position + max(map(len, self.tools)) + 1]
+        lower_rest, lengths = rest.lower(), [0]
+        for tool in map(str.lower, self.tools):
+            if not self.ended and tool.startswith(lower_rest):
+                raise NotYet
+            lengths.append(len(tool) if lower_rest.startswith(tool) else 0)
+        if not (length := max(lengths)):
+            self.position = start
+            raise NotMine
+        self.position += length
+        self.named = rest[:length]
+        return self.named
+
+    @property
+    def schema(self) -> Schema:
+        """That of the tool last named."""
+        return Schema(self.tools.get(self.tools.resolve(self.named or "") or ""))
+
+    def as_written(self, value: Json, start: int, end: int) -> Json | str:
+        """Valid JSON keeps its bytes."""
+        written = self.text[start:end]
+        return value if load_object(written) is None else written
+
+    def check_object_ended(self) -> None:
+        """A quote inside a value can end an object early, as in `"print("}")"`. What follows gives that away."""
+        self.run(_EXTRA_CLOSERS)
+        if self.peek('"', "'", ")", "{", ', "', ',"', tight=True):
+            raise NotMine
+
+    def broken(self, start: int, doubt: int, fault: Exception) -> str:
+        """Take arguments that cannot be read, up to the first markup after the place of `doubt`."""
+        if not self.marked or (isinstance(fault, NotYet) and (self.cut or not self.ended)):
+            raise fault
+        stops = re.compile("|".join(map(re.escape, (*self.dialect.closers, *self.dialect.markers))) or r"\Z")
+        stop = stops.search(self.text, doubt)
+        if stop is None and (self.cut or not self.ended):
+            raise NotYet
+        self.position = stop.start() if stop else len(self.text)
+        raw = self.text[start : self.position]
+        if any(self.tools.resolve(name) for name in _NAMED_CALL.findall(raw)):
+            raise NotMine  # it ran into another call, which mending this one would lose
+        return raw

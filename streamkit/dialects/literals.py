@@ -1,0 +1,39 @@
+"""Finding any of many literals in text that may stop in the middle of one."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+
+def whole_or_begun(literals: Iterable[str], *, at_word_start: bool = False) -> str:
+    """A pattern for a whole literal, or the start of one where the text ends.
+
+    It is a trie whose branches each open with a plain character, which lets `re` skip other text fast.
+    """
+    branches = []
+    for first, group in groupby(sorted(set(literals)), key=lambda literal: literal[0]):
+        rests = [literal[1:] for literal in group]
+        # "recall:" holds no marker, and a quoted one is not meant.
+        guard = r"""(?<![A-Za-z0-9_"'].)""" if at_word_start and first.isalpha() else ""
+        rest = "" if "" in rests else rf"(?:\Z|{whole_or_begun(rests)})"
+        branches.append(re.escape(first) + guard + rest)
+    return "|".join(branches)
+
+
+class Literals:
+    """Tells which literals stand at a position."""
+
+    def __init__(self, literals: Iterable[str]) -> None:
+        self.all = tuple(sorted(set(literals), key=len, reverse=True))
+        self._longest = len(self.all[0]) if self.all else 0
+        self._beginnings = {literal[:length] for literal in self.all for length in range(1, len(literal))}
+
+    def at(self, text: str, position: int) -> list[str]:
+        """Longest first."""
+        if not text.startswith(self.all, position):
+            return []
+        return [literal for literal in self.all if text.startswith(literal, position)]
+
+    def may_begin_at(self, text: str, position: int) -> bool:
+        """Whether more text could complete one here."""
+        return len(text) - position < self._longest and text[position:] in self._beginnings

@@ -1,0 +1,130 @@
+"""Tries the dialects on one place in the text."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
+from streamkit.dialects.cursor import NAMESPACES, Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.literals import Literals
+from streamkit.request import Tools
+
+_HEAD = 3
+
+
+@dataclass(slots=True)
+class Reading:
+    """What one dialect made of the text."""
+
+    markup: Markup
+    calls: list[Call] = field(default_factory=list)
+    body_end: int = 0
+    """Where the calls end, before any closers."""
+    ran_out: bool = False
+
+
+class DialectTable:
+    def __init__(self, dialects: tuple[Dialect, ...]) -> None:
+        self.by_marker: dict[str, list[Dialect]] = {}
+        self.unmarked = [dialect for dialect in dialects if isinstance(dialect, Unmarked)]
+        for dialect in (dialect for dialect in dialects if not isinstance(dialect, Unmarked)):
+            for marker in dialect.markers:
+                self.by_marker.setdefault(marker, []).append(dialect)
+        self.markers = Literals(self.by_marker)
+        # A fence's closer is no spare markup: it may open the next fence.
+        self.closers = tuple({c: None for dialect in dialects for c in dialect.closers if c.strip("`")})
+        self.heads = _heads(marker for dialect in self.unmarked for marker in dialect.markers)
+
+
+table_for = lru_cache(maxsize=32)(DialectTable)
+
+
+def _heads(words: Iterable[str]) -> set[str]:
+    return {word[:length].lower() for word in words for length in range(1, _HEAD + 1)}
+
+
+class CallReader:
+    def __init__(self, table: DialectTable, tools: Tools, max_depth: int) -> None:
+        self._table, self._tools, self._max_depth = table, tools, max_depth
+        self._heads = table.heads | _heads([*tools, *NAMESPACES])
+        self._short_names = tuple(name.lower() for name in tools if len(name) < _HEAD)
+
+    def could_be_unmarked(self, text: str, start: int) -> bool:
+        """A quick no for nearly all prose."""
+        head = text[start : start + _HEAD].lower()
+        return head in self._heads or head.startswith(("{", "[", *self._short_names))
+
+    def read(
+        self, text: str, start: int, markers: list[str], places: tuple[Place, ...], *, ended: bool, cut: bool
+    ) -> Reading | None:
+        """The first reading that has calls, else the one that got furthest. Raises `NotYet` until it knows."""
+        best = None
+        for dialect, marker in self._candidates(text, start, markers, places):
+            markup = Markup(
+                text, start + len(marker), dialect, self._tools, ended=ended, cut=cut, max_depth=self._max_depth
+            )
+            markup.marker = marker
+            reading = Reading(markup)
+            try:
+                is_fence = isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE
+                calls = self._read_fence(markup) if is_fence else list(dialect.parse(markup))
+                reading.body_end = markup.position
+                self._take_closers(markup)
+                reading.calls = calls
+            except NotYet:
+                if not ended:
+                    raise
+                reading.ran_out = True
+            except NotMine:
+                pass
+            except (TooDeep, RecursionError):
+                if markup.marked:
+                    raise TooDeep from None
+            if reading.calls:
+                return reading
+            if best is None or (reading.ran_out, markup.position) > (best.ran_out, best.markup.position):
+                best = reading
+        return best
+
+    def _candidates(
+        self, text: str, start: int, markers: list[str], places: tuple[Place, ...]
+    ) -> Iterator[tuple[Dialect, str]]:
+        for marker in markers:
+            yield from ((dialect, marker) for dialect in self._table.by_marker.get(marker, ()))
+        for dialect in self._table.unmarked if places else ():
+            begun = (m.startswith(text[start : start + len(m)]) for m in dialect.markers)
+            if dialect.place in places and (not dialect.markers or any(begun)):
+                yield dialect, ""
+
+    def _take_closers(self, markup: Markup) -> None:
+        while closer := markup.accept(*self._table.closers):
+            markup.marked |= closer in markup.dialect.closers
+
+    def _read_fence(self, markup: Markup) -> list[Call]:
+        """A `json` or unlabelled fence that holds nothing but calls, in any dialect."""
+        markup.expect("```")
+        markup.accept("json", "JSON", tight=True)
+        calls: list[Call] = []
+        while not calls or not (markup.accept("```") or markup.at_end()):
+            markup.skip_space()
+            inner = self._read_inside_fence(markup)
+            markup.named, markup.opened = inner.markup.named, inner.markup.opened
+            if not inner.calls:
+                raise NotYet if inner.ran_out else NotMine
+            calls += inner.calls
+            markup.position = inner.markup.position
+        return calls
+
+    def _read_inside_fence(self, cursor: Markup) -> Reading:
+        text, start = cursor.text, cursor.position
+        if not cursor.ended and self._table.markers.may_begin_at(text, start):
+            raise NotYet
+        markers = self._table.markers.at(text, start)
+        inner = self.read(text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut)
+        if inner is None:
+            raise NotMine
+        return inner
+
+
+# The reader knows this one's body, since that is any other dialect.
+FENCE = Unmarked("json", ("```",), lambda markup: (), place=Place.MESSAGE)

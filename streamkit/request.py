@@ -1,0 +1,101 @@
+"""A typed view of a chat request, which never trusts its shape."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from streamkit.jsontext import Json, as_dict, as_list, as_str
+
+_CONTROL_TOKEN = re.compile(r"<[^<>]*>|\[[A-Z_]+\]")
+_NAMESPACE_END = re.compile(r"[.:]")
+
+
+class Tools(Mapping[str, Json]):
+    """The declared functions: each name with the schema of its parameters."""
+
+    def __init__(self, definitions: list[Any]) -> None:
+        functions = (as_dict(as_dict(definition).get("function")) for definition in definitions)
+        self._schemas = {f["name"]: f.get("parameters") or {} for f in functions if as_str(f.get("name"))}
+        self._by_lower_case: dict[str, list[str]] = {}
+        for name in self._schemas:
+            self._by_lower_case.setdefault(name.lower(), []).append(name)
+        self._longest = max(map(len, self._schemas), default=0)
+
+    def __getitem__(self, name: str) -> Json:
+        return self._schemas[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._schemas)
+
+    def __len__(self) -> int:
+        return len(self._schemas)
+
+    def resolve(self, written: str) -> str | None:
+        """The one tool that a name can mean, once a namespace, leaked tokens and case are set aside."""
+        if written in self._schemas:
+            return written
+        name = next(filter(str.strip, _CONTROL_TOKEN.split(written)), "").strip()
+        if name in self._schemas:
+            return name
+        starts = [0, *(separator.end() for separator in _NAMESPACE_END.finditer(name))]
+        endings = [name[start:] for start in starts if len(name) - start <= self._longest]
+        matches = [ending for ending in endings if ending in self._schemas] or [
+            tool for ending in endings for tool in self._by_lower_case.get(ending.lower(), ())
+        ]
+        return matches[0] if len(matches) == 1 else None
+
+
+class Request:
+    """The request that a response answers. `body` is empty when that is not known."""
+
+    def __init__(self, body: Mapping[str, Any] | None = None) -> None:
+        self.body: Json = _plain(body or {})
+        self.model = as_str(self.body.get("model"))
+        self.messages = [as_dict(message) for message in as_list(self.body.get("messages"))]
+
+    @cached_property
+    def tools(self) -> Tools:
+        return Tools(as_list(self.body.get("tools")))
+
+    @property
+    def max_tokens(self) -> int | None:
+        limit = self.body.get("max_completion_tokens") or self.body.get("max_tokens")
+        return limit if isinstance(limit, int) and limit > 0 else None
+
+    @property
+    def has_one_choice(self) -> bool:
+        return bool(self.body) and self.body.get("n") in (None, 1)
+
+    @property
+    def follows_tool_result(self) -> bool:
+        return bool(self.messages) and self.messages[-1].get("role") in ("tool", "function")
+
+    @property
+    def previous_text(self) -> str:
+        """The text of this turn's latest step that has any."""
+        for message in reversed(self.messages):
+            if message.get("role") == "user":
+                break
+            if message.get("role") == "assistant" and (text := _text_of(message)).strip():
+                return text
+        return ""
+
+    @property
+    def foreign_text(self) -> str:
+        """All that users and tools have said, which the model may quote."""
+        return "\0".join(_text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
+
+
+def _plain(body: Mapping[str, Any]) -> Json:
+    """Callers pass what they gave the SDK: tuples, its message objects, and a history that still grows."""
+    plain = dict(body)
+    for key in ("messages", "tools"):
+        if isinstance(items := plain.get(key), list | tuple):
+            plain[key] = [i.model_dump(exclude_unset=True) if hasattr(i, "model_dump") else i for i in items]
+    return plain
+
+
+def _text_of(message: Json) -> str:
+    content = message.get("content")
+    return as_str(content) or "".join(as_str(as_dict(part).get("text")) for part in as_list(content))

@@ -1,0 +1,85 @@
+"""The many shapes in which servers report an error."""
+
+import json
+from contextlib import suppress
+
+from streamkit.errors import StreamError
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
+
+_LONGEST_QUOTE = 1000
+_REMEDIES = {
+    401: "Check the API key.",
+    403: "Check that the API key may use this model.",
+    404: "Check the base URL and the model's name.",
+    429: "Wait and retry, or send fewer requests.",
+}
+
+
+def reported(payload: object) -> object | None:
+    """The part of a payload that reports an error, if there is one."""
+    if isinstance(payload, list):  # Gemini
+        return next(filter(None, (as_dict(item).get("error") for item in payload)), None)
+    fields = as_dict(payload)
+    if error := fields.get("error"):
+        return fields if error is True else error
+    if "error" in (fields.get("object"), fields.get("type")) or fields.get("error_message"):
+        return fields
+    if as_dict(fields.get("base_resp")).get("status_code"):  # MiniMax
+        return fields["base_resp"]  # type: ignore[no-any-return]
+    if "choices" not in fields and (fields.get("error_type") or fields.get("detail") or _is_flat(fields)):
+        return fields
+    return next(filter(None, (as_dict(choice).get("error") for choice in as_list(fields.get("choices")))), None)
+
+
+def _is_flat(fields: Json) -> bool:
+    return bool(as_str(fields.get("message"))) and "code" in fields
+
+
+def _read(body: bytes) -> object:
+    text = body.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        payload = json.loads(text)
+        return reported(payload) or payload
+    return text
+
+
+def _quote(report: object) -> str:
+    words = (as_str(as_dict(report).get(key)) for key in ("message", "error_message", "status_msg", "detail"))
+    quote = next(filter(None, words), report if isinstance(report, str) else dump(report)).strip()
+    if len(quote) > _LONGEST_QUOTE:
+        quote = quote[:_LONGEST_QUOTE] + "…"
+    return f'"{quote}".' if quote else "It gave no reason."
+
+
+def _remedy(status: int | None) -> str:
+    if status is None or status >= 500:
+        return "Retry the request; if it recurs, look in the server's log."
+    return _REMEDIES.get(status, "Correct the request.")
+
+
+def upstream_error(body: bytes, report: object = None) -> StreamError:
+    report = report or _read(body)
+    codes = (str(as_dict(report).get(key)) for key in ("code", "status", "status_code"))
+    status = next((int(c) for c in codes if len(c) == 3 and c.isdecimal() and 400 <= int(c) < 600), None)
+    return StreamError(
+        f"The server reported a failure inside a 200 response: {_quote(report)}",
+        kind="upstream",
+        remedy=_remedy(status),
+        status=status,
+        original=body.decode(errors="replace"),
+    )
+
+
+def http_error(status: int, body: bytes) -> StreamError:
+    return StreamError(
+        f"The server answered with HTTP {status}: {_quote(_read(body))}",
+        kind="http",
+        remedy=_remedy(status) if status >= 400 else "Use the address that it redirects to.",
+        status=status if status >= 400 else None,
+        original=body.decode(errors="replace"),
+    )
+
+
+def error_body(error: StreamError) -> bytes:
+    """The one shape that every client understands."""
+    return dump_bytes({"error": {"message": str(error), "type": error.kind, "code": error.status}})

@@ -1,0 +1,131 @@
+"""Joins the fragments of native tool calls, however a server numbers them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from streamkit.errors import malformed
+from streamkit.events import ToolCall, ToolCallDelta, new_call_id
+from streamkit.jsontext import Json, as_dict, as_str, dump, load_from, merge
+from streamkit.limits import Limits, exceeded
+from streamkit.request import Tools
+from streamkit.wire.surrogates import rejoin
+
+_KNOWN_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
+_PLACEHOLDER_IDS = ("null", "None")
+
+
+@dataclass(slots=True)
+class _Draft:
+    id: str
+    stand_in_id: str = field(default_factory=new_call_id)
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    size: int = 0
+    name_resent_at: set[int] = field(default_factory=set)
+    extra: Json = field(default_factory=dict)
+
+
+class CallJoiner:
+    """The calls of one choice."""
+
+    def __init__(self, choice: int, tools: Tools, limits: Limits) -> None:
+        self._choice, self._tools, self._limits = choice, tools, limits
+        self._drafts: list[_Draft] = []
+        self._by_index: dict[int, _Draft] = {}
+        self._by_id: dict[str, _Draft] = {}
+        self._size = 0
+
+    def add(self, fragment: Json, *, whole: bool = False) -> ToolCallDelta:
+        body = as_dict(fragment.get("function") or fragment.get("custom"))
+        name, text = as_str(body.get("name")), body.get("arguments", body.get("input"))
+        if not isinstance(text, str):
+            text = "" if text is None else dump(text)
+        sent_id = fragment.get("id")
+        call_id = "" if sent_id is None or sent_id in _PLACEHOLDER_IDS else str(sent_id)
+        index = index if isinstance(index := fragment.get("index"), int) else None
+
+        draft = None if whole else self._continued(index, call_id, name, text)
+        if draft is None:
+            draft = self._open(call_id)
+        if index is not None:
+            self._by_index[index] = draft
+        draft.id = draft.id or call_id
+        if name == draft.name:
+            draft.name_resent_at.update([draft.size] if name else ())
+        else:
+            draft.name += name
+        if "custom" in fragment and not fragment.get("function"):
+            draft.extra["type"] = "custom"
+        if not fragment.keys() <= _KNOWN_FIELDS:
+            extra = {k: v for k, v in fragment.items() if k not in _KNOWN_FIELDS and v is not None}
+            merge(draft.extra, extra)
+            self._size += len(dump(extra))
+        if text:
+            draft.pieces.append(text)
+            draft.size += len(text)
+        self._size += len(text) + len(name)
+        if self._size > self._limits.held_size:
+            raise exceeded(self._limits, "held_size")
+        return ToolCallDelta(draft.id or draft.stand_in_id, draft.name, text, choice=self._choice)
+
+    def _continued(self, index: int | None, call_id: str, name: str, text: str) -> _Draft | None:
+        """The call that a fragment goes on with, or None if it begins one."""
+        if not self._drafts:
+            return None
+        last = self._drafts[-1]
+        draft = self._by_id.get(call_id, last) if index is None else self._by_index.get(index)
+        if draft is None:  # a new index, which some servers give to every fragment
+            begins = name or call_id not in ("", last.id) or (last.size and text.lstrip().startswith("{"))
+            return None if begins else last
+        if not (name and draft.name):
+            return draft
+        has_new_id = bool(draft.id) and call_id not in ("", draft.id)
+        if name == draft.name:
+            goes_on = draft.size and text.strip() and not text.lstrip().startswith(("{", '"{'))
+            return draft if not has_new_id or (goes_on and not draft.pieces[-1].endswith("}")) else None
+        is_rest_of_name = not (has_new_id or draft.size or (draft.name in self._tools and name in self._tools))
+        return draft if is_rest_of_name else None
+
+    def _open(self, call_id: str) -> _Draft:
+        if len(self._drafts) == self._limits.calls:
+            raise exceeded(self._limits, "calls")
+        self._drafts.append(draft := _Draft(call_id))
+        if call_id:
+            self._by_id[call_id] = draft
+        return draft
+
+    def calls(self) -> list[ToolCall]:
+        calls = []
+        for draft in self._drafts:
+            raw, call_id = rejoin("".join(draft.pieces)), draft.id or draft.stand_in_id
+            if draft.extra.get("type") == "custom":
+                calls.append(ToolCall(draft.name, {"input": raw}, call_id, extra=draft.extra, choice=self._choice))
+            elif draft.name or raw:
+                first, *others = _separate(raw, draft.name_resent_at)
+                calls.append(ToolCall.from_text(draft.name, first, id=call_id, extra=draft.extra, choice=self._choice))
+                calls += (ToolCall.from_text(draft.name, other, choice=self._choice) for other in others)
+        return calls
+
+
+def check_named(calls: list[ToolCall]) -> None:
+    for call in calls:
+        if not call.name:
+            raise malformed("a tool call has no name", call.raw)
+
+
+def _separate(raw: str, name_resent_at: set[int]) -> Iterator[str]:
+    """Part calls that share an index and an id: a name that is sent again between two objects begins one."""
+    start = 0
+    while name_resent_at:
+        try:
+            value, end = load_from(raw, start)
+        except (ValueError, RecursionError):
+            break
+        # `{}` first and the same text twice are faults within one call, which repair knows.
+        if not value or end not in name_resent_at or not raw.startswith("{", end):
+            break
+        if len(raw) - end == end - start and raw[start:end] == raw[end:]:
+            break
+        yield raw[start:end]
+        start = end
+    yield raw[start:]
