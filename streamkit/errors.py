@@ -7,6 +7,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from streamkit.step import Step
 
+KINDS = (
+    "http",
+    "upstream",
+    "incomplete",
+    "malformed",
+    "empty",
+    "truncated_call",
+    "invalid_arguments",
+    "stalled",
+    "limit",
+)
+TOKEN_LIMIT, FILTER = "The token limit", "A content filter"
+CUT_REMEDIES = {
+    TOKEN_LIMIT: "Raise max_tokens, or ask for less in one step.",
+    FILTER: "Reword the request, or look at the provider's filter settings.",
+}
+
 _STATUS = {"stalled": 504, "limit": 422, "truncated_call": 422}
 
 
@@ -54,6 +71,18 @@ def incomplete(cause: str, original: str = "") -> StreamError:
         cause,
         kind="incomplete",
         remedy="Retry the request; if it recurs, look for a crash in the server's log or a proxy's timeout.",
+        original=original,
+    )
+
+
+def truncated_call(cut_by: str, original: str, tool: str = "") -> StreamError:
+    """`cut_by` is as in `Finish`. Without it, only the usage has shown the token limit."""
+    cause = cut_by or TOKEN_LIMIT
+    call = f"a call to {tool[:100]!r}" if tool else "a call written as text"
+    return StreamError(
+        f"{cause} ended a step with {call}, after {len(original):,} characters of it, so no call was delivered.",
+        kind="truncated_call",
+        remedy=CUT_REMEDIES[cause],
         original=original,
     )
 

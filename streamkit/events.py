@@ -8,11 +8,13 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 
-from streamkit.errors import StreamError
+from streamkit.errors import FILTER, TOKEN_LIMIT, StreamError
 from streamkit.jsontext import Json, dump, load_object
 
 _TOKEN_LIMIT = re.compile(r"length|max_\w*tokens|context_window", re.IGNORECASE)
-_FILTER = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE)
+_FILTER = re.compile(
+    r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE
+)
 _ID_ALPHABET = string.ascii_letters + string.digits
 
 
@@ -122,8 +124,8 @@ class Finish(Event, frozen=True):
     def cut_by(self) -> str:
         """What stopped the model before it was done, in words; empty if it stopped by itself."""
         if _FILTER.search(self.reason):
-            return "A content filter"
-        return "The token limit" if _TOKEN_LIMIT.search(self.reason) else ""
+            return FILTER
+        return TOKEN_LIMIT if _TOKEN_LIMIT.search(self.reason) else ""
 
 
 class Failure(Event, frozen=True):

@@ -122,7 +122,11 @@ class Reader:
             if self._comma(items[-1]):
                 had_comma = True
             elif not cursor.peek(closer):
-                glued = not cursor.skip_space() and cursor.position == start and cursor.text[start - 1] not in "}]"
+                glued = (
+                    not cursor.skip_space()
+                    and cursor.position == start
+                    and cursor.text[start - 1] not in "}]"
+                )
                 # Python would join ("a" "b"), and [12 500] may be one number.
                 if glued or opener == "(" or self._python or _THOUSANDS.match(cursor.text, start):
                     raise cursor.mismatch()

@@ -38,8 +38,8 @@ class _ClosingReader(Reader):
         return True
 
 
-def repair(raw: str, schema: Schema, max_depth: int = 128) -> Json | Unrepairable:
-    """The one object that broken arguments can mean, or why there is none."""
+def repair(raw: str, schema: Schema | None, max_depth: int = 128) -> Json | Unrepairable:
+    """The one object that broken arguments can mean, or why there is none. No `schema`, no added braces."""
     for _ in range(_MOST_ENCODINGS):
         try:
             values = _values(raw, schema, max_depth)
@@ -58,11 +58,11 @@ def repair(raw: str, schema: Schema, max_depth: int = 128) -> Json | Unrepairabl
     return Unrepairable.SEVERAL if len(distinct) > 1 else next(iter(distinct.values()), {})
 
 
-def _values(raw: str, schema: Schema, max_depth: int) -> list[Any]:
+def _values(raw: str, schema: Schema | None, max_depth: int) -> list[Any]:
     cursor = Cursor(raw, max_depth=max_depth)
     cursor.run(_BEFORE)
     values = []
     while not cursor.at_end():
-        values.append(_ClosingReader(cursor, schema).value())
+        values.append((_ClosingReader(cursor, schema) if schema else Reader(cursor)).value())
         cursor.run(_BETWEEN)
     return values

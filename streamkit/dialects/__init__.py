@@ -1,7 +1,18 @@
 """The ways in which models write tool calls as text, and what you need to add one."""
 
 from streamkit.arguments.cursor import NotMine, NotYet
-from streamkit.dialects import deepseek, gemma, glm, harmony, invoke, json_calls, kimi, mistral, pythonic, qwen
+from streamkit.dialects import (
+    deepseek,
+    gemma,
+    glm,
+    harmony,
+    invoke,
+    json_calls,
+    kimi,
+    mistral,
+    pythonic,
+    qwen,
+)
 from streamkit.dialects.cursor import Call, Dialect, Markup
 from streamkit.dialects.reading import FENCE
 

@@ -77,7 +77,15 @@ class Markup(Cursor):
     """The marker that was found."""
 
     def __init__(
-        self, text: str, position: int, dialect: Dialect, tools: Tools, *, ended: bool, cut: bool, max_depth: int
+        self,
+        text: str,
+        position: int,
+        dialect: Dialect,
+        tools: Tools,
+        *,
+        ended: bool,
+        cut: bool,
+        max_depth: int,
     ) -> None:
         super().__init__(text, position, ended=ended, max_depth=max_depth)
         self.dialect, self.tools, self.cut = dialect, tools, cut

@@ -1,6 +1,6 @@
 """GLM 4.5 and later.
 
-    <tool_call>tide<arg_key>port</arg_key><arg_value>Brest</arg_value></tool_call>
+<tool_call>tide<arg_key>port</arg_key><arg_value>Brest</arg_value></tool_call>
 """
 
 import re

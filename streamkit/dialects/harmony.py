@@ -1,7 +1,7 @@
 """gpt-oss.
 
-    <|start|>assistant<|channel|>commentary to=functions.tide <|constrain|>json<|message|>{"port": "Brest"}<|call|>
-    assistantcommentary to=functions.tide json{"port": "Brest"}            with the special tokens stripped
+<|start|>assistant<|channel|>commentary to=functions.tide <|constrain|>json<|message|>{"port": "Brest"}<|call|>
+assistantcommentary to=functions.tide json{"port": "Brest"}            with the special tokens stripped
 """
 
 from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked

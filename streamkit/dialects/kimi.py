@@ -1,8 +1,8 @@
 """Kimi K2 and K3.
 
-    <|tool_call_begin|>functions.tide:0<|tool_call_argument_begin|>{"port": "Brest"}<|tool_call_end|>
-    functions.tide:0{"port": "Brest"}                  with the special tokens stripped
-    <|open|>call tool="tide"<|sep|><|open|>argument key="port" type="string"<|sep|>Brest<|close|>argument<|sep|>…
+<|tool_call_begin|>functions.tide:0<|tool_call_argument_begin|>{"port": "Brest"}<|tool_call_end|>
+functions.tide:0{"port": "Brest"}                  with the special tokens stripped
+<|open|>call tool="tide"<|sep|><|open|>argument key="port" type="string"<|sep|>Brest<|close|>argument<|sep|>…
 """
 
 import re

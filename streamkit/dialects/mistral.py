@@ -1,8 +1,8 @@
 """Mistral, in each tokenizer's form.
 
-    [TOOL_CALLS][{"name": "tide", "arguments": {"port": "Brest"}}]
-    [TOOL_CALLS]tide[CALL_ID]a1B2c3D4e[ARGS]{"port": "Brest"}
-    tidea1B2c3D4e{"port": "Brest"}                     with the special tokens stripped
+[TOOL_CALLS][{"name": "tide", "arguments": {"port": "Brest"}}]
+[TOOL_CALLS]tide[CALL_ID]a1B2c3D4e[ARGS]{"port": "Brest"}
+tidea1B2c3D4e{"port": "Brest"}                     with the special tokens stripped
 """
 
 import re

@@ -1,7 +1,7 @@
 """Calls as Python: Llama 3.2 and 4, Gemma 3, and Gemini's `tool_code` fence. Only literals are read.
 
-    [tide(port="Brest", days=2), clock()]
-    ```tool_code\\nprint(default_api.tide(port="Brest"))\\n```
+[tide(port="Brest", days=2), clock()]
+```tool_code\\nprint(default_api.tide(port="Brest"))\\n```
 """
 
 import re

@@ -1,6 +1,6 @@
 """Qwen3's XML, which Nemotron, Granite 4.2 and Seed-OSS also write.
 
-    <tool_call>\\n<function=tide>\\n<parameter=port>\\nBrest\\n</parameter>\\n</function>\\n</tool_call>
+<tool_call>\\n<function=tide>\\n<parameter=port>\\nBrest\\n</parameter>\\n</function>\\n</tool_call>
 """
 
 import re

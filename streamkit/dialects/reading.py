@@ -61,7 +61,13 @@ class CallReader:
         best = None
         for dialect, marker in self._candidates(text, start, markers, places):
             markup = Markup(
-                text, start + len(marker), dialect, self._tools, ended=ended, cut=cut, max_depth=self._max_depth
+                text,
+                start + len(marker),
+                dialect,
+                self._tools,
+                ended=ended,
+                cut=cut,
+                max_depth=self._max_depth,
             )
             markup.marker = marker
             reading = Reading(markup)
@@ -120,7 +126,9 @@ class CallReader:
         if not cursor.ended and self._table.markers.may_begin_at(text, start):
             raise NotYet
         markers = self._table.markers.at(text, start)
-        inner = self.read(text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut)
+        inner = self.read(
+            text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut
+        )
         if inner is None:
             raise NotMine
         return inner

@@ -72,7 +72,9 @@ _decode_plain = msgspec.json.Decoder(_PlainChunk).decode
 
 
 def _others(fields: Json, known: frozenset[str]) -> Json:
-    return {key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})}
+    return {
+        key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})
+    }
 
 
 class Decoder:
@@ -91,7 +93,7 @@ class Decoder:
         self._streamed = self.envelope.streamed_choices
         self._usage: Json = {}
         self._halves: dict[tuple[type[Text | Reasoning], int], str] = {}
-        self._error: StreamError | None = None
+        self.error: StreamError | None = None
 
     def decode(self, payload: bytes) -> list[Event]:
         try:
@@ -114,7 +116,7 @@ class Decoder:
 
     def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""
-        error = error or self._error
+        error = error or self.error
         if not (error or self.done or (self._calls and self._reasons.keys() == self._calls.keys())):
             error = incomplete("The response ended with neither a finish reason nor [DONE].")
         endings: dict[int, list[Event]] = {index: [] for index in sorted(self._calls) or [0]}
@@ -150,10 +152,10 @@ class Decoder:
                     if report is not None:  # the server's own words beat any fault in their wrapping
                         raise upstream_error(payload, report)
         except RecursionError:
-            self._error = exceeded(self._limits, "depth")
+            self.error = exceeded(self._limits, "depth")
         except StreamError as error:
-            self._error = error
-        if self._error:
+            self.error = error
+        if self.error:
             self.done, self.verbatim = True, False
         return events
 
@@ -192,7 +194,7 @@ class Decoder:
         others = _others(chunk, _CHUNK_FIELDS)
         finishes = any(choice.get("finish_reason") for choice in choices)
         if usage := as_dict(chunk.get("usage")):
-            self._usage, self.envelope.usage_stands_alone = usage, not choices
+            self._usage, self.envelope.has_usage, self.envelope.usage_stands_alone = usage, True, not choices
             if choices and not finishes:  # a running total
                 others["usage"] = usage
         if finishes or (usage and not choices):

@@ -13,7 +13,12 @@ def call_fields(call: ToolCall, *, for_history: bool = False) -> Json:
     if call.extra.get("type") == "custom":
         return {"id": call.id, **call.extra, "custom": {"name": call.name, **call.arguments}}
     arguments = call.raw if call.broken and not for_history else call.arguments_json
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}, **call.extra}
+    return {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": arguments},
+        **call.extra,
+    }
 
 
 def usage_fields(usage: Usage) -> Json:
@@ -55,7 +60,9 @@ class Encoder:
         for finish in (event for event in ending if isinstance(event, Finish)):
             calls = (e for e in ending if isinstance(e, ToolCall) and e.choice == finish.choice)
             for index, call in enumerate(calls):
-                chunks.append(self._chunk(finish.choice, {"tool_calls": [{"index": index, **call_fields(call)}]}))
+                chunks.append(
+                    self._chunk(finish.choice, {"tool_calls": [{"index": index, **call_fields(call)}]})
+                )
             chunks.append(self._chunk(finish.choice, {}))
             beside = self._envelope.finish_fields.get(finish.choice, {})
             chunks[-1]["choices"][0] |= {"finish_reason": finish.reason, **beside}

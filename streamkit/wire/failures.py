@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from streamkit.errors import StreamError
+from streamkit.errors import KINDS, StreamError
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
 
 _LONGEST_QUOTE = 1000
@@ -28,7 +28,9 @@ def reported(payload: object) -> object | None:
         return fields["base_resp"]  # type: ignore[no-any-return]
     if "choices" not in fields and (fields.get("error_type") or fields.get("detail") or _is_flat(fields)):
         return fields
-    return next(filter(None, (as_dict(choice).get("error") for choice in as_list(fields.get("choices")))), None)
+    return next(
+        filter(None, (as_dict(choice).get("error") for choice in as_list(fields.get("choices")))), None
+    )
 
 
 def _is_flat(fields: Json) -> bool:
@@ -61,12 +63,15 @@ def upstream_error(body: bytes, report: object = None) -> StreamError:
     report = report or _read(body)
     codes = (str(as_dict(report).get(key)) for key in ("code", "status", "status_code"))
     status = next((int(c) for c in codes if len(c) == 3 and c.isdecimal() and 400 <= int(c) < 600), None)
+    original, fields = body.decode(errors="replace"), as_dict(report)
+    if fields.keys() == {"message", "type", "code"} and fields["type"] in KINDS:  # from a streamkit in front
+        return StreamError(as_str(fields["message"]), kind=fields["type"], status=status, original=original)
     return StreamError(
         f"The server reported a failure inside a 200 response: {_quote(report)}",
         kind="upstream",
         remedy=_remedy(status),
         status=status,
-        original=body.decode(errors="replace"),
+        original=original,
     )
 
 

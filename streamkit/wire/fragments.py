@@ -83,7 +83,9 @@ class CallJoiner:
         if name == draft.name:
             goes_on = draft.size and text.strip() and not text.lstrip().startswith(("{", '"{'))
             return draft if not has_new_id or (goes_on and not draft.pieces[-1].endswith("}")) else None
-        is_rest_of_name = not (has_new_id or draft.size or (draft.name in self._tools and name in self._tools))
+        is_rest_of_name = not (
+            has_new_id or draft.size or (draft.name in self._tools and name in self._tools)
+        )
         return draft if is_rest_of_name else None
 
     def _open(self, call_id: str) -> _Draft:
@@ -99,10 +101,14 @@ class CallJoiner:
         for draft in self._drafts:
             raw, call_id = rejoin("".join(draft.pieces)), draft.id or draft.stand_in_id
             if draft.extra.get("type") == "custom":
-                calls.append(ToolCall(draft.name, {"input": raw}, call_id, extra=draft.extra, choice=self._choice))
+                calls.append(
+                    ToolCall(draft.name, {"input": raw}, call_id, extra=draft.extra, choice=self._choice)
+                )
             elif draft.name or raw:
                 first, *others = _separate(raw, draft.name_resent_at)
-                calls.append(ToolCall.from_text(draft.name, first, id=call_id, extra=draft.extra, choice=self._choice))
+                calls.append(
+                    ToolCall.from_text(draft.name, first, id=call_id, extra=draft.extra, choice=self._choice)
+                )
                 calls += (ToolCall.from_text(draft.name, other, choice=self._choice) for other in others)
         return calls
 

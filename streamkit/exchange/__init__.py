@@ -1,0 +1,1 @@
+"""One response from bytes to events and back to bytes, without I/O."""

@@ -1,0 +1,98 @@
+"""One response: bytes in, events out."""
+
+from collections.abc import Iterator
+from functools import reduce
+
+from streamkit.errors import StreamError
+from streamkit.events import Event, Failure, Finish, Regenerated, Usage
+from streamkit.exchange.gate import Gate
+from streamkit.exchange.intake import Intake
+from streamkit.exchange.regeneration import add_usage, regeneration_body
+from streamkit.limits import Limits, exceeded
+from streamkit.pipeline import Context, Pipeline
+from streamkit.pipeline.chain import Chain
+from streamkit.profiles import profile_for
+from streamkit.request import Request
+from streamkit.stages import SplitReasoning, SurfaceErrors
+from streamkit.step import Step
+
+_FOR_REGENERATION = SurfaceErrors() | SplitReasoning()
+
+
+class Exchange:
+    """A pump feeds `intake`, runs each of `regenerations`, and passes all that comes out through `gate`."""
+
+    def __init__(
+        self, request: Request, pipeline: Pipeline, limits: Limits, *, drops_whole_repeat: bool = True
+    ) -> None:
+        self.request, self.pipeline, self.limits = request, pipeline, limits
+        profile = profile_for(request.model)
+
+        def new_chain(choice: int) -> Chain:
+            context = Context(
+                request=request,
+                profile=profile,
+                limits=limits,
+                choice=choice,
+                _drops_whole_repeat=drops_whole_repeat,
+            )
+            return Chain(pipeline._stages, context)
+
+        refuses_empty = any(
+            isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages
+        )
+        self.intake = Intake(request, limits, new_chain)
+        self.gate = Gate(request, limits, refuses_empty=refuses_empty)
+        self.ending: list[Event] = []
+        """The stages' last events, once `regenerations` is exhausted."""
+        self._regeneration_usage: list[Usage] = []
+        self._is_closed = False
+
+    def regenerations(self) -> Iterator["Exchange"]:
+        """End the stages. The pump sends each exchange's request, and reads its response before it goes on."""
+        ending = self.intake.ending()
+        try:
+            wanted = next(ending)
+            while True:
+                body = regeneration_body(self.request, wanted, with_usage=self.intake.envelope.has_usage)
+                yield (child := Exchange(Request(body), _FOR_REGENERATION, self.limits))
+                self._regeneration_usage += filter(None, [child.gate.usage])
+                wanted = ending.send(child._as_answer())
+        except StopIteration as stop:
+            self.ending = [
+                reduce(add_usage, self._regeneration_usage, event) if isinstance(event, Usage) else event
+                for event in stop.value
+            ]
+
+    def close(self) -> list[Event]:
+        # An async stage may have dropped the failure.
+        self.gate.admit([event for event in self.ending if isinstance(event, Failure)])
+        events, self._is_closed = self.gate.close(), True
+        if self.gate.error:
+            self.gate.error.partial = self._step(0)
+        return events
+
+    def result(self, choice: int) -> Step:
+        if self.gate.error:
+            raise self.gate.error
+        if not self._is_closed:
+            raise RuntimeError("The stream was left before its end, so it has no result.")
+        if choice not in self.gate.transcripts:
+            raise ValueError(f"The response has no choice {choice}, only {sorted(self.gate.transcripts)}.")
+        if self.gate.transcripts[choice].room < 0:
+            error = exceeded(self.limits, "held_size")
+            error.partial = self._step(choice)
+            raise error
+        return self._step(choice)
+
+    def _step(self, choice: int) -> Step:
+        return self.gate.transcripts[choice].step(self.gate.usage, self.intake.envelope.reasoning_fields)
+
+    def _as_answer(self) -> Regenerated:
+        try:
+            step = self.result(0)
+        except StreamError as error:
+            return Regenerated(fault=str(error).removesuffix(error.remedy).rstrip())
+        if cut_by := Finish(step.finish_reason or "").cut_by:
+            return Regenerated(fault=f"{cut_by} ended its answer.")
+        return Regenerated(step.text)

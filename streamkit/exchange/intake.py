@@ -1,0 +1,89 @@
+"""From a response's bytes to what comes out of the stages."""
+
+import time
+from collections.abc import Callable, Generator, Iterable
+
+from streamkit.errors import StreamError, stalled
+from streamkit.events import Event, Failure, Regenerate, Regenerated
+from streamkit.limits import Limits
+from streamkit.pipeline.chain import Chain
+from streamkit.request import Request
+from streamkit.wire.decode import Decoder
+from streamkit.wire.framing import Framer
+
+
+class Untouched(Event, frozen=True):
+    """A chunk whose events no stage has changed, so that it can leave as it came."""
+
+    payload: bytes
+    events: list[Event]
+
+
+class Intake:
+    def __init__(self, request: Request, limits: Limits, new_chain: Callable[[int], Chain]) -> None:
+        self.done = False
+        """Whether the response needs no more input."""
+        self.error: StreamError | None = None
+        self.marks_untouched = False
+        self._framer, self._decoder = Framer(limits), Decoder(request, limits)
+        self.envelope = self._decoder.envelope
+        self._limits, self._new_chain = limits, new_chain
+        self._chains = {0: new_chain(0)}
+        self._quiet_since = 0.0
+
+    def feed(self, data: bytes) -> list[Event]:
+        return self._read(self._framer.feed(data))
+
+    def close(self, error: StreamError | None) -> list[Event]:
+        """The body has ended, or reading it has failed."""
+        events = [] if self.done else self._read(self._framer.end())
+        if error and (not self.done or (self.error and self.error.kind == "incomplete")):
+            self.error = error
+        return events
+
+    def ending(self) -> Generator[Regenerate, Regenerated, list[Event]]:
+        events: list[Event] = []
+        failure = None
+        for choice, last_events in self._decoder.ending(self.error).items():
+            if failure:  # spares the other choices their regenerations
+                last_events[-1] = failure.replace(choice=choice)
+            events += yield from self._chain(choice).end(last_events)
+            failure = events[-1] if isinstance(events[-1], Failure) else None
+        return events
+
+    def _read(self, payloads: Iterable[bytes]) -> list[Event]:
+        output: list[Event] = []
+        decoder, pings, count = self._decoder, self._decoder.pings, 0
+        try:
+            for payload in payloads:
+                count += 1
+                events, start = decoder.decode(payload), len(output)
+                for event in events:
+                    chain = self._chains.get(event.choice) or self._chain(event.choice)
+                    output += chain.push(event)
+                    if chain.error:
+                        raise chain.error
+                if self.marks_untouched and decoder.verbatim and output[start:] == events:
+                    output[start:] = [Untouched(payload, events)]
+                if decoder.done:
+                    self.done, self.error = True, decoder.error
+                    break
+            if count > decoder.pings - pings:
+                self._quiet_since = 0.0
+            else:
+                self._watch_clock()
+        except StreamError as error:
+            self.done, self.error = True, error
+        return output
+
+    def _chain(self, choice: int) -> Chain:
+        if choice not in self._chains:
+            self._chains[choice] = self._new_chain(choice)
+        return self._chains[choice]
+
+    def _watch_clock(self) -> None:
+        """Keep-alives reset the read timeout, so only the clock can show a stall behind them."""
+        now = time.monotonic()
+        self._quiet_since = self._quiet_since or now
+        if now - self._quiet_since > self._limits.idle_timeout:
+            raise stalled(f"The server has sent only keep-alives for {self._limits.idle_timeout:g} s.")

@@ -1,0 +1,87 @@
+"""What one choice has delivered so far."""
+
+from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Text, ToolCall, Usage
+from streamkit.jsontext import Json, dump, merge
+from streamkit.step import Step
+from streamkit.wire.encode import call_fields
+
+# Unknown fields of a delta count as output, apart from those that only describe it.
+_NO_OUTPUT = (
+    "reasoning",
+    "thinking",
+    "thought",
+    "signature",
+    "extra_content",
+    "token",
+    "provider_",
+    "index",
+    "channel",
+)
+_FOR_HISTORY = ("refusal", "reasoning_details", "extra_content", "thinking_blocks", "function_call", "audio")
+
+
+class Transcript:
+    """Past `room` characters it keeps no more, so that an endless stream can still be read event by event."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.reasoning: list[str] = []
+        self._text: list[str] = []
+        self._calls: list[ToolCall] = []
+        self._notices: list[Notice] = []
+        self._extra: list[Json] = []
+        self._finish_reason: str | None = None
+        self._has_other_output = False
+
+    @property
+    def has_output(self) -> bool:
+        return self._has_other_output or any(map(str.strip, self._text))
+
+    def add_text(self, text: str) -> None:
+        self.room -= len(text)
+        if self.room >= 0:
+            self._text.append(text)
+        elif text.strip():
+            self._has_other_output = True
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Text(text):
+                self.add_text(text)
+            case Reasoning(text) if self._fits(len(text)):
+                self.reasoning.append(text)
+            case ToolCall():
+                self._calls.append(event)
+            case Notice() if self._fits(len(event.message)):
+                self._notices.append(event)
+            case Finish(reason):
+                self._finish_reason = reason
+            case Extra(delta) if delta:
+                self._has_other_output |= not all(any(word in key for word in _NO_OUTPUT) for key in delta)
+                kept = {key: delta[key] for key in _FOR_HISTORY if key in delta}
+                if kept and self._fits(len(dump(kept))):
+                    self._extra.append(kept)
+
+    def _fits(self, size: int) -> bool:
+        self.room -= size
+        return self.room >= 0
+
+    def step(self, usage: Usage | None, reasoning_fields: tuple[str, ...]) -> Step:
+        text, reasoning = "".join(self._text), "".join(self.reasoning)
+        message: Json = {"role": "assistant", "content": text or (None if self._calls else "")}
+        # Only under a name that this server uses itself: others refuse a field that they do not know.
+        if reasoning and reasoning_fields:
+            message[reasoning_fields[0]] = reasoning
+        for fields in self._extra:
+            merge(message, fields, join_text=True)
+        if self._calls:
+            message["tool_calls"] = [call_fields(call, for_history=True) for call in self._calls]
+        return Step(
+            text=text,
+            reasoning=reasoning,
+            calls=tuple(self._calls),
+            notices=tuple(self._notices),
+            finish_reason=self._finish_reason,
+            usage=usage,
+            message=message,
+        )

@@ -1,0 +1,135 @@
+"""What a stage is, and the value that joins stages."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamkit.events import Event
+from streamkit.limits import Limits
+from streamkit.profiles import Profile
+from streamkit.request import Request
+
+Output = Event | Iterable[Event]
+Handler = Callable[[Any], Output]
+AsyncStage = Callable[[AsyncIterator[Event]], AsyncIterator[Event]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    """What a stage may know about the response that it works on."""
+
+    request: Request
+    profile: Profile
+    limits: Limits
+    choice: int = 0
+    _drops_whole_repeat: bool = field(default=True, repr=False)
+    _later_stages: tuple[Stage, ...] = field(default=(), repr=False)
+
+
+class Stage:
+    """One step of a pipeline. Override any of the three methods."""
+
+    def begin(self, context: Context) -> None:
+        """Set up state. It runs on a fresh shallow copy of the stage for each choice of each response."""
+
+    def feed(self, event: Event) -> Output:
+        """Give what takes the event's place: the event itself, or any number of events."""
+        return event
+
+    def flush(self) -> Iterable[Event]:
+        """Give what is still held. It runs once at the end, also after a failure."""
+        return ()
+
+    def __or__(self, other: StageLike) -> Pipeline:
+        return Pipeline(self, other)
+
+    def __ror__(self, other: StageLike) -> Pipeline:
+        return Pipeline(other, self)
+
+
+class RoutedStage(Stage):
+    """A stage that names a handler for each type of event, so that it is not called for the others."""
+
+    _handlers: dict[type[Event], Handler]
+
+    def feed(self, event: Event) -> Output:
+        handler = self._handlers.get(type(event))
+        return handler(event) if handler else event
+
+
+class _FunctionStage(Stage):
+    def __init__(self, function: Handler) -> None:
+        self._function = function
+
+    def feed(self, event: Event) -> Output:
+        return self._function(event)
+
+    def __repr__(self) -> str:
+        return _name(self._function)
+
+
+class Pipeline:
+    """Stages in order. It holds no state, so one value serves any number of streams at once."""
+
+    __slots__ = ("_async_stages", "_stages")
+
+    def __init__(self, *stages: StageLike) -> None:
+        self._stages: tuple[Stage, ...] = ()
+        self._async_stages: tuple[AsyncStage, ...] = ()
+        for stage in stages:
+            for part in (*stage._stages, *stage._async_stages) if isinstance(stage, Pipeline) else (stage,):
+                self._add(part)
+
+    def _add(self, stage: Any) -> None:
+        if inspect.isasyncgenfunction(stage):
+            self._async_stages += (stage,)
+        elif fault := _why_no_stage(stage):
+            raise TypeError(
+                f"{_name(stage)} is not a stage: {fault}. A stage is an instance of a Stage subclass, "
+                "a plain function from one event to events, or an async generator function over events."
+            )
+        elif self._async_stages:
+            raise TypeError(
+                f"{_name(stage)} follows the async generator {_name(self._async_stages[-1])}, "
+                "but async generators must come last in a pipeline."
+            )
+        else:
+            self._stages += (stage if isinstance(stage, Stage) else _FunctionStage(stage),)
+
+    def __or__(self, other: StageLike) -> Pipeline:
+        return Pipeline(self, other)
+
+    def __ror__(self, other: StageLike) -> Pipeline:
+        return Pipeline(other, self)
+
+    def __repr__(self) -> str:
+        return f"Pipeline({', '.join(map(_name, (*self._stages, *self._async_stages)))})"
+
+
+StageLike = Stage | Pipeline | Callable[[Event], Output] | AsyncStage
+
+
+def require_sync(pipeline: Pipeline, remedy: str) -> None:
+    if pipeline._async_stages:
+        name = _name(pipeline._async_stages[0])
+        raise TypeError(f"The stage {name} is an async generator, which needs an async driver. {remedy}")
+
+
+def _why_no_stage(stage: object) -> str:
+    if isinstance(stage, type):
+        return "it is a class, so call it"
+    if not (isinstance(stage, Stage) or callable(stage)):
+        return "it cannot be called"
+    methods = (stage.begin, stage.feed, stage.flush) if isinstance(stage, Stage) else (stage,)
+    if any(inspect.iscoroutinefunction(m) or inspect.isasyncgenfunction(m) for m in methods):
+        return "it is async, but not a generator over all events"
+    return ""
+
+
+def _name(stage: object) -> str:
+    if isinstance(stage, Stage) and type(stage).__repr__ is object.__repr__:
+        return type(stage).__name__
+    return getattr(stage, "__name__", None) or repr(stage)

@@ -1,0 +1,32 @@
+"""The five stages, and the pipeline that they make."""
+
+from streamkit.pipeline import Pipeline, Stage
+from streamkit.stages.drop_repeated_text import DropRepeatedText
+from streamkit.stages.extract_tool_calls import ExtractToolCalls
+from streamkit.stages.repair_arguments import RepairArguments
+from streamkit.stages.split_reasoning import SplitReasoning
+from streamkit.stages.surface_errors import SurfaceErrors
+
+__all__ = [
+    "DropRepeatedText",
+    "ExtractToolCalls",
+    "RepairArguments",
+    "SplitReasoning",
+    "SurfaceErrors",
+    "default_pipeline",
+]
+
+_DEFAULTS = (SurfaceErrors(), SplitReasoning(), ExtractToolCalls(), RepairArguments(), DropRepeatedText())
+
+
+def default_pipeline(*replacements: Stage) -> Pipeline:
+    """All five stages. Each of `replacements` takes the place of the stage of its class."""
+    stages: dict[type[Stage], Stage] = {type(stage): stage for stage in _DEFAULTS}
+    for replacement in replacements:
+        kind = next((kind for kind in stages if isinstance(replacement, kind)), None)
+        if kind is None:
+            raise TypeError(
+                f"{replacement!r} replaces none of the default stages. Add it with `default_pipeline() | stage`."
+            )
+        stages[kind] = replacement
+    return Pipeline(*stages.values())

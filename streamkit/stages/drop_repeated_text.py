@@ -1,0 +1,108 @@
+"""Drops text that only says the turn's previous step again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall
+from streamkit.limits import exceeded
+from streamkit.pipeline.stage import Context, Output, RoutedStage
+
+_SENTENCE_END = re.compile(r"[.!?…。！？][^\w,;:]*\Z")
+_RUN = re.compile(r"\s+|\S+")
+
+
+@dataclass(kw_only=True)
+class DropRepeatedText(RoutedStage):
+    """Drops each copy of the previous step's text that this step begins with."""
+
+    whole: bool | None = None
+    """Whether a step that is only a repeat loses its text. By default it does in `wrap`, but not under a
+    framework, which would take the empty text for the answer."""
+
+    def begin(self, context: Context) -> None:
+        self._context = context
+        self._previous = "".join(context.request.previous_text.split())
+        self._is_sentence = bool(_SENTENCE_END.search(self._previous[-16:]))
+        self._handlers = {}
+        if self._previous:
+            self._handlers = {Text: self._text, ToolCall: self._call, Finish: self._end, Failure: self._end}
+        self._copies: list[str] = []
+        self._held: list[str] = []
+        self._matched = self._size = 0
+        self._gap = ""
+        self._is_decided = self._has_calls = False
+
+    def _call(self, call: ToolCall) -> Event:
+        self._has_calls = True
+        return call
+
+    def _text(self, event: Text) -> Output:
+        if self._is_decided:
+            return event
+        if (end := self._follow(event.text)) is not None:
+            events = list(self._release(event.text[end:]))
+            return event if events == [event] else events
+        self._size += len(event.text)
+        limits = self._context.limits
+        return Failure(exceeded(limits, "held_size")) if self._size > limits.held_size else []
+
+    def _follow(self, text: str) -> int | None:
+        """Hold the text for as long as it repeats. Gives the place where it stops doing so."""
+        previous = self._previous
+        for run in _RUN.finditer(text):
+            position, end = run.span()
+            if text[position].isspace():
+                self._held.append(run[0])
+                self._gap = "\n" if "\n" in run[0] else self._gap or " "
+                continue
+            while position < end:
+                if self._matched == len(previous) and not self._begin_copy(text[position]):
+                    return position
+                piece = text[position : min(end, position + len(previous) - self._matched)]
+                if not previous.startswith(piece, self._matched):
+                    return position
+                self._held.append(piece)
+                self._matched, self._gap, position = self._matched + len(piece), "", position + len(piece)
+        return None
+
+    def _begin_copy(self, character: str) -> bool:
+        """A whole copy has been said, and `character` follows. False if that only makes its last word longer."""
+        opens_sentence = self._gap or (character.isalpha() and not character.islower())
+        if self._gap == "\n" or (self._is_sentence and opens_sentence):
+            self._copies += self._held
+            self._held.clear()
+        elif not self._gap:
+            return False
+        self._matched = 0
+        return True
+
+    def _release(self, rest: str = "") -> Iterator[Event]:
+        self._is_decided = True
+        if self._copies:
+            yield Notice(
+                "repeated_text",
+                "The step repeated the previous step's text, which was dropped.",
+                "".join(self._copies),
+            )
+        if text := "".join(self._held) + rest:
+            yield Text(text, choice=self._context.choice)
+
+    def _end(self, last: Finish | Failure) -> Iterator[Event]:
+        if not self._is_decided:
+            if self._matched == len(self._previous):
+                yield from self._whole_repeat()
+            yield from self._release()
+        yield last
+
+    def _whole_repeat(self) -> Iterator[Event]:
+        said = self._copies + self._held
+        if self._has_calls or (self._context._drops_whole_repeat if self.whole is None else self.whole):
+            self._copies, self._held = said, []
+        else:
+            self._copies, self._held = [], said
+            yield Notice(
+                "repeated_step",
+                "The step only repeats the previous step's text, which was kept.",
+                "".join(said),
+            )

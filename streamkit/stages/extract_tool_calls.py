@@ -1,0 +1,149 @@
+"""Turns calls that were written as text into real ones."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from streamkit.dialects import DIALECTS, Dialect
+from streamkit.dialects.cursor import Unmarked
+from streamkit.dialects.finder import CallFinder, Found
+from streamkit.dialects.scanner import Scanner
+from streamkit.errors import truncated_call
+from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
+from streamkit.jsontext import canonical
+from streamkit.pipeline.stage import Context, RoutedStage
+
+
+class ExtractToolCalls(RoutedStage):
+    """Reads calls to declared tools out of the text, in any dialect, and leaves the prose.
+
+    `dialects` holds `Dialect` values and names of built-in ones. With `unmarked=False`, forms that
+    have no marker (bare JSON, `name{…}`, `[f(x=1)]`) stay text.
+    """
+
+    def __init__(self, dialects: Iterable[Dialect | str] = DIALECTS, *, unmarked: bool = True) -> None:
+        chosen = (
+            dialect
+            for given in ([dialects] if isinstance(dialects, str) else dialects)
+            for dialect in _named(given)
+        )
+        self._dialects = tuple(dialect for dialect in chosen if unmarked or not isinstance(dialect, Unmarked))
+
+    def begin(self, context: Context) -> None:
+        self._context, request = context, context.request
+        if not request.tools or request.body.get("tool_choice") == "none":
+            self._scanner = Scanner(context.choice, context.limits)
+            self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
+            return
+        self._finder = self._new_finder()
+        self._thoughts: list[str] = []
+        self._thought_size = 0
+        self._native: list[ToolCall] = []
+        self._native_offsets: dict[str, int] = {}
+        self._handlers = {
+            Text: self._finder.feed,
+            Reasoning: self._reasoning,
+            ToolCallDelta: self._preview,
+            ToolCall: self._native_call,
+            Finish: self._finish,
+            Failure: self._failure,
+        }
+
+    def _new_finder(self) -> CallFinder:
+        context = self._context
+        return CallFinder(context.choice, context.limits, self._dialects, context.request)
+
+    def _flush_text(self, last: Finish | Failure) -> list[Event]:
+        return [*self._scanner.finish(cut=False), last]
+
+    def _reasoning(self, event: Reasoning) -> Event:
+        self._thought_size += len(event.text)
+        if self._thought_size <= self._context.limits.held_size:
+            self._thoughts.append(event.text)
+        else:  # too long to hold, so a call at its end goes unseen and the step is `empty`
+            self._thoughts.clear()
+        return event
+
+    def _preview(self, event: ToolCallDelta) -> Event:
+        if event.id not in self._native_offsets:
+            self._native_offsets[event.id] = self._finder.offset
+        return event
+
+    def _native_call(self, call: ToolCall) -> list[Event]:
+        self._native.append(call)
+        return []
+
+    def _failure(self, failure: Failure) -> Iterator[Event]:
+        yield from self._finder.finish(cut=True)
+        if self._finder.cut_markup:
+            yield Notice(
+                "withheld_call", "The response failed inside a call written as text.", self._finder.cut_markup
+            )
+        yield from self._calls(self._finder.found)
+        yield failure
+
+    def _finish(self, finish: Finish) -> Iterator[Event]:
+        finder = self._finder
+        was_cut = bool(finish.cut_by) or finish.at_token_limit
+        yield from finder.finish(cut=was_cut)
+        found = finder.found
+        if not (found or self._native or finder.has_spoken or was_cut):
+            found = self._ending_the_reasoning()
+        yield from self._calls(found)
+        if finder.cut_markup:
+            yield Failure(truncated_call(finish.cut_by, finder.cut_markup))
+        elif found and (finish.cut_by or (was_cut and found[-1].closed_by_end)):
+            yield Failure(truncated_call(finish.cut_by, found[-1].markup, found[-1].calls[-1].name))
+        else:
+            yield finish
+
+    def _ending_the_reasoning(self) -> list[Found]:
+        finder = self._new_finder()
+        finder.feed(Text("".join(self._thoughts)))
+        finder.finish(cut=False)
+        return finder.found[finder.found_before_last_prose :]
+
+    def _calls(self, found: list[Found]) -> Iterator[Event]:
+        """All the step's calls in the order of their writing. A native call stands in for its copy in the text."""
+        if not found:
+            yield from self._native
+            return
+        placed: list[tuple[int, int, ToolCall]] = []
+        twins: dict[str, list[int]] = {}
+        offset = 0
+        for index, call in enumerate(self._native):
+            offset = self._native_offsets.get(call.id, offset)
+            placed.append((offset, 0, call))
+            twins.setdefault(self._identity(call), []).append(index)
+        copies: Counter[str] = Counter()
+        for item in found:
+            message = f"A tool call arrived as text ({item.dialect}) and was recovered. Check the server's tool parser."
+            yield Notice("text_call", message, item.markup)
+            for call in item.calls:
+                if indices := twins.get(key := self._identity(call)):
+                    index = indices[min(copies[key], len(indices) - 1)]
+                    copies[key] += 1
+                    if item.offset < placed[index][0]:
+                        placed[index] = (item.offset, len(placed), placed[index][2])
+                else:
+                    placed.append((item.offset, len(placed) + 1, self._signed(call)))
+        yield from (call for _, _, call in sorted(placed, key=lambda entry: entry[:2]))
+
+    def _identity(self, call: ToolCall) -> str:
+        try:
+            return canonical([self._context.request.tools.resolve(call.name), call.arguments])
+        except RecursionError:  # RepairArguments names the limit
+            return call.id
+
+    def _signed(self, call: ToolCall) -> ToolCall:
+        if not (signature := self._context.profile.stand_in_signature):
+            return call
+        return call.replace(extra={"extra_content": {"google": {"thought_signature": signature}}})
+
+
+def _named(dialect: Dialect | str) -> list[Dialect]:
+    if isinstance(dialect, Dialect):
+        return [dialect]
+    if not (dialects := [known for known in DIALECTS if known.name == dialect]):
+        names = ", ".join(sorted({known.name for known in DIALECTS}))
+        raise ValueError(f"There is no dialect {dialect!r}. Give a Dialect, or one of these names: {names}.")
+    return dialects
