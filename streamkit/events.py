@@ -12,9 +12,7 @@ from streamkit.errors import FILTER, TOKEN_LIMIT, StreamError
 from streamkit.jsontext import Json, dump, load_object
 
 _TOKEN_LIMIT = re.compile(r"length|max_\w*tokens|context_window", re.IGNORECASE)
-_FILTER = re.compile(
-    r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE
-)
+_FILTER = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE)
 _ID_ALPHABET = string.ascii_letters + string.digits
 
 
@@ -27,13 +25,13 @@ class Event(Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, **changes)
 
 
-class Text(Event, frozen=True):
+class Text(Event, frozen=True, gc=False):
     """A piece of the answer."""
 
     text: str
 
 
-class Reasoning(Event, frozen=True):
+class Reasoning(Event, frozen=True, gc=False):
     """A piece of the model's thinking."""
 
     text: str
@@ -61,7 +59,7 @@ class ToolCall(Event, frozen=True):
     id: str = msgspec.field(default_factory=new_call_id)
     raw: str = ""
     """The arguments as the model wrote them, for as long as no stage has changed them."""
-    extra: Json = {}  # noqa: RUF012  msgspec copies an empty default
+    extra: Json = {}
     """The call's other fields, such as Gemini's thought signature."""
 
     @classmethod
@@ -98,9 +96,9 @@ class Notice(Event, frozen=True):
 class Extra(Event, frozen=True):
     """Fields that streamkit carries without reading them: logprobs, refusals, citations, audio."""
 
-    delta: Json = {}  # noqa: RUF012
-    choice_fields: Json = {}  # noqa: RUF012
-    chunk_fields: Json = {}  # noqa: RUF012
+    delta: Json = {}
+    choice_fields: Json = {}
+    chunk_fields: Json = {}
 
 
 class Usage(Event, frozen=True):
@@ -109,7 +107,7 @@ class Usage(Event, frozen=True):
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
-    extra: Json = {}  # noqa: RUF012
+    extra: Json = {}
     """The server's other counts, such as `prompt_tokens_details`."""
 
 

@@ -14,9 +14,7 @@ _SEGMENT = r"[^\\:\"<>|?\n]"
 # Drive letter, and folders that start as names do: "Q:\nWhat is it" is no path.
 _WHOLE_PATH = re.compile(rf"[A-Za-z]:(?:\\(?![bfnrt][A-Z\s\\]){_SEGMENT}++)++")
 _SHARE = re.compile(rf"\\\\[\w.-]{{2,}}+(?:\\[\w$]{_SEGMENT}++)++")
-_PATH_IN_TEXT = re.compile(
-    r"((?:^[a-z]|(?<!\w)[A-Z]):(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?: [\w.()-]++(?=\\))*+)++)"
-)
+_PATH_IN_TEXT = re.compile(r"((?:^[a-z]|(?<!\w)[A-Z]):(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?: [\w.()-]++(?=\\))*+)++)")
 
 # Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
 _RARE_CONTROL = ("b", "f")
@@ -48,9 +46,7 @@ def _refuse_if_ambiguous(escape: re.Pattern[str], text: str) -> None:
         return
     escapes_words = any(_opens_word(match) for match in unknown)
     for match in escape.finditer(text):
-        if match[1] in _RARE_CONTROL or (
-            escapes_words and match[1] in _COMMON_CONTROL and _opens_word(match)
-        ):
+        if match[1] in _RARE_CONTROL or (escapes_words and match[1] in _COMMON_CONTROL and _opens_word(match)):
             raise NotMine
 
 

@@ -102,7 +102,7 @@ class Reader:
             if not self._comma(value) and quoted and not cursor.peek("}", *_QUOTES):
                 cursor.skip_space()
                 if "\n" not in cursor.text[start : cursor.position]:  # more likely a quote inside the value
-                    raise NotMine
+                    raise cursor.mismatch()
         return members
 
     def _stops_after(self, members: Json, value: Any) -> bool:
@@ -122,11 +122,7 @@ class Reader:
             if self._comma(items[-1]):
                 had_comma = True
             elif not cursor.peek(closer):
-                glued = (
-                    not cursor.skip_space()
-                    and cursor.position == start
-                    and cursor.text[start - 1] not in "}]"
-                )
+                glued = not cursor.skip_space() and cursor.position == start and cursor.text[start - 1] not in "}]"
                 # Python would join ("a" "b"), and [12 500] may be one number.
                 if glued or opener == "(" or self._python or _THOUSANDS.match(cursor.text, start):
                     raise cursor.mismatch()

@@ -34,9 +34,7 @@ class Schema:
                 seen.add(id(node))
                 self._nodes.append(node)
                 waiting.append(self._resolve(as_str(node.get("$ref"))))
-                waiting += (
-                    branch for key in ("anyOf", "oneOf", "allOf") for branch in as_list(node.get(key))
-                )
+                waiting += (branch for key in ("anyOf", "oneOf", "allOf") for branch in as_list(node.get(key)))
 
     def _resolve(self, reference: str) -> object:
         if not reference.startswith("#"):
@@ -48,9 +46,7 @@ class Schema:
 
     def member(self, key: str) -> Self:
         if key not in self._below:
-            nodes = (
-                as_dict(n.get("properties")).get(key, n.get("additionalProperties")) for n in self._nodes
-            )
+            nodes = (as_dict(n.get("properties")).get(key, n.get("additionalProperties")) for n in self._nodes)
             self._below[key] = type(self)(self._root, nodes)
         return self._below[key]
 
@@ -89,9 +85,7 @@ class Schema:
         return frozenset(names - {""})
 
     def allows(self, type_name: str) -> bool:
-        return (
-            not self.types or type_name in self.types or (type_name == "integer" and "number" in self.types)
-        )
+        return not self.types or type_name in self.types or (type_name == "integer" and "number" in self.types)
 
     def typed(self, text: str, max_depth: int = 128) -> Any:
         """The value of text that was written without a type: what it reads as if that is allowed, else itself."""

@@ -97,12 +97,7 @@ class _Pairs:
             if markup.cut or not markup.ended:
                 raise
         else:
-            if (
-                closer == "/>"
-                or markup.at_end()
-                or markup.peek(closer, *_CLOSERS)
-                or self._pair_follows(parent)
-            ):
+            if closer == "/>" or markup.at_end() or markup.peek(closer, *_CLOSERS) or self._pair_follows(parent):
                 return text
         markup.position = start
         return None
@@ -161,9 +156,7 @@ class _Pairs:
                     raise NotMine
                 nesting -= 1
                 continue
-            before = _NAME_BEFORE.search(
-                markup.text[max(markup.position, brace.start() - 128) : brace.start()]
-            )
+            before = _NAME_BEFORE.search(markup.text[max(markup.position, brace.start() - 128) : brace.start()])
             if before and ("call:" in before[0] or markup.tools.resolve(before[0])):
                 return
             nesting += 1

@@ -41,9 +41,7 @@ def _read(markup: Markup, calls: list[Call], depth: int) -> bool:
 
 
 def _breaks_off(markup: Markup) -> bool:
-    return markup.at_end() or bool(
-        markup.peek(*markup.dialect.closers, *(markup.dialect.markers * markup.marked))
-    )
+    return markup.at_end() or bool(markup.peek(*markup.dialect.closers, *(markup.dialect.markers * markup.marked)))
 
 
 def _read_object(markup: Markup, calls: list[Call], depth: int) -> bool:
@@ -80,11 +78,7 @@ def _read_object(markup: Markup, calls: list[Call], depth: int) -> bool:
         return False
     if inner and name is None and start is None:
         return closed
-    if (
-        name is None
-        or (start is None and not (markup.marked and closed))
-        or _is_definition(markup, arguments)
-    ):
+    if name is None or (start is None and not (markup.marked and closed)) or _is_definition(markup, arguments):
         raise NotMine if closed else markup.mismatch()
     calls.append(Call(name, arguments or {}))
     return closed
@@ -127,9 +121,7 @@ def _read_functools(markup: Markup) -> list[Call]:
 
 
 DIALECTS = (
-    Dialect(
-        "hermes", ("<tool_call>", "<tool_calls>"), read_json_calls, closers=("</tool_call>", "</tool_calls>")
-    ),
+    Dialect("hermes", ("<tool_call>", "<tool_calls>"), read_json_calls, closers=("</tool_call>", "</tool_calls>")),
     Dialect("llama", ("<|python_tag|>",), read_json_calls, closers=("<|eom_id|>", "<|eot_id|>")),
     Dialect("llama", ("<function=",), _read_function_tag, closers=("</function>",)),
     Dialect("granite", ("<|tool_call|>", "<function_call>"), read_json_calls, closers=("</function_call>",)),

@@ -126,9 +126,7 @@ class CallReader:
         if not cursor.ended and self._table.markers.may_begin_at(text, start):
             raise NotYet
         markers = self._table.markers.at(text, start)
-        inner = self.read(
-            text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut
-        )
+        inner = self.read(text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut)
         if inner is None:
             raise NotMine
         return inner

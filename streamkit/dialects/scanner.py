@@ -93,9 +93,7 @@ class Scanner:
         self._consumed += position - CONTEXT
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
-        self._retry_at = (
-            0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
-        )
+        self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
         self._search = _ANYTHING if rest or self._is_waiting() else self._pattern().search
         self._check_size(len(rest))
 
@@ -147,9 +145,7 @@ class Scanner:
         while cursor.accept(*END_TOKENS, _STRIKE_END):
             pass
         is_last, run = cursor.at_end(), cursor.text[start : cursor.position]
-        for space, token in zip(
-            _TOKEN_OR_STRIKE_END.split(run), _TOKEN_OR_STRIKE_END.findall(run), strict=False
-        ):
+        for space, token in zip(_TOKEN_OR_STRIKE_END.split(run), _TOKEN_OR_STRIKE_END.findall(run), strict=False):
             if space:
                 self._prose(space)
             self._prose(token) if token == _STRIKE_END and not is_last else self._remove(token)

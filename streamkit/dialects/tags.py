@@ -12,9 +12,7 @@ from streamkit.dialects.cursor import Markup
 from streamkit.jsontext import Json
 
 
-def store(
-    markup: Markup, members: Json, schema: Schema, key: str, text: str, *, is_string: bool = False
-) -> None:
+def store(markup: Markup, members: Json, schema: Schema, key: str, text: str, *, is_string: bool = False) -> None:
     text, member = text.removeprefix("\n").removesuffix("\n"), schema.member(key)
     if text.strip() or member.allows("string") or key in schema.required:
         put(members, key, text if is_string else member.typed(text, markup.max_depth))
@@ -65,9 +63,7 @@ class Parameters:
             markup.position = tag.end()
             opens_line = text[tag.start() - 1] == "\n"
             if tag[0] in self.call_openers:
-                quoted_calls += bool(markup.peek(*self.call_openers, *self.openers) or opens_line) * (
-                    not quoted_calls
-                )
+                quoted_calls += bool(markup.peek(*self.call_openers, *self.openers) or opens_line) * (not quoted_calls)
             elif quoted_calls:
                 quoted_calls -= tag[0] in self.call_ends and not markup.peek(*self.call_ends)
             elif tag[0] in self.closers:

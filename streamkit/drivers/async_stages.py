@@ -43,9 +43,7 @@ async def through_async_stages(
         choice: int | None = 0
         while choice is not None:
             async with AsyncExitStack() as stack:
-                events: AsyncIterator[Event] = await _closed_by(
-                    stack, replay(choice) if choice else first_choice()
-                )
+                events: AsyncIterator[Event] = await _closed_by(stack, replay(choice) if choice else first_choice())
                 for stage in exchange.pipeline._async_stages:
                     events = await _closed_by(stack, stage(events))
                 try:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
@@ -10,7 +10,8 @@ from streamkit.jsontext import Json, dump_bytes, load_object
 from streamkit.limits import Limits
 from streamkit.wire.failures import http_error
 
-Response = Client = Any
+Response: TypeAlias = Any
+Client: TypeAlias = Any
 
 _LONGEST_ERROR_BODY = 64 * 1024
 _OF_THE_FIRST_BODY = (
@@ -96,9 +97,7 @@ async def _async_refusal(response: Response) -> AsyncIterator[bytes]:
 
 
 def _no_server() -> StreamError:
-    return StreamError(
-        "No server is known: only an HTTP response or an SDK stream names one.", kind="incomplete"
-    )
+    return StreamError("No server is known: only an HTTP response or an SDK stream names one.", kind="incomplete")
 
 
 def ask_sync(target: Target | None, client: Client | None, body: Json) -> SyncSource:

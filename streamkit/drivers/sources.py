@@ -70,9 +70,7 @@ def read_failure(fault: Exception) -> StreamError:
     if isinstance(fault, StreamError):
         return fault
     name = type(fault).__name__
-    if (
-        body := getattr(fault, "body", None)
-    ) and name == "APIError":  # the openai SDK has seen an error event
+    if (body := getattr(fault, "body", None)) and name == "APIError":  # the openai SDK has seen an error event
         error = upstream_error(dump_bytes({"error": body}))
     elif any("Timeout" in kind.__name__ for kind in type(fault).__mro__):
         error = stalled(f"The server sent nothing within the read timeout ({name}).")

@@ -20,9 +20,7 @@ class _View:
 
     def _read_as(self, form: str) -> None:
         if self._form and (self._form, form) != ("events", "events"):
-            raise RuntimeError(
-                f"This stream is already being read as {self._form}. Only .result() can follow that."
-            )
+            raise RuntimeError(f"This stream is already being read as {self._form}. Only .result() can follow that.")
         self._form = form
 
     def _writer(self, form: str) -> Writer:

@@ -75,15 +75,14 @@ def _prepare(
     response = next(filter(responses.is_response, holders), None)
     if response is not None and (sent := responses.request_of(response)) is not None:
         body, target = responses.body_of(sent) if body is None else body, responses.target_of(sent, limits)
-    if (
-        response is not None
-        and response is holders[1]
-        and response.is_stream_consumed
-        and not response.is_closed
-    ):
+    if response is not None and response is not source and _is_being_read(response):
         response = None  # the SDK has begun to read, and holds the rest
     stages = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline)
     return Exchange(Request(body), stages, limits), response, target
+
+
+def _is_being_read(response: Response) -> bool:
+    return bool(response.is_stream_consumed and not response.is_closed)
 
 
 def _parts(source: Any) -> Iterable[Any] | AsyncIterable[Any]:
@@ -91,9 +90,7 @@ def _parts(source: Any) -> Iterable[Any] | AsyncIterable[Any]:
         return [source]
     if isinstance(source, str) or not isinstance(source, Iterable | AsyncIterable):
         hint = " Await it first." if inspect.isawaitable(source) else ""
-        hint = hint or " Enter it with `with` first." * (
-            hasattr(source, "__enter__") or hasattr(source, "__aenter__")
-        )
+        hint = hint or " Enter it with `with` first." * (hasattr(source, "__enter__") or hasattr(source, "__aenter__"))
         raise TypeError(
             "A source is an httpx response, an openai stream, or an iterable of bytes or chunks, "
             f"not {type(source).__name__}.{hint}"

@@ -38,9 +38,7 @@ class Exchange:
             )
             return Chain(pipeline._stages, context)
 
-        refuses_empty = any(
-            isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages
-        )
+        refuses_empty = any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages)
         self.intake = Intake(request, limits, new_chain)
         self.gate = Gate(request, limits, refuses_empty=refuses_empty)
         self.ending: list[Event] = []

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from streamkit.errors import StreamError
-from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall, Usage, new_call_id
+from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall, ToolCallDelta, Usage, new_call_id
 from streamkit.exchange.intake import Untouched
 from streamkit.exchange.transcript import Transcript
 from streamkit.jsontext import canonical
@@ -34,6 +34,8 @@ class Gate:
         for event in events:
             if type(event) is Text:
                 self.transcripts[event.choice].add_text(event.text)
+            elif type(event) is ToolCallDelta:
+                continue
             elif isinstance(event, Untouched):
                 self.admit(event.events)
             elif self._hold(event):
@@ -90,9 +92,7 @@ class Gate:
         yield from self._distinct(calls)
         reason = "tool_calls" if calls and not finish.cut_by else finish.reason
         if reason == "tool_calls" and not calls:
-            message = (
-                "The server announced tool calls but sent none. Check that its tool parser suits the model."
-            )
+            message = "The server announced tool calls but sent none. Check that its tool parser suits the model."
             yield Notice("missing_call", message, reason, choice=choice)
             reason = "stop"
         yield finish.replace(reason=reason)
@@ -103,16 +103,12 @@ class Gate:
         for call in calls:
             if self._request.body.get("parallel_tool_calls") is False:
                 if (key := canonical([call.name, call.arguments])) in seen:
-                    message = (
-                        "The same call came twice despite parallel_tool_calls=false, and was delivered once."
-                    )
+                    message = "The same call came twice despite parallel_tool_calls=false, and was delivered once."
                     yield Notice("duplicate_call", message, call.arguments_json, choice=call.choice)
                     continue
                 seen.add(key)
             if call.id in ids or not call.id:
-                yield Notice(
-                    "call_id", "A call had no id of its own, and was given one.", call.id, choice=call.choice
-                )
+                yield Notice("call_id", "A call had no id of its own, and was given one.", call.id, choice=call.choice)
                 call = call.replace(id=new_call_id())
             ids.add(call.id)
             yield call

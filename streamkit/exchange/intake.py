@@ -32,7 +32,25 @@ class Intake:
         self._quiet_since = 0.0
 
     def feed(self, data: bytes) -> list[Event]:
-        return self._read(self._framer.feed(data))
+        payload = self._framer.lone_payload(data)
+        if payload is None:
+            return self._read(self._framer.feed(data))
+        # The hot path: one read is one chunk, which is one event.
+        try:
+            event = self._decoder.decode_plain(payload)
+            if event is None:
+                return self._read((payload,))
+            chain = self._chains.get(event.choice) or self._chain(event.choice)
+            output = chain.push(event)
+        except StreamError as error:
+            self.done, self.error = True, error
+            return []
+        self._quiet_since = 0.0
+        if chain.error:
+            self.done, self.error = True, chain.error
+        elif self.marks_untouched and self._decoder.verbatim and output == [event]:
+            return [Untouched(payload, output)]
+        return output
 
     def close(self, error: StreamError | None) -> list[Event]:
         """The body has ended, or reading it has failed."""

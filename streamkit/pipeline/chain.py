@@ -12,9 +12,7 @@ from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage, Stag
 
 def withheld(call: ToolCall) -> Notice:
     message = "A tool call was not delivered, because its step failed."
-    return Notice(
-        "withheld_call", message, f"{call.name}({call.raw or call.arguments_json})", choice=call.choice
-    )
+    return Notice("withheld_call", message, f"{call.name}({call.raw or call.arguments_json})", choice=call.choice)
 
 
 class Chain:
@@ -23,10 +21,12 @@ class Chain:
         """What a stage has failed with in mid-stream."""
         self._choice = context.choice
         self._stages = [copy.copy(stage) for stage in stages]
-        for place, stage in enumerate(self._stages):
-            stage.begin(replace(context, _later_stages=stages[place + 1 :]))
         self._routes: dict[type[Event], list[tuple[int, Handler]]] = {}
         self._asked: dict[int, list[Event]] = {}
+        for place, stage in enumerate(self._stages):
+            if isinstance(stage, RoutedStage):
+                stage._on_change = self._routes.clear
+            stage.begin(replace(context, _later_stages=stages[place + 1 :]))
 
     def push(self, event: Event, first: int = 0) -> list[Event]:
         try:
@@ -64,29 +64,25 @@ class Chain:
     def _pass_on(self, output: Output, place: int) -> list[Event]:
         events: list[Event] = []
         for event in self._checked(output, place):
-            if isinstance(event, Failure):
+            if type(event) is Failure:
                 self.error = self.error or event.error
-            elif isinstance(event, Regenerate):  # the first response must end before another can be read
+            elif type(event) is Regenerate:  # the first response must end before another can be read
                 self._asked.setdefault(place, []).append(event)
             else:
                 events += self.push(event, place + 1)
         return events
 
-    def _answer(
-        self, place: int, output: Output, into: list[Event]
-    ) -> Generator[Regenerate, Regenerated, None]:
+    def _answer(self, place: int, output: Output, into: list[Event]) -> Generator[Regenerate, Regenerated, None]:
         waiting = deque(self._checked(output, place))
         while waiting:
             if isinstance(event := waiting.popleft(), Regenerate):
                 answer = self._stages[place].feed((yield event))
-                waiting.extendleft(
-                    reversed([e for e in self._checked(answer, place) if type(e) is not Regenerated])
-                )
+                waiting.extendleft(reversed([e for e in self._checked(answer, place) if type(e) is not Regenerated]))
             else:
                 into.append(event)
 
     def _checked(self, output: Output, place: int) -> Iterator[Event]:
-        for event in output if isinstance(output, Iterable) else (output,):
+        for event in output if type(output) is list or isinstance(output, Iterable) else (output,):
             if not isinstance(event, Event):
                 raise TypeError(
                     f"The stage {self._stages[place]!r} gave {type(event).__name__} in place of an event. "
@@ -98,7 +94,7 @@ class Chain:
 
 def _settled(events: list[Event], given: Event) -> list[Event]:
     """Put the one closing event last. No stage can take back a failure, and no call goes on beside one."""
-    closing = [event for event in events if isinstance(event, Finish | Failure)] or [given]
+    closing: list[Event] = [event for event in events if isinstance(event, Finish | Failure)] or [given]
     last = next((event for event in (*closing, given) if isinstance(event, Failure)), closing[-1])
     others = (event for event in events if not isinstance(event, Finish | Failure))
     if isinstance(last, Failure):

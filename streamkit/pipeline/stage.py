@@ -54,6 +54,16 @@ class RoutedStage(Stage):
     """A stage that names a handler for each type of event, so that it is not called for the others."""
 
     _handlers: dict[type[Event], Handler]
+    _on_change: Callable[[], None] | None = None
+
+    def _route(self, kind: type[Event], handler: Handler | None) -> None:
+        """Change a handler in mid-stream. None means that the stage is done with such events."""
+        if handler:
+            self._handlers[kind] = handler
+        else:
+            del self._handlers[kind]
+        if self._on_change:
+            self._on_change()
 
     def feed(self, event: Event) -> Output:
         handler = self._handlers.get(type(event))

@@ -31,15 +31,13 @@ class DropRepeatedText(RoutedStage):
         self._held: list[str] = []
         self._matched = self._size = 0
         self._gap = ""
-        self._is_decided = self._has_calls = False
+        self._has_calls = False
 
     def _call(self, call: ToolCall) -> Event:
         self._has_calls = True
         return call
 
     def _text(self, event: Text) -> Output:
-        if self._is_decided:
-            return event
         if (end := self._follow(event.text)) is not None:
             events = list(self._release(event.text[end:]))
             return event if events == [event] else events
@@ -78,7 +76,7 @@ class DropRepeatedText(RoutedStage):
         return True
 
     def _release(self, rest: str = "") -> Iterator[Event]:
-        self._is_decided = True
+        self._route(Text, None)
         if self._copies:
             yield Notice(
                 "repeated_text",
@@ -89,7 +87,7 @@ class DropRepeatedText(RoutedStage):
             yield Text(text, choice=self._context.choice)
 
     def _end(self, last: Finish | Failure) -> Iterator[Event]:
-        if not self._is_decided:
+        if Text in self._handlers:
             if self._matched == len(self._previous):
                 yield from self._whole_repeat()
             yield from self._release()

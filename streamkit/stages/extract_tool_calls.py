@@ -22,9 +22,7 @@ class ExtractToolCalls(RoutedStage):
 
     def __init__(self, dialects: Iterable[Dialect | str] = DIALECTS, *, unmarked: bool = True) -> None:
         chosen = (
-            dialect
-            for given in ([dialects] if isinstance(dialects, str) else dialects)
-            for dialect in _named(given)
+            dialect for given in ([dialects] if isinstance(dialects, str) else dialects) for dialect in _named(given)
         )
         self._dialects = tuple(dialect for dialect in chosen if unmarked or not isinstance(dialect, Unmarked))
 
@@ -75,9 +73,7 @@ class ExtractToolCalls(RoutedStage):
     def _failure(self, failure: Failure) -> Iterator[Event]:
         yield from self._finder.finish(cut=True)
         if self._finder.cut_markup:
-            yield Notice(
-                "withheld_call", "The response failed inside a call written as text.", self._finder.cut_markup
-            )
+            yield Notice("withheld_call", "The response failed inside a call written as text.", self._finder.cut_markup)
         yield from self._calls(self._finder.found)
         yield failure
 

@@ -70,9 +70,7 @@ class RepairArguments(RoutedStage):
     def _refuse_unfinished(self, finish: Finish) -> None:
         for call in self._waiting:
             # No schema can tell whether the model had more to say, so here a missing brace counts too.
-            is_open = call.broken and (
-                finish.cut_by or repair(call.raw, None, self._depth) is Unrepairable.UNFINISHED
-            )
+            is_open = call.broken and (finish.cut_by or repair(call.raw, None, self._depth) is Unrepairable.UNFINISHED)
             has_only_a_name = call is self._waiting[-1] and not (call.raw or call.arguments)
             if is_open or (has_only_a_name and self._schema(self._tools.resolve(call.name)).keys):
                 raise truncated_call(finish.cut_by, call.raw, call.name)
@@ -89,9 +87,7 @@ class RepairArguments(RoutedStage):
             return call
         name = self._tools.resolve(call.name)
         if name is None and self._context.request.body:
-            yield Notice(
-                "undeclared_call", "A call names a tool that the request does not declare.", call.name
-            )
+            yield Notice("undeclared_call", "A call names a tool that the request does not declare.", call.name)
         elif name not in (None, call.name):
             yield Notice("tool_name", f"A call's name was corrected to {name!r}.", call.name)
             call = call.replace(name=name)
@@ -117,11 +113,10 @@ class RepairArguments(RoutedStage):
             if (arguments := self._regenerated(schema)) is not None:
                 yield Notice("regenerated_arguments", f"{fault}, so the model wrote them again.", call.raw)
                 return call.replace(arguments=arguments)
-            fault += f", and asking the model again failed: {self._answer.fault or 'its answer does not fit the schema.'}"
+            cause = self._answer.fault or "Its answer does not fit the schema."
+            fault += f", and asking the model again failed. {cause}"
         if self.pass_broken:
-            yield Notice(
-                "broken_arguments", f"{self._subject(call)} {repaired.value}, and were passed on.", call.raw
-            )
+            yield Notice("broken_arguments", f"{self._subject(call)} {repaired.value}, and were passed on.", call.raw)
             return call
         raise StreamError(
             f"{fault.rstrip('.')}. The call was not delivered.",
@@ -144,9 +139,7 @@ class RepairArguments(RoutedStage):
         arguments = without_leaks(call.arguments, self._schema(call.name), null_as_text=null_as_text)
         validator = validator_for(self._tools.get(call.name, {}))
         if validator is None:
-            message = (
-                f"The schema of {call.name!r} is invalid or refers outside itself, so no value was converted."
-            )
+            message = f"The schema of {call.name!r} is invalid or refers outside itself, so no value was converted."
             yield Notice("unusable_schema", message)
         else:
             arguments = convert(arguments, validator, call.raw)

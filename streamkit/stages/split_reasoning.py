@@ -66,8 +66,6 @@ class SplitReasoning(RoutedStage):
         return event
 
     def _text(self, event: Text) -> Output:
-        if self._state is _State.ANSWER:
-            return self._scanner.feed(event) if self._scanner else event
         self._held += event.text
         events = list(self._read(ended=False))
         return event if events == [event] else events
@@ -76,9 +74,7 @@ class SplitReasoning(RoutedStage):
         if self._state is not _State.ANSWER:
             yield from self._read(ended=True)
         if self._markers:
-            message = (
-                "Reasoning arrived inside the text, and was moved. Turn on the server's reasoning parser."
-            )
+            message = "Reasoning arrived inside the text, and was moved. Turn on the server's reasoning parser."
             yield Notice("reasoning_in_text", message, "".join(self._markers))
         if self._scanner:
             yield from self._scanner.finish(cut=False)
@@ -141,6 +137,8 @@ class SplitReasoning(RoutedStage):
             self._markers += self._space
         elif self._space:
             self._held = "".join(self._space) + self._held
+        self._route(Text, self._scanner.feed if self._scanner else None)
         if self._held:
-            output = self._text(Text(self._held, choice=self._choice))
+            text = Text(self._held, choice=self._choice)
+            output = self._scanner.feed(text) if self._scanner else text
             yield from (output,) if isinstance(output, Event) else output

@@ -72,9 +72,7 @@ _decode_plain = msgspec.json.Decoder(_PlainChunk).decode
 
 
 def _others(fields: Json, known: frozenset[str]) -> Json:
-    return {
-        key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})
-    }
+    return {key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})}
 
 
 class Decoder:
@@ -96,23 +94,26 @@ class Decoder:
         self.error: StreamError | None = None
 
     def decode(self, payload: bytes) -> list[Event]:
+        event = self.decode_plain(payload) if type(payload) is bytes and 10 not in payload else None
+        return self._decode_any(payload) if event is None else [event]
+
+    def decode_plain(self, payload: bytes) -> Event | None:
+        """The event of an ordinary chunk in mid-stream. None for any other, which is then left unread."""
         try:
             choice = _decode_plain(payload).choices[0]
         except (ValueError, RecursionError):
-            return self._decode_any(payload)
+            return None
         index, delta = choice.index, choice.delta
-        if index not in self._streamed or self._halves or type(payload) is not bytes:
-            return self._decode_any(payload)
+        if index not in self._streamed or self._halves:
+            return None
         self.verbatim = True
-        if delta.reasoning or delta.reasoning_content:
-            if delta.content or delta.tool_calls or not self.envelope.reasoning_fields:
-                return self._decode_any(payload)
-            return [Reasoning(delta.reasoning or delta.reasoning_content or "", choice=index)]
-        events: list[Event] = [Text(delta.content, choice=index)] if delta.content else []
-        if delta.tool_calls:
-            self.verbatim = False
-            events += map(self._calls[index].add, delta.tool_calls)
-        return events
+        reasoning, fragments = delta.reasoning or delta.reasoning_content, delta.tool_calls
+        if delta.content:
+            return None if reasoning or fragments else Text(delta.content, choice=index)
+        if reasoning:
+            return Reasoning(reasoning, choice=index) if self.envelope.reasoning_fields and not fragments else None
+        self.verbatim = False
+        return self._calls[index].add(fragments[0]) if fragments and len(fragments) == 1 else None
 
     def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""

@@ -60,9 +60,7 @@ class Encoder:
         for finish in (event for event in ending if isinstance(event, Finish)):
             calls = (e for e in ending if isinstance(e, ToolCall) and e.choice == finish.choice)
             for index, call in enumerate(calls):
-                chunks.append(
-                    self._chunk(finish.choice, {"tool_calls": [{"index": index, **call_fields(call)}]})
-                )
+                chunks.append(self._chunk(finish.choice, {"tool_calls": [{"index": index, **call_fields(call)}]}))
             chunks.append(self._chunk(finish.choice, {}))
             beside = self._envelope.finish_fields.get(finish.choice, {})
             chunks[-1]["choices"][0] |= {"finish_reason": finish.reason, **beside}

@@ -28,9 +28,7 @@ def reported(payload: object) -> object | None:
         return fields["base_resp"]  # type: ignore[no-any-return]
     if "choices" not in fields and (fields.get("error_type") or fields.get("detail") or _is_flat(fields)):
         return fields
-    return next(
-        filter(None, (as_dict(choice).get("error") for choice in as_list(fields.get("choices")))), None
-    )
+    return next(filter(None, (as_dict(choice).get("error") for choice in as_list(fields.get("choices")))), None)
 
 
 def _is_flat(fields: Json) -> bool:

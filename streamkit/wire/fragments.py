@@ -36,6 +36,8 @@ class CallJoiner:
         self._size = 0
 
     def add(self, fragment: Json, *, whole: bool = False) -> ToolCallDelta:
+        if len(fragment) == 2 and not whole and (preview := self._add_arguments(fragment)):
+            return preview
         body = as_dict(fragment.get("function") or fragment.get("custom"))
         name, text = as_str(body.get("name")), body.get("arguments", body.get("input"))
         if not isinstance(text, str):
@@ -60,10 +62,22 @@ class CallJoiner:
             extra = {k: v for k, v in fragment.items() if k not in _KNOWN_FIELDS and v is not None}
             merge(draft.extra, extra)
             self._size += len(dump(extra))
+        self._size += len(name)
+        return self._extend(draft, text)
+
+    def _add_arguments(self, fragment: Json) -> ToolCallDelta | None:
+        """The hot path: a fragment that is only a known index and more arguments."""
+        try:
+            draft, text = self._by_index[fragment["index"]], fragment["function"]["arguments"]
+        except (KeyError, TypeError):
+            return None
+        return self._extend(draft, text) if type(text) is str and len(fragment["function"]) == 1 else None
+
+    def _extend(self, draft: _Draft, text: str) -> ToolCallDelta:
         if text:
             draft.pieces.append(text)
             draft.size += len(text)
-        self._size += len(text) + len(name)
+            self._size += len(text)
         if self._size > self._limits.held_size:
             raise exceeded(self._limits, "held_size")
         return ToolCallDelta(draft.id or draft.stand_in_id, draft.name, text, choice=self._choice)
@@ -83,9 +97,7 @@ class CallJoiner:
         if name == draft.name:
             goes_on = draft.size and text.strip() and not text.lstrip().startswith(("{", '"{'))
             return draft if not has_new_id or (goes_on and not draft.pieces[-1].endswith("}")) else None
-        is_rest_of_name = not (
-            has_new_id or draft.size or (draft.name in self._tools and name in self._tools)
-        )
+        is_rest_of_name = not (has_new_id or draft.size or (draft.name in self._tools and name in self._tools))
         return draft if is_rest_of_name else None
 
     def _open(self, call_id: str) -> _Draft:
@@ -101,14 +113,10 @@ class CallJoiner:
         for draft in self._drafts:
             raw, call_id = rejoin("".join(draft.pieces)), draft.id or draft.stand_in_id
             if draft.extra.get("type") == "custom":
-                calls.append(
-                    ToolCall(draft.name, {"input": raw}, call_id, extra=draft.extra, choice=self._choice)
-                )
+                calls.append(ToolCall(draft.name, {"input": raw}, call_id, extra=draft.extra, choice=self._choice))
             elif draft.name or raw:
                 first, *others = _separate(raw, draft.name_resent_at)
-                calls.append(
-                    ToolCall.from_text(draft.name, first, id=call_id, extra=draft.extra, choice=self._choice)
-                )
+                calls.append(ToolCall.from_text(draft.name, first, id=call_id, extra=draft.extra, choice=self._choice))
                 calls += (ToolCall.from_text(draft.name, other, choice=self._choice) for other in others)
         return calls
 

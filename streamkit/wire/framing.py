@@ -35,7 +35,7 @@ class Framer:
     """Follows the SSE standard, and also reads what real servers send in its place."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+        self._limits, self._event_size = limits, limits.event_size
         self._line = bytearray()
         self._data = bytearray()
         self._data_lines = 0
@@ -45,17 +45,17 @@ class Framer:
         self._saw_payload = False
         self._between_events = False
 
-    def feed(self, data: bytes) -> tuple[bytes] | Iterator[bytes]:
-        # Nearly every read is exactly one event.
+    def lone_payload(self, data: bytes) -> bytes | None:
+        """The payload of a read that is exactly one plain event, as nearly all are. Others go to `feed`."""
         if (
             self._between_events
-            and data.find(10) == len(data) - 2 < self._limits.event_size
+            and data.find(10) == len(data) - 2 < self._event_size
             and data[-1] == 10
             and data[:7] == b"data: {"
             and 13 not in data
         ):
-            return (data[6:-2],)
-        return self._split(data)
+            return data[6:-2]
+        return None
 
     def end(self) -> Iterator[bytes]:
         """The standard drops an event that no blank line ends, but that is often the error."""
@@ -64,7 +64,7 @@ class Framer:
         for payload in self._dispatch():
             yield payload if isinstance(payload, ErrorPayload) else UnendedPayload(payload)
 
-    def _split(self, data: bytes) -> Iterator[bytes]:
+    def feed(self, data: bytes) -> Iterator[bytes]:
         if not data:
             return
         if self._after_cr:
@@ -125,5 +125,5 @@ class Framer:
             yield payload
 
     def _check_size(self, pending: int) -> None:
-        if len(self._data) + pending > self._limits.event_size:
+        if len(self._data) + pending > self._event_size:
             raise exceeded(self._limits, "event_size")
