@@ -67,7 +67,7 @@ class Exchange:
         self.gate.admit([event for event in self.ending if isinstance(event, Failure)])
         events, self._is_closed = self.gate.close(), True
         if self.gate.error:
-            self.gate.error.partial = self._step(0)
+            self.gate.error.partial = self.step(0)
         return events
 
     def result(self, choice: int) -> Step:
@@ -79,11 +79,11 @@ class Exchange:
             raise ValueError(f"The response has no choice {choice}, only {sorted(self.gate.transcripts)}.")
         if self.gate.transcripts[choice].room < 0:
             error = exceeded(self.limits, "held_size")
-            error.partial = self._step(choice)
+            error.partial = self.step(choice)
             raise error
-        return self._step(choice)
+        return self.step(choice)
 
-    def _step(self, choice: int) -> Step:
+    def step(self, choice: int) -> Step:
         return self.gate.transcripts[choice].step(self.gate.usage, self.intake.envelope.reasoning_fields)
 
     def _as_answer(self) -> Regenerated:

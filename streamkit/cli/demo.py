@@ -1,0 +1,38 @@
+"""`streamkit demo`."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from streamkit.cli.comparison import comparison
+from streamkit.cli.terminal import console
+from streamkit.drivers.replay import replay
+from streamkit.stages import default_pipeline
+from streamkit.wire.plain import read_plainly
+from streamkit.wire.recording import Recording
+
+_WIDEST = 112
+_SCENES = {
+    "hidden-error": ("An error hides in a 200", "Ollama's model process was killed in mid-answer."),
+    "call-as-text": ("Tool calls arrive as text", "Ollama, with the tools described in the prompt."),
+    "broken-arguments": ("Arguments are broken JSON", "vLLM's hermes parser: bad escapes and a spare brace."),
+    "repeated-step": ("A step repeats the last one", "vLLM. The step before it said the same two sentences."),
+}
+
+
+def demo() -> None:
+    """Replay four real faults without and with streamkit. Needs no server, key or network."""
+    terminal = console()
+    terminal.print(Group(*scenes()), width=min(terminal.width, _WIDEST))
+
+
+def scenes() -> Iterator[RenderableType]:
+    yield Text.assemble(("streamkit", "bold green"), " on four recorded streams of a real model, SmolLM2-1.7B\n")
+    for number, (name, (fault, origin)) in enumerate(_SCENES.items(), 1):
+        recording = Recording.from_bytes((files(__package__) / "recordings" / f"{name}.sse").read_bytes())
+        yield Text.assemble((f" {number} ", "bold reverse"), (f" {fault}  ", "bold"), (origin, "dim"))
+        yield comparison(read_plainly(recording), replay(recording, default_pipeline()))
+        yield Text()
+    yield Text.assemble(("Try a stream of your own: ", "dim"), ("streamkit replay FILE --request REQUEST.json", "cyan"))

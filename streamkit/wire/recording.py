@@ -1,0 +1,50 @@
+"""A response in a file: an event stream as it came, perhaps after a comment line that holds its request."""
+
+import json
+import re
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from streamkit.jsontext import Json, dump_bytes
+
+VERSION = 1
+
+_MARK = b": streamkit-recording "
+_HEADER = re.compile(rb"\s*" + _MARK + rb"([^\r\n]*)(?:\r\n|\r|\n){0,2}")
+# As `curl -i` prints them: one for each proxy, redirect or 100 Continue on the way.
+_HTTP_HEAD = re.compile(rb"\s*HTTP/[\d.]+ (\d{3})[^\r\n]*(?:\r?\n[^\r\n]+)*+(?:\r?\n){0,2}")
+
+
+class _Version(Struct):
+    version: int
+
+
+class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    body: bytes = b""
+    status: int = 200
+    request: Json | None = None
+    connection_lost: bool = False
+    """Whether the body ended in a transport error."""
+    regenerations: tuple[str, ...] = ()
+    """The bodies that answered further requests, in order."""
+
+    def to_bytes(self) -> bytes:
+        header = msgspec.to_builtins(msgspec.structs.replace(self, body=b""))
+        return _MARK + dump_bytes({"version": VERSION, **header}) + b"\n\n" + self.body
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises `ValueError` when the header cannot be read."""
+        if (encoding := json.detect_encoding(data)) != "utf-8":  # PowerShell saves UTF-16, and editors add a BOM
+            data = data.decode(encoding, "replace").encode()
+        if header := _HEADER.match(data):
+            fields = json.loads(header[1])
+            if (version := msgspec.convert(fields, _Version).version) > VERSION:
+                raise ValueError(f"it has format version {version}, which needs a later streamkit")
+            return msgspec.structs.replace(msgspec.convert(fields, cls), body=data[header.end() :])
+        status, start = 200, 0
+        while head := _HTTP_HEAD.match(data, start):
+            status, start = int(head[1]), head.end()
+        return cls(body=data[start:], status=status)
