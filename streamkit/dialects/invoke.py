@@ -111,7 +111,10 @@ def _read_elements(markup: Markup, schema: Schema, depth: int) -> Any:
             else:
                 store(markup, members, schema, key, text)
                 continue
-        items.append(value) if is_item else put(members, key, value)
+        if is_item:
+            items.append(value)
+        else:
+            put(members, key, value)
     if items and members:
         raise NotMine
     return items or members

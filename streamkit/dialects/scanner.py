@@ -148,7 +148,10 @@ class Scanner:
         for space, token in zip(_TOKEN_OR_STRIKE_END.split(run), _TOKEN_OR_STRIKE_END.findall(run), strict=False):
             if space:
                 self._prose(space)
-            self._prose(token) if token == _STRIKE_END and not is_last else self._remove(token)
+            if token == _STRIKE_END and not is_last:
+                self._prose(token)
+            else:
+                self._remove(token)
 
     def _lone_closer(self, closer: str) -> None:
         self._prose(closer)

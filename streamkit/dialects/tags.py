@@ -58,14 +58,14 @@ class Parameters:
 
     def _value(self, markup: Markup, schema: Schema) -> str:
         text, start = markup.text, markup.position
-        quoted_calls = unclosed = 0
+        in_quoted_call, unclosed = False, 0
         while tag := self._tag.search(text, markup.position):
             markup.position = tag.end()
             opens_line = text[tag.start() - 1] == "\n"
             if tag[0] in self.call_openers:
-                quoted_calls += bool(markup.peek(*self.call_openers, *self.openers) or opens_line) * (not quoted_calls)
-            elif quoted_calls:
-                quoted_calls -= tag[0] in self.call_ends and not markup.peek(*self.call_ends)
+                in_quoted_call = in_quoted_call or opens_line or bool(markup.peek(*self.call_openers, *self.openers))
+            elif in_quoted_call:
+                in_quoted_call = tag[0] not in self.call_ends or bool(markup.peek(*self.call_ends))
             elif tag[0] in self.closers:
                 if markup.at_end() or markup.peek(*self.openers, *self.call_ends, *self.call_openers):
                     if unclosed:  # a parameter that no schema knows, or a quoted one: no telling which

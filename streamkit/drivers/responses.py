@@ -72,7 +72,9 @@ def source_of(response: Response) -> SyncSource:
 
 
 def async_source_of(response: Response) -> AsyncSource:
-    return AsyncSource(response.aiter_bytes() if response.is_success else _async_refusal(response), response)
+    return AsyncSource(
+        response.aiter_bytes() if response.is_success else _async_refusal(response), response, drains=True
+    )
 
 
 def _refusal(response: Response) -> Iterator[bytes]:
@@ -125,4 +127,4 @@ def ask(target: Target | None, client: Client | None, body: Json) -> AsyncSource
             async for part in (await stack.enter_async_context(aclosing(async_source_of(response)))).parts:
                 yield part
 
-    return AsyncSource(parts())
+    return AsyncSource(parts(), drains=True)

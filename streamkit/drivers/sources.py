@@ -25,14 +25,14 @@ class SyncSource:
 
 
 class AsyncSource:
-    def __init__(self, parts: AsyncIterable[Any] | Iterable[Any], *owners: object) -> None:
-        """`owners` are closed with the parts. With any, the parts come from a connection."""
+    def __init__(self, parts: AsyncIterable[Any] | Iterable[Any], *owners: object, drains: bool = False) -> None:
+        """`owners` are closed with the parts. A connection `drains`: once read to its end, it can be used again."""
         self.parts: AsyncIterator[Any] = aiter(parts if isinstance(parts, AsyncIterable) else _lifted(parts))
         self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
-        self._has_connection = bool(owners)
+        self._drains = drains
 
     async def drain(self) -> None:
-        if self._has_connection:
+        if self._drains:
             with suppress(Exception):  # the response is already complete
                 async for _ in self.parts:
                     pass
@@ -75,8 +75,7 @@ def read_failure(fault: Exception) -> StreamError:
     elif any("Timeout" in kind.__name__ for kind in type(fault).__mro__):
         error = stalled(f"The server sent nothing within the read timeout ({name}).")
     else:
-        error = incomplete(
-            f"The connection failed before the response was complete ({name}: {fault}).".replace(": )", ")")
-        )
+        detail = f"{name}: {fault}" if str(fault) else name
+        error = incomplete(f"The connection failed before the response was complete ({detail}).")
     error.__cause__ = fault
     return error

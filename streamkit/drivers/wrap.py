@@ -89,8 +89,8 @@ def _parts(source: Any) -> Iterable[Any] | AsyncIterable[Any]:
     if isinstance(source, bytes | bytearray | Mapping) or hasattr(source, "model_dump"):
         return [source]
     if isinstance(source, str) or not isinstance(source, Iterable | AsyncIterable):
-        hint = " Await it first." if inspect.isawaitable(source) else ""
-        hint = hint or " Enter it with `with` first." * (hasattr(source, "__enter__") or hasattr(source, "__aenter__"))
+        is_context = hasattr(source, "__enter__") or hasattr(source, "__aenter__")
+        hint = " Await it first." if inspect.isawaitable(source) else " Enter it first." if is_context else ""
         raise TypeError(
             "A source is an httpx response, an openai stream, or an iterable of bytes or chunks, "
             f"not {type(source).__name__}.{hint}"

@@ -75,6 +75,12 @@ def _others(fields: Json, known: frozenset[str]) -> Json:
     return {key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})}
 
 
+def chunks_in(document: object) -> list[object]:
+    """People also save a stream as one array of its chunks."""
+    items = as_list(document)
+    return items if items and "choices" in as_dict(items[0]) else [document]
+
+
 class Decoder:
     """Text leaves as it comes. Calls, usage and finish reasons wait for `ending`, as more may follow them."""
 
@@ -170,7 +176,8 @@ class Decoder:
                 self.verbatim &= position == 0
                 document, position = _load_from(text, position)
                 position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
-                yield document
+                self.verbatim &= not isinstance(document, list)
+                yield from chunks_in(document)
         except ValueError as fault:
             if not isinstance(payload, UnendedPayload):
                 raise malformed("an event is not valid JSON", payload) from fault

@@ -3,10 +3,12 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from streamkit.errors import StreamError
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load_object
 from streamkit.limits import Limits
+from streamkit.wire.decode import chunks_in
 from streamkit.wire.framing import DONE, Framer, UnendedPayload
 from streamkit.wire.recording import Recording
 
@@ -48,6 +50,16 @@ class PlainResponse:
     error: str | None = None
     """What the client raises."""
 
+    def add(self, chunk: Json) -> bool:
+        """False when the client stops reading."""
+        if error := chunk.get("error"):
+            self.error = as_str(as_dict(error).get("message")) or "An error occurred during streaming"
+            return False
+        for choice in map(as_dict, as_list(chunk.get("choices"))):
+            index = index if isinstance(index := choice.get("index"), int) else 0
+            self.choices.setdefault(index, PlainChoice()).add(choice)
+        return True
+
 
 def read_plainly(recording: Recording) -> PlainResponse:
     if not 200 <= recording.status < 300:
@@ -58,18 +70,12 @@ def read_plainly(recording: Recording) -> PlainResponse:
     with suppress(StreamError):  # the SDK skips what is no event
         for part in (framer.feed(recording.body), framer.end()):
             payloads += part
-    for payload in payloads:
-        if payload.startswith(DONE):
-            break
+    for payload in takewhile(lambda payload: not payload.startswith(DONE), payloads):
         try:
-            chunk = as_dict(json.loads(payload))
+            chunks = chunks_in(json.loads(payload))
         except (ValueError, RecursionError):
             response.error = response.error if isinstance(payload, UnendedPayload) else "JSONDecodeError"
             break
-        if error := chunk.get("error"):
-            response.error = as_str(as_dict(error).get("message")) or "An error occurred during streaming"
+        if not all(response.add(as_dict(chunk)) for chunk in chunks):
             break
-        for choice in map(as_dict, as_list(chunk.get("choices"))):
-            index = index if isinstance(index := choice.get("index"), int) else 0
-            response.choices.setdefault(index, PlainChoice()).add(choice)
     return response

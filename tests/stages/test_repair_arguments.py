@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from streamkit import RepairArguments, StreamError, default_pipeline
+from streamkit.testing import Reply
+from streamkit.testing.replies import DONE, event, usage_chunk
+from tests.support import LYON, REQUEST, TOOLS, calls_of, failure, kinds_of, native, run, served, sse, tool
+
+CUT = '{"city": "Ly'
+BROKEN = sse(native("get_weather", CUT), finish="tool_calls")
+
+
+def test_alone_it_repairs_and_converts():
+    step = run(sse(native("get_weather", "{city: 'Lyon', days: '3',}")), pipeline=RepairArguments())
+    assert calls_of(step) == [("get_weather", {"city": "Lyon", "days": 3})]
+
+
+def test_alone_it_never_repairs_a_cut_call():
+    parts = sse(native("get_weather", '{"city": "Lyon"'), finish="length")
+    assert failure(parts, pipeline=RepairArguments()).kind == "truncated_call"
+
+
+def test_the_regeneration_request():
+    extras = {"temperature": 0.3, "tool_choice": "auto", "stop": ["}"], "n": 1}
+    stream, server = served(BROKEN, '{"city": "Lyon"}', request=extras)
+    step = stream.result()
+    assert (calls_of(step), step.calls[0].id, kinds_of(step)) == ([LYON], "call_0", ["regenerated_arguments"])
+
+    second = server.requests[1]
+    *history, broken, instruction = second.pop("messages")
+    schema = {"name": "arguments", "schema": TOOLS["get_weather"]["function"]["parameters"]}
+    response_format = {"type": "json_schema", "json_schema": schema}
+    assert second == {"model": "some-model", "stream": True, "temperature": 0.3, "response_format": response_format}
+    assert (history, broken) == (REQUEST["messages"], {"role": "assistant", "content": CUT})
+    assert instruction["role"] == "user"
+    assert "get_weather" in instruction["content"]
+    assert server.headers[1]["authorization"] == "Bearer secret"
+
+
+def test_its_tokens_count_in_the_usage():
+    first = [*BROKEN[:-1], event(usage_chunk(10, 5)), DONE]
+    second = [*sse('{"city": "Lyon"}')[:-1], event(usage_chunk(20, 7)), DONE]
+    stream, server = served(first, second)
+    usage = stream.result().usage
+    assert (usage.prompt_tokens, usage.completion_tokens, usage.total_tokens) == (30, 12, 42)
+    assert server.requests[1]["stream_options"] == {"include_usage": True}
+
+
+def test_each_broken_call_is_asked_for_in_turn():
+    parts = sse(native("get_weather", CUT), native("get_time", "{}", 1), native("read_file", '{"path": "a', 2))
+    stream, _ = served(parts, '<think>Hm.</think>{"city": "Lyon"}', '```json\n{"path": "a.txt"}\n```')
+    assert calls_of(stream.result()) == [LYON, ("get_time", {}), ("read_file", {"path": "a.txt"})]
+
+
+BAD_ANSWERS = {
+    "it does not fit the schema": (Reply('{"town": "Lyon"}'), "does not fit the schema"),
+    "it is unfinished too": (Reply('{"city": "Lyon"'), "does not fit the schema"),
+    "it is cut": (Reply('{"city": "Lyon"}', finish_reason="length"), "token limit"),
+    "the server refuses": (Reply(status=400), "HTTP 400"),
+    "the connection is lost": (Reply('{"city": "Lyon"}', ending="drop"), "connection failed"),
+}
+
+
+@pytest.mark.parametrize(("answer", "cause"), BAD_ANSWERS.values(), ids=list(BAD_ANSWERS))
+def test_the_model_is_asked_only_once(answer, cause):
+    stream, server = served(BROKEN, answer)
+    with pytest.raises(StreamError, match=cause) as raised:
+        stream.result()
+    assert (raised.value.kind, raised.value.original, len(server.requests)) == ("invalid_arguments", CUT, 2)
+
+
+def test_with_no_server_the_error_says_so():
+    assert "No server is known" in str(failure(BROKEN))
+
+
+def test_regeneration_can_be_turned_off():
+    stream, server = served(BROKEN, '{"city": "Lyon"}', pipeline=default_pipeline(RepairArguments(regenerate=False)))
+    with pytest.raises(StreamError, match="stop before they are complete"):
+        stream.result()
+    assert len(server.requests) == 1
+
+
+def test_broken_arguments_can_be_passed_on_and_the_history_stays_valid():
+    step = run(BROKEN, pipeline=default_pipeline(RepairArguments(pass_broken=True)))
+    assert (step.calls[0].broken, step.calls[0].raw, kinds_of(step)) == (True, CUT, ["broken_arguments"])
+    assert json.loads(step.message["tool_calls"][0]["function"]["arguments"]) == {"INVALID_JSON": CUT}
+
+
+@pytest.mark.parametrize("kind", ["invalid", "http", "file"])
+def test_an_unusable_schema_turns_conversion_off_and_nothing_is_fetched(kind, tmp_path):
+    (tmp_path / "n.json").write_text('{"type": "integer"}')
+    references = {"http": "http://127.0.0.1:9/n.json", "file": (tmp_path / "n.json").as_uri()}
+    other = {"$ref": references[kind]} if kind in references else {"type": "whole"}
+    tools = [tool("count", properties={"n": {"type": "integer"}, "m": other})]
+    step = run(sse(native("count", '{"n": "3", "m": "4",}')), {"tools": tools})
+    assert calls_of(step) == [("count", {"n": "3", "m": "4"})]
+    assert kinds_of(step) == ["repaired_arguments", "unusable_schema"]

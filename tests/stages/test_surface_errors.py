@@ -1,0 +1,30 @@
+import pytest
+
+from streamkit import Pipeline, SurfaceErrors
+from tests.support import after_step, failure, native, run, sse
+
+ENDINGS = {
+    "an abort is an error": (sse("It is 1", finish="abort"), {}, "upstream", 502),
+    "a cut call is one even if it looks whole": (sse(native("a", "{}"), finish="length"), {}, "truncated_call", 422),
+    "so is a filtered call": (sse(native("a", "{}"), finish="content_filter"), {}, "truncated_call", 422),
+    "white space is no output": (sse(" \n"), {}, "empty", 502),
+    "reasoning is no output": (sse({"reasoning": "Hm."}), {}, "empty", 502),
+    "a limit before any output is not worth a retry": (sse(finish="length"), after_step("Hi."), "empty", 422),
+}
+
+
+@pytest.mark.parametrize(("parts", "body", "kind", "status"), ENDINGS.values(), ids=list(ENDINGS))
+def test_endings_that_are_failures(parts, body, kind, status):
+    error = failure(parts, body, pipeline=SurfaceErrors())
+    assert (error.kind, error.status) == (kind, status)
+    assert error.remedy
+    assert run(parts, body, pipeline=Pipeline()).finish_reason
+
+
+def test_cut_text_and_a_refusal_end_well():
+    assert run(sse("It is", finish="length")).finish_reason == "length"
+    assert run(sse({"refusal": "No"}, {"refusal": "."})).message["refusal"] == "No."
+
+
+def test_an_empty_step_can_be_allowed():
+    assert run(sse(), pipeline=SurfaceErrors(allow_empty=True)).message == {"role": "assistant", "content": ""}

@@ -1,0 +1,53 @@
+"""Runs every Python block of the docs against a scripted server, and follows their links."""
+
+import ast
+import asyncio
+import gc
+import inspect
+import re
+
+import pytest
+
+from streamkit.testing import Reply, ScriptedServer
+from tests.support import CALL, ROOT, TOOLS
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = {
+    f"{page.name}-{number}": code
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), 1)
+}
+
+
+def answer(request):
+    return Reply("It is sunny." if request["messages"][-1]["role"] == "tool" else CALL)
+
+
+@pytest.fixture(scope="module")
+def url():
+    with ScriptedServer(answer).listen() as url:
+        yield url
+
+
+# The blocks leave their clients open, as short programs do.
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("code", BLOCKS.values(), ids=list(BLOCKS))
+def test_each_block_runs(code, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"model": "scripted", "messages": [{"role": "user", "content": "Go."}], "tools": [TOOLS["get_weather"]]}
+    code = code.replace("http://localhost:8000/v1", url)
+    result = eval(compile(code, "docs", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    if inspect.iscoroutine(result):
+        asyncio.run(result)
+    names.clear()
+    gc.collect()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
