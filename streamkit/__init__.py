@@ -1,7 +1,5 @@
 """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
-import logging
-
 from streamkit.drivers.streams import AsyncStream, Stream
 from streamkit.drivers.wrap import wrap, wrap_sync
 from streamkit.errors import StreamError
@@ -17,6 +15,7 @@ from streamkit.events import (
     ToolCallDelta,
     Usage,
 )
+from streamkit.guard.transport import AsyncTransport, Transport, async_http_client, http_client
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.stages import (
@@ -31,6 +30,7 @@ from streamkit.step import Step
 
 __all__ = [
     "AsyncStream",
+    "AsyncTransport",
     "Context",
     "DropRepeatedText",
     "Event",
@@ -52,10 +52,11 @@ __all__ = [
     "Text",
     "ToolCall",
     "ToolCallDelta",
+    "Transport",
     "Usage",
+    "async_http_client",
     "default_pipeline",
+    "http_client",
     "wrap",
     "wrap_sync",
 ]
-
-logging.getLogger("streamkit").addHandler(logging.NullHandler())

@@ -1,7 +1,9 @@
 """A typed view of a chat request, which never trusts its shape."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -85,6 +87,14 @@ class Request:
     def foreign_text(self) -> str:
         """All that users and tools have said, which the model may quote."""
         return "\0".join(_text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
+
+
+def chat_body(content: bytes) -> Json | None:
+    """None for a body that is no JSON object, which is the server's to refuse."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(body := json.loads(content), dict):
+            return body
+    return None
 
 
 def _plain(body: Mapping[str, Any]) -> Json:

@@ -5,7 +5,6 @@ import re
 import sys
 from typing import NoReturn
 
-import typer
 from rich.console import Console
 from rich.text import Text
 
@@ -26,4 +25,4 @@ def console(*, stderr: bool = False) -> Console:
 def fail(message: str) -> NoReturn:
     """End the command over input that it cannot use."""
     console(stderr=True).print(Text("Error: ", style="bold red") + plain(message), soft_wrap=True)
-    raise typer.Exit(2)
+    sys.exit(2)

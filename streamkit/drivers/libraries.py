@@ -1,9 +1,9 @@
 """httpx and httpx2 have the same API, but each accepts only its own classes."""
 
 import importlib
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Generator, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 
 def library_of(request: object) -> Any:
@@ -12,33 +12,45 @@ def library_of(request: object) -> Any:
 
 
 class Body:
-    """A response's body. Closing it closes what it reads from, even before the first read."""
+    """A response's body. `first` is a part that has been read already, and `upstream` is where the others come from."""
 
-    def __init__(self, parts: Generator[bytes, None, None], close: Callable[[], None] | None = None) -> None:
-        self._parts, self._close = parts, close
+    def __init__(self, parts: Generator[bytes, None, None], first: bytes = b"", upstream: Any = None) -> None:
+        self._parts, self._first, self._upstream = parts, first, upstream
 
     def __iter__(self) -> Iterator[bytes]:
-        return self._parts
+        if self._first:
+            yield self._first
+        yield from self._parts
 
     def close(self) -> None:
-        self._parts.close()
-        if self._close:
-            self._close()
+        if not self._parts.gi_running:  # type: ignore[attr-defined]
+            self._parts.close()
+        elif self._upstream:  # another thread waits in a read, and closing the connection ends that
+            self._upstream.close()
 
 
 class AsyncBody:
-    def __init__(self, parts: AsyncGenerator[bytes, None], close: Callable[[], Awaitable[None]] | None = None) -> None:
-        self._parts, self._close = parts, close
+    def __init__(self, parts: AsyncGenerator[bytes, None], first: bytes = b"", upstream: Any = None) -> None:
+        self._parts, self._first, self._upstream = parts, first, upstream
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._parts
+    def __aiter__(self) -> Self:
+        return self
+
+    def __anext__(self) -> Awaitable[bytes]:
+        if not self._first:
+            return self._parts.__anext__()
+        first, self._first = self._first, b""
+        return _ready(first)
 
     async def aclose(self) -> None:
-        # Another task may be waiting in a read, which then ends by the close below.
         if not self._parts.ag_running:  # type: ignore[attr-defined]
             await self._parts.aclose()
-        if self._close:
-            await self._close()
+        elif self._upstream:
+            await self._upstream.aclose()
+
+
+async def _ready(part: bytes) -> bytes:
+    return part
 
 
 @cache

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
-from streamkit.jsontext import Json, dump_bytes, load_object
+from streamkit.jsontext import Json, dump_bytes
 from streamkit.limits import Limits
+from streamkit.request import chat_body
 from streamkit.wire.failures import http_error
 
 Response: TypeAlias = Any
@@ -55,16 +56,18 @@ def request_of(response: Response) -> Any:
 
 
 def body_of(request: Any) -> Json | None:
-    with suppress(RuntimeError, UnicodeDecodeError):  # a streamed body is gone
-        return load_object(request.content.decode())
+    with suppress(RuntimeError):  # a streamed body is gone
+        return chat_body(request.content)
     return None
 
 
-def target_of(request: Any, limits: Limits) -> Target:
-    """Also lowers the request's read timeout to the idle timeout. It is looked up when the body's reading begins."""
-    timeout = request.extensions.setdefault("timeout", {})
-    timeout["read"] = min(timeout.get("read") or limits.idle_timeout, limits.idle_timeout)
-    return Target(str(request.url), request.headers.raw, timeout)
+def target_of(request: Any) -> Target:
+    return Target(str(request.url), request.headers.raw, request.extensions.setdefault("timeout", {}))
+
+
+def lower_read_timeout(target: Target, limits: Limits) -> None:
+    """It works on a request that has been sent too: the timeout is looked up when the body's reading begins."""
+    target.timeout["read"] = min(target.timeout.get("read") or limits.idle_timeout, limits.idle_timeout)
 
 
 def source_of(response: Response) -> SyncSource:

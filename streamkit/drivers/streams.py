@@ -26,7 +26,8 @@ class _View:
     def _writer(self, form: str) -> Writer:
         self._read_as(form)
         exchange = self._exchange
-        exchange.intake.marks_untouched = form == "bytes" and not exchange.pipeline._async_stages
+        if form == "bytes":
+            exchange.keep_chunk_bytes()
         return Writer(exchange.intake.envelope, exchange.request.model)
 
     def _raise_failure(self, events: list[Event]) -> None:

@@ -74,7 +74,8 @@ def _prepare(
     holders = (source, getattr(source, "response", None), getattr(source, "http_response", None))
     response = next(filter(responses.is_response, holders), None)
     if response is not None and (sent := responses.request_of(response)) is not None:
-        body, target = responses.body_of(sent) if body is None else body, responses.target_of(sent, limits)
+        body, target = responses.body_of(sent) if body is None else body, responses.target_of(sent)
+        responses.lower_read_timeout(target, limits)
     if response is not None and response is not source and _is_being_read(response):
         response = None  # the SDK has begun to read, and holds the rest
     stages = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline)

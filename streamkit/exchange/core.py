@@ -23,7 +23,13 @@ class Exchange:
     """A pump feeds `intake`, runs each of `regenerations`, and passes all that comes out through `gate`."""
 
     def __init__(
-        self, request: Request, pipeline: Pipeline, limits: Limits, *, drops_whole_repeat: bool = True
+        self,
+        request: Request,
+        pipeline: Pipeline,
+        limits: Limits,
+        *,
+        drops_whole_repeat: bool = True,
+        keeps_transcript: bool = True,
     ) -> None:
         self.request, self.pipeline, self.limits = request, pipeline, limits
         profile = profile_for(request.model)
@@ -40,11 +46,15 @@ class Exchange:
 
         refuses_empty = any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages)
         self.intake = Intake(request, limits, new_chain)
-        self.gate = Gate(request, limits, refuses_empty=refuses_empty)
+        self.gate = Gate(request, limits, refuses_empty=refuses_empty, room=limits.held_size if keeps_transcript else 0)
         self.ending: list[Event] = []
         """The stages' last events, once `regenerations` is exhausted."""
         self._regeneration_usage: list[Usage] = []
         self._is_closed = False
+
+    def keep_chunk_bytes(self) -> None:
+        """Let chunks leave as they came. An async stage sees single events, so then none can."""
+        self.intake.marks_untouched = not self.pipeline._async_stages
 
     def regenerations(self) -> Iterator["Exchange"]:
         """End the stages. The pump sends each exchange's request, and reads its response before it goes on."""

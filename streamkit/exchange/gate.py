@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamkit.errors import StreamError
 from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall, ToolCallDelta, Usage, new_call_id
@@ -20,8 +20,10 @@ _HELD = (ToolCall, Usage, Finish, Failure)
 
 
 class Gate:
-    def __init__(self, request: Request, limits: Limits, *, refuses_empty: bool) -> None:
-        self.transcripts: dict[int, Transcript] = defaultdict(lambda: Transcript(limits.held_size))
+    def __init__(self, request: Request, limits: Limits, *, refuses_empty: bool, room: int) -> None:
+        self.transcripts: dict[int, Transcript] = defaultdict(lambda: Transcript(room))
+        self.on_notice: Callable[[Notice], None] | None = None
+        self.log_prefix = ""
         self.usage: Usage | None = None
         self.error: StreamError | None = None
         self._request, self._limits, self._refuses_empty = request, limits, refuses_empty
@@ -36,7 +38,7 @@ class Gate:
                 self.transcripts[event.choice].add_text(event.text)
             elif type(event) is ToolCallDelta:
                 continue
-            elif isinstance(event, Untouched):
+            elif type(event) is Untouched:
                 self.admit(event.events)
             elif self._hold(event):
                 leaving = [e for e in events if not isinstance(e, _HELD)] if leaving is events else leaving
@@ -74,10 +76,13 @@ class Gate:
         self.transcripts[event.choice].add(event)
         if isinstance(event, Notice):
             self._log(event.kind, event.message)
+            if self.on_notice:
+                self.on_notice(event)
 
     def _log(self, kind: str, message: str) -> None:
         model = self._request.model
-        log.warning("%s (model %r): %s", kind, model[:200], message, extra={"kind": kind, "model": model})
+        fields = {"kind": kind, "model": model}
+        log.warning("%s%s (model %r): %s", self.log_prefix, kind, model[:200], message, extra=fields)
 
     def _end_choice(self, choice: int) -> Iterator[Event]:
         calls = [call for call in self._calls if call.choice == choice]
@@ -88,7 +93,7 @@ class Gate:
         if len(calls) > self._limits.calls:
             yield Failure(exceeded(self._limits, "calls"))
         if self._refuses_empty and not (calls or transcript.has_output):
-            yield judge_empty(self._request, finish, reasoned=bool(transcript.reasoning))
+            yield judge_empty(self._request, finish, reasoned=transcript.has_reasoned)
         yield from self._distinct(calls)
         reason = "tool_calls" if calls and not finish.cut_by else finish.reason
         if reason == "tool_calls" and not calls:

@@ -43,11 +43,11 @@ class Intake:
             chain = self._chains.get(event.choice) or self._chain(event.choice)
             output = chain.push(event)
         except StreamError as error:
-            self.done, self.error = True, error
+            self.abort(error)
             return []
         self._quiet_since = 0.0
         if chain.error:
-            self.done, self.error = True, chain.error
+            self.abort(chain.error)
         elif self.marks_untouched and self._decoder.verbatim and output == [event]:
             return [Untouched(payload, output)]
         return output
@@ -58,6 +58,9 @@ class Intake:
         if error and (not self.done or (self.error and self.error.kind == "incomplete")):
             self.error = error
         return events
+
+    def abort(self, error: StreamError) -> None:
+        self.done, self.error = True, self.error or error
 
     def ending(self) -> Generator[Regenerate, Regenerated, list[Event]]:
         events: list[Event] = []
@@ -91,7 +94,7 @@ class Intake:
             else:
                 self._watch_clock()
         except StreamError as error:
-            self.done, self.error = True, error
+            self.abort(error)
         return output
 
     def _chain(self, choice: int) -> Chain:

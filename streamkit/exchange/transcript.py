@@ -25,7 +25,8 @@ class Transcript:
 
     def __init__(self, room: int) -> None:
         self.room = room
-        self.reasoning: list[str] = []
+        self.has_reasoned = False
+        self._reasoning: list[str] = []
         self._text: list[str] = []
         self._calls: list[ToolCall] = []
         self._notices: list[Notice] = []
@@ -41,15 +42,17 @@ class Transcript:
         self.room -= len(text)
         if self.room >= 0:
             self._text.append(text)
-        elif text.strip():
+        elif not self._has_other_output and text.strip():
             self._has_other_output = True
 
     def add(self, event: Event) -> None:
         match event:
             case Text(text):
                 self.add_text(text)
-            case Reasoning(text) if self._fits(len(text)):
-                self.reasoning.append(text)
+            case Reasoning(text):
+                self.has_reasoned = True
+                if self._fits(len(text)):
+                    self._reasoning.append(text)
             case ToolCall():
                 self._calls.append(event)
             case Notice() if self._fits(len(event.message)):
@@ -67,7 +70,7 @@ class Transcript:
         return self.room >= 0
 
     def step(self, usage: Usage | None, reasoning_fields: tuple[str, ...]) -> Step:
-        text, reasoning = "".join(self._text), "".join(self.reasoning)
+        text, reasoning = "".join(self._text), "".join(self._reasoning)
         message: Json = {"role": "assistant", "content": text or (None if self._calls else "")}
         # Only under a name that this server uses itself: others refuse a field that they do not know.
         if reasoning and reasoning_fields:

@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import anyio
 
+from streamkit.asgi.messages import read_body, until_disconnect
 from streamkit.drivers.libraries import async_body_class, body_class, library_of
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, dump_bytes, load_object
@@ -108,18 +110,12 @@ class ScriptedServer:
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             return
-        content, more = bytearray(), True
-        while more:
-            message = await receive()
-            content += message.get("body", b"")
-            more = message.get("more_body", False)
+        if (content := await read_body(scope, receive, send)) is None:
+            return
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        reply, request = self._answer(scope["path"], headers, bytes(content))
+        reply, request = self._answer(scope["path"], headers, content)
         with self._counted():
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
-                await _send(reply, request, send)
-                tasks.cancel_scope.cancel()
+            await until_disconnect(receive, partial(_send, reply, request, send))
 
     @contextmanager
     def listen(self, port: int = 0) -> Iterator[str]:
@@ -153,12 +149,6 @@ def _break_off(reply: Reply, library: Any) -> None:
         raise library.RemoteProtocolError("The scripted server dropped the connection.")
     if reply.ending == "hang":
         raise library.ReadTimeout("The scripted server fell silent.")
-
-
-async def _cancel_on_disconnect(receive: Any, scope: anyio.CancelScope) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-    scope.cancel()
 
 
 async def _send(reply: Reply, request: Json, send: Any) -> None:

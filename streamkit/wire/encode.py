@@ -37,13 +37,16 @@ class Encoder:
         self._stand_in_head: Json = {}
 
     def chunks(self, events: Iterable[Event]) -> list[Json]:
-        """One chunk for each run of events of one choice. Notices and previews have no form on the wire."""
+        """A chunk for each piece of text, with the fields that follow it. Notices and previews have no wire form."""
         chunks: list[Json] = []
+        last: Event | None = None
         for event in events:
             if not isinstance(event, Text | Reasoning | Extra):
                 continue
-            if not chunks or chunks[-1]["choices"][0]["index"] != event.choice:
+            joins = isinstance(event, Extra) and isinstance(last, Text | Reasoning) and last.choice == event.choice
+            if not joins:
                 chunks.append(self._chunk(event.choice, {}))
+            last = event
             choice = chunks[-1]["choices"][0]
             if isinstance(event, Extra):
                 merge(choice["delta"], event.delta, join_text=True)
@@ -52,7 +55,7 @@ class Encoder:
             else:
                 names = ("content",) if isinstance(event, Text) else self._envelope.reasoning_fields
                 for name in names or ("reasoning",):
-                    choice["delta"][name] = choice["delta"].get(name, "") + event.text
+                    choice["delta"][name] = event.text
         return chunks
 
     def last_chunks(self, ending: list[Event]) -> list[Json]:

@@ -1,0 +1,97 @@
+"""One call to the inner app, whose pushed messages become a response to read."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+from streamkit.asgi.messages import App, Message, Scope
+from streamkit.drivers.sources import AsyncSource
+from streamkit.errors import stalled
+from streamkit.guard.relay import Headers
+
+# vLLM aborts a request when it hears of the disconnect, and cancelling it at once would keep that from it.
+_SECONDS_TO_STOP = 0.5
+
+
+class InnerCall:
+    def __init__(self, app: App, scope: Scope, body: bytes, tasks: TaskGroup, idle_timeout: float | None) -> None:
+        self.fault: Exception | None = None
+        """What the app has raised."""
+        self._body: bytes | None = body
+        self._sender, self._messages = anyio.create_memory_object_stream[Message](1)
+        self._left, self._is_complete = anyio.Event(), False
+        self._app_scope, self._watch_scope = anyio.CancelScope(shield=True), anyio.CancelScope()
+        self._waiting_since: float | None = None
+        tasks.start_soon(self._run, app, _own_scope(scope, body))
+        if idle_timeout:
+            tasks.start_soon(self._watch, idle_timeout)
+
+    async def head(self) -> tuple[int, Headers]:
+        start = await self._next()
+        return start["status"], [(bytes(name), bytes(value)) for name, value in start.get("headers", ())]
+
+    async def parts(self) -> AsyncIterator[bytes]:
+        while True:
+            message = await self._next()
+            if body := message.get("body"):
+                yield bytes(body)
+            if not message.get("more_body"):
+                return
+
+    def source(self) -> AsyncSource:
+        return AsyncSource(self.parts(), self, drains=True)
+
+    def close(self) -> None:
+        self._left.set()
+        self._messages.close()
+        self._watch_scope.cancel()
+        if not self._is_complete:  # after its response, an app may still have work of its own
+            self._app_scope.deadline = min(self._app_scope.deadline, anyio.current_time() + _SECONDS_TO_STOP)
+
+    async def _next(self) -> Message:
+        self._waiting_since = time.monotonic()
+        try:
+            return await self._messages.receive()
+        except anyio.EndOfStream:
+            raise self.fault or ConnectionError("the app returned in the middle of its response") from None
+        finally:
+            self._waiting_since = None
+
+    async def _run(self, app: App, scope: Scope) -> None:
+        with self._app_scope, self._sender:
+            try:
+                await app(scope, self._receive, self._send)
+            except Exception as fault:
+                self.fault = self.fault or fault
+
+    async def _receive(self) -> Message:
+        if self._body is not None:
+            body, self._body = self._body, None
+            return {"type": "http.request", "body": body, "more_body": False}
+        await self._left.wait()
+        return {"type": "http.disconnect"}
+
+    async def _send(self, message: Message) -> None:
+        self._is_complete = message["type"] == "http.response.body" and not message.get("more_body")
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # as servers do once the client has left
+            await self._sender.send(message)
+
+    async def _watch(self, idle_timeout: float) -> None:
+        """There is no socket here, and so no read timeout."""
+        with self._watch_scope:
+            while (waited := time.monotonic() - (self._waiting_since or time.monotonic())) < idle_timeout:
+                await anyio.sleep(idle_timeout - waited)
+            self.fault = stalled(f"The server sent nothing for {idle_timeout:g} s.")
+            self._sender.close()
+
+
+def _own_scope(scope: Scope, body: bytes) -> Scope:
+    """Apps write into their scope, so each call gets a copy. It asks for a plain body, which can be read."""
+    replaced = (b"content-length", b"transfer-encoding", b"accept-encoding")
+    headers = [(name, value) for name, value in scope["headers"] if name not in replaced]
+    headers += [(b"content-length", b"%d" % len(body)), (b"accept-encoding", b"identity")]
+    extensions = {k: v for k, v in (scope.get("extensions") or {}).items() if not k.startswith("http.response")}
+    return {**scope, "headers": headers, "extensions": extensions, "state": dict(scope.get("state", {}))}

@@ -1,0 +1,51 @@
+"""`streamkit serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamkit.cli.terminal import fail
+from streamkit.extras import needs_extra
+from streamkit.guard.options import PREFIX
+
+
+def _option(name: str, help: str, **settings: Any) -> Any:
+    return typer.Option(f"--{name.replace('_', '-')}", envvar=PREFIX + name.upper(), help=help, **settings)
+
+
+def serve(
+    upstream: Annotated[
+        str, _option("upstream", "The server's base URL, such as http://localhost:8000/v1.", metavar="URL")
+    ],
+    host: Annotated[str, _option("host", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, _option("port", "The port to listen on.", min=0, max=65535)] = 8100,
+    workers: Annotated[int, _option("workers", "How many processes serve.", min=1)] = 1,
+    pipeline: Annotated[str | None, _option("pipeline", "Your own pipeline.", metavar="MODULE:NAME")] = None,
+    on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
+    observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
+    save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
+    save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
+    idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
+    drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
+) -> None:
+    """Run the pipeline as a proxy in front of a server."""
+    with needs_extra("serve"):
+        from streamkit.proxy import app
+    # Workers are processes of their own, and the environment is how settings reach them.
+    settings = {
+        "upstream": upstream,
+        "pipeline": pipeline,
+        "on_notice": on_notice,
+        "observe_only": observe_only,
+        "save_to": save_to,
+        "save_limit": save_limit,
+        "idle_timeout": idle_timeout,
+    }
+    os.environ.update({PREFIX + name.upper(): str(value) for name, value in settings.items() if value is not None})
+    try:
+        app.from_environment()
+    except (ValueError, TypeError) as fault:
+        fail(str(fault))
+    app.run(host, port, workers, drain_seconds)

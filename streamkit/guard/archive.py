@@ -1,0 +1,72 @@
+"""The folder of faulty exchanges."""
+
+import logging
+import os
+import re
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from streamkit.wire.recording import Recording
+
+log = logging.getLogger("streamkit")
+
+_CREDENTIAL = re.compile(r"auth|key|secret|password|cookie|credential|(?:^|[-_])token$", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+class Archive:
+    def __init__(self, folder: str | os.PathLike[str], limit: int) -> None:
+        self.limit = limit
+        self._folder = Path(folder).absolute()
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as fault:
+            raise ValueError(f"The folder {folder} cannot be made: {fault.strerror}.") from fault
+        self._lock = threading.Lock()
+        self._size = self._counted_at = 0
+        self._last_complaint = ""
+
+    def save(self, recording: Recording, kind: str, headers: Iterable[tuple[bytes, bytes]]) -> None:
+        """`headers` are the request's. They are not saved, but tell which secrets a server might echo."""
+        data = _without_credentials(recording, headers)
+        stamp, label = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), re.sub(r"\W", "_", kind, flags=re.ASCII)[:40]
+        path = self._folder / f"{stamp}-{label}-{secrets.token_hex(4)}.sse"
+        with self._lock:
+            try:
+                if self._used() + len(data) > self.limit:
+                    return self.complain(f"it would take the folder past its limit of {self.limit:,} bytes")
+                path.touch(mode=0o600)
+                path.write_bytes(data)
+                self._size, self._counted_at = self._size + len(data), self._folder.stat().st_mtime_ns
+            except OSError as fault:
+                self.complain(str(fault.strerror))
+
+    def complain(self, cause: str) -> None:
+        if cause != self._last_complaint:
+            self._last_complaint = cause
+            log.warning("A faulty exchange was not saved in %s: %s.", self._folder, cause)
+
+    def _used(self) -> int:
+        """Count again only when a person or another worker has changed the folder."""
+        if (changed_at := self._folder.stat().st_mtime_ns) != self._counted_at:
+            self._size, self._counted_at = 0, changed_at
+            for path in self._folder.glob("*.sse"):
+                with suppress(FileNotFoundError):
+                    self._size += path.stat().st_size
+        return self._size
+
+
+def _without_credentials(recording: Recording, headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    # Some gateways take a key in the body.
+    request = {key: value for key, value in (recording.request or {}).items() if not _CREDENTIAL.search(key)}
+    data = msgspec.structs.replace(recording, request=request).to_bytes()
+    for name, value in headers:
+        if _CREDENTIAL.search(name.decode("latin-1")) and len(secret := value.split(b" ")[-1]) >= _SHORTEST_SECRET:
+            data = data.replace(secret, b"[credential]")
+    return data

@@ -1,0 +1,106 @@
+"""The body that the client gets: mended by a pump, or only observed."""
+
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
+from contextlib import aclosing, closing
+
+from streamkit.drivers.pumps import pump, pump_sync
+from streamkit.drivers.sources import AsyncSource, SyncSource
+from streamkit.errors import StreamError
+from streamkit.guard.relay import Relay
+from streamkit.jsontext import Json
+
+log = logging.getLogger("streamkit")
+
+
+def guarded_sync(relay: Relay, source: SyncSource, ask: Callable[[Json], SyncSource]) -> Generator[bytes, None, None]:
+    """Its first part comes when `relay.status` is final."""
+    with closing(source):
+        if relay.guard.observe_only:
+            yield b""
+            with _Observer(relay) as observer:
+                yield from map(observer.feed, source.parts)
+            return
+        reads = pump_sync(relay.exchange, _taped_sync(relay, source), lambda body: _taped_sync(relay, ask(body)))
+        with closing(reads):
+            yield from filter(None, map(relay.write, reads))
+
+
+async def guarded(relay: Relay, source: AsyncSource, ask: Callable[[Json], AsyncSource]) -> AsyncGenerator[bytes, None]:
+    async with aclosing(source):
+        if relay.guard.observe_only:
+            yield b""
+            with _Observer(relay) as observer:
+                async for part in source.parts:
+                    yield observer.feed(part)
+            return
+        reads = pump(relay.exchange, _taped(relay, source), lambda body: _taped(relay, ask(body)))
+        async with aclosing(reads):
+            async for events in reads:
+                if data := relay.write(events):
+                    yield data
+
+
+def _taped_sync(relay: Relay, source: SyncSource) -> SyncSource:
+    if not relay.records:
+        return source
+    relay.tapes.append(bytearray())
+    return SyncSource(map(relay.record, source.parts), source)
+
+
+def _taped(relay: Relay, source: AsyncSource) -> AsyncSource:
+    async def parts() -> AsyncIterator[bytes]:
+        async for part in source.parts:
+            yield relay.record(part)
+
+    if not relay.records:
+        return source
+    relay.tapes.append(bytearray())
+    return AsyncSource(parts(), source, drains=True)
+
+
+class _Observer:
+    """Turns the sync pump by hand, one read for each part. Nothing that happens in it reaches the client."""
+
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        self._next: bytes | Exception | None = None
+        self._reads = pump_sync(relay.exchange, _taped_sync(relay, SyncSource(self._parts())), _refuse_to_ask)
+
+    def feed(self, part: bytes) -> bytes:
+        self._turn(part)
+        if self._relay.exchange.intake.done:  # clients stop reading at [DONE]
+            self._turn(None)
+        return part
+
+    def __enter__(self) -> "_Observer":
+        return self
+
+    def __exit__(self, _: object, fault: BaseException | None, __: object) -> None:
+        if fault is None or isinstance(fault, Exception):
+            self._turn(fault)
+        self._reads.close()
+
+    def _turn(self, given: bytes | Exception | None) -> None:
+        self._next = given
+        try:
+            for events in self._reads:
+                self._relay.watch(events)
+                if isinstance(given, bytes):
+                    break
+        except Exception:
+            log.exception("A stage failed, so the rest of this response is not observed.")
+
+    def _parts(self) -> Iterator[bytes]:
+        while isinstance(self._next, bytes):
+            yield self._next
+        if self._next:
+            raise self._next
+
+
+def _refuse_to_ask(body: Json) -> SyncSource:
+    def parts() -> Iterator[bytes]:
+        raise StreamError("Observe-only mode sends no request.", kind="incomplete")
+        yield
+
+    return SyncSource(parts())

@@ -1,0 +1,140 @@
+"""One guarded request, without I/O: what to answer, when, and what to report."""
+
+import time
+
+from streamkit.errors import StreamError
+from streamkit.events import Event, Extra, Failure, Finish, Notice, Reasoning, Text, ToolCall
+from streamkit.exchange.core import Exchange
+from streamkit.exchange.intake import Untouched
+from streamkit.exchange.writer import HEARTBEAT_SECONDS, Writer
+from streamkit.guard.archive import Archive
+from streamkit.guard.guard import Guard
+from streamkit.jsontext import Json
+from streamkit.limits import exceeded
+from streamkit.request import Request
+from streamkit.wire.completion import completion_body
+from streamkit.wire.failures import error_body
+from streamkit.wire.recording import Recording
+
+Headers = list[tuple[bytes, bytes]]
+
+_LAST = (Finish, Failure)
+_MOST_HELD = 1024 * 1024
+_OF_THE_ENCODED_BODY = (b"content-length", b"content-encoding", b"transfer-encoding", b"etag")
+
+
+def for_decoded_body(headers: Headers) -> Headers:
+    return [(name, value) for name, value in headers if name.lower() not in _OF_THE_ENCODED_BODY]
+
+
+def error_headers(headers: Headers) -> Headers:
+    return _with_type(headers, b"application/json")
+
+
+def _with_type(headers: Headers, content_type: bytes) -> Headers:
+    others = [header for header in for_decoded_body(headers) if header[0].lower() != b"content-type"]
+    return [*others, (b"content-type", content_type)]
+
+
+def _is_output(event: Event) -> bool:
+    match event:
+        case Untouched(events=events):
+            return any(map(_is_output, events))
+        case Text(text) | Reasoning(text):
+            return not text.isspace()
+    return isinstance(event, ToolCall) or (isinstance(event, Extra) and bool(event.delta))
+
+
+class Relay:
+    def __init__(self, guard: Guard, body: Json, request_headers: Headers) -> None:
+        self.guard, self.is_stream = guard, body.get("stream") not in (None, False, "false", "False", "0")
+        self.exchange = Exchange(
+            Request(body), guard.pipeline, guard.limits, drops_whole_repeat=False, keeps_transcript=False
+        )
+        self.exchange.gate.on_notice = self._notice
+        self.exchange.gate.log_prefix = "observe-only, so not applied: " if guard.observe_only else ""
+        if self.is_stream and not guard.observe_only:
+            self.exchange.keep_chunk_bytes()
+        self.status = 200
+        """The status to answer with. It is final once `write` has given bytes."""
+        self._request_headers, self._began_at = request_headers, time.monotonic()
+        self._writer = Writer(self.exchange.intake.envelope, self.exchange.request.model)
+        self._held: bytearray | None = bytearray()
+        self._held_since = 0.0
+        self._chunks: list[Json] = []
+        self._first_fault = ""
+        self._has_output = False
+        self.tapes: list[bytearray] = []
+        """The upstream's bodies so far, where they are needed: the first, and those of regenerations."""
+        self._tape_room = max(
+            guard.archive.limit if guard.archive else 0, 0 if self.is_stream else guard.limits.event_size
+        )
+
+    @property
+    def records(self) -> bool:
+        return bool(self.guard.archive) or not (self.is_stream or self.guard.observe_only)
+
+    def record(self, data: bytes) -> bytes:
+        self._tape_room -= len(data)
+        if self._tape_room >= 0:
+            self.tapes[-1] += data
+        return data
+
+    def headers(self, upstream: Headers) -> Headers:
+        is_stream = self.is_stream and self.status == 200
+        return _with_type(upstream, b"text/event-stream; charset=utf-8" if is_stream else b"application/json")
+
+    def write(self, events: list[Event]) -> bytes:
+        """Nothing leaves before the first output or heartbeat, so that an early failure can be a real status."""
+        last = self.watch(events)
+        if self._held is None:
+            return self._writer.sse(events)
+        if isinstance(last, Failure) and not (self.is_stream and self._has_output):
+            self.status = last.error.status
+            return error_body(last.error)
+        if not self.is_stream:
+            return self._whole(events, is_last=bool(last))
+        self._held += self._writer.sse(events)
+        if not (self._has_output or last or self._has_waited(self._held)):
+            return b""
+        data, self._held = bytes(self._held), None
+        return data
+
+    def watch(self, events: list[Event]) -> Finish | Failure | None:
+        """Report what the events show. Gives the one that ends the response, if it is among them."""
+        if not self._has_output and any(map(_is_output, events)):
+            self._has_output = True
+            self.guard.monitor.first_output(time.monotonic() - self._began_at)
+        if not (events and isinstance(last := events[-1], _LAST)):
+            return None
+        error = self.exchange.gate.error
+        if error:
+            self.guard.fail(error)
+        if self.guard.archive and (error or self._first_fault):
+            self._save(self.guard.archive, error)
+        return last
+
+    def _save(self, archive: Archive, error: StreamError | None) -> None:
+        if self._tape_room < 0:
+            return archive.complain(f"it is larger than the limit of {archive.limit:,} bytes")
+        recording = Recording(
+            body=bytes(self.tapes[0]),
+            request=self.exchange.request.body,
+            connection_lost=bool(error and error.__cause__ and error.kind in ("incomplete", "stalled")),
+            regenerations=tuple(tape.decode(errors="replace") for tape in self.tapes[1:]),
+        )
+        archive.save(recording, error.kind if error else self._first_fault, self._request_headers)
+
+    def _notice(self, notice: Notice) -> None:
+        self._first_fault = self._first_fault or notice.kind
+        self.guard.notice(notice)
+
+    def _has_waited(self, held: bytearray) -> bool:
+        self._held_since = self._held_since or time.monotonic()
+        return len(held) > _MOST_HELD or time.monotonic() - self._held_since >= HEARTBEAT_SECONDS
+
+    def _whole(self, events: list[Event], *, is_last: bool) -> bytes:
+        if self._tape_room < 0:
+            self.exchange.intake.abort(exceeded(self.guard.limits, "event_size"))
+        self._chunks += self._writer.chunks(events)
+        return completion_body(self._chunks, bytes(self.tapes[0])) if is_last else b""

@@ -1,0 +1,116 @@
+import json
+
+import anyio
+import pytest
+
+from streamkit import Text
+from streamkit.asgi import Middleware, messages
+from streamkit.testing import Reply, ScriptedServer
+from tests.support import CALL, REQUEST, sse
+
+pytestmark = pytest.mark.anyio
+
+START = {"type": "http.response.start", "status": 200, "headers": []}
+
+
+def shout(event):
+    return Text(event.text.upper()) if isinstance(event, Text) else event
+
+
+async def call(app, body=REQUEST, *, path="/v1/chat/completions", leaves_after=None):
+    """Plays the server, and gives the status and the body that the app has sent."""
+    waiting, sent = [{"type": "http.request", "body": json.dumps(body).encode()}], []
+
+    async def receive():
+        if waiting:
+            return waiting.pop()
+        await (anyio.sleep(leaves_after) if leaves_after else anyio.sleep_forever())
+        return {"type": "http.disconnect"}
+
+    async def send(message):
+        sent.append(message)
+
+    await app({"type": "http", "method": "POST", "path": path, "headers": []}, receive, send)
+    return sent and (sent[0]["status"], b"".join(message.get("body", b"") for message in sent))
+
+
+async def test_options_come_from_the_environment_and_arguments_win(monkeypatch):
+    monkeypatch.setenv("STREAMKIT_PIPELINE", f"{__name__}:shout")
+    assert b'"HI"' in (await call(Middleware(ScriptedServer("hi"))))[1]
+    assert b'"hi"' in (await call(Middleware(ScriptedServer("hi"), pipeline=None)))[1]
+    monkeypatch.setenv("STREAMKIT_OBSERVE_ONLY", "true")
+    assert b'"hi"' in (await call(Middleware(ScriptedServer("hi"))))[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [("OBSERVE_ONLY", "maybe", "not true or false"), ("DEPTH", "x", "not a number"), ("PIPELINE", "no:such", "import")],
+)
+async def test_a_bad_variable_is_named(monkeypatch, name, value, message):
+    monkeypatch.setenv(f"STREAMKIT_{name}", value)
+    with pytest.raises(ValueError, match=f"STREAMKIT_{name}: .*{message}"):
+        Middleware(ScriptedServer("hi"))
+
+
+async def test_it_adds_no_route():
+    assert (await call(Middleware(ScriptedServer("hi")), path="/metrics"))[0] == 404
+
+
+async def test_a_body_past_the_cap_never_reaches_the_app(monkeypatch):
+    monkeypatch.setattr(messages, "LARGEST_REQUEST", 100)
+    status, body = await call(Middleware(server := ScriptedServer("hi")))
+    assert (status, json.loads(body)["error"]["type"], server.requests) == (413, "limit", [])
+
+
+async def test_a_regeneration_gets_a_clean_copy_of_the_scope():
+    server = ScriptedServer(Reply(calls=[("get_weather", '{"city": "L')]), '{"city": "Lyon"}')
+
+    async def app(scope, receive, send):
+        assert "route" not in scope
+        scope["route"] = "taken"
+        await server(scope, receive, send)
+
+    assert b"Lyon" in (await call(Middleware(app)))[1]
+
+
+async def test_the_apps_exception_goes_on_to_the_server():
+    async def app(scope, receive, send):
+        raise KeyError("bug")
+
+    with pytest.raises(KeyError, match="bug"):
+        await call(Middleware(app))
+
+
+async def test_the_app_may_work_on_after_its_response():
+    done = []
+
+    async def app(scope, receive, send):
+        await ScriptedServer(CALL)(scope, receive, send)
+        await anyio.sleep(0.6)
+        done.append(True)
+
+    await call(Middleware(app))
+    assert done
+
+
+async def test_the_app_hears_that_the_client_has_left_before_it_is_cancelled():
+    heard = []
+
+    async def app(scope, receive, send):
+        await receive()
+        heard.append((await receive())["type"])
+        await anyio.sleep_forever()
+
+    with anyio.fail_after(5):
+        assert not await call(Middleware(app), leaves_after=0.01)
+    assert heard == ["http.disconnect"]
+
+
+async def test_an_app_that_never_listens_is_stopped():
+    async def app(scope, receive, send):
+        await send(START)
+        while True:
+            await send({"type": "http.response.body", "body": sse("a")[1], "more_body": True})
+
+    with anyio.fail_after(5):
+        assert (await call(Middleware(app), leaves_after=0.01))[0] == 200

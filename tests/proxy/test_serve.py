@@ -1,0 +1,228 @@
+"""`streamkit serve` as a real process, between real sockets."""
+
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+
+import anyio
+import httpx
+import psutil
+import pytest
+
+from streamkit.asgi.messages import send_whole, until_disconnect
+from streamkit.testing import Reply, ScriptedServer
+from streamkit.testing.server import listening
+from tests.support import CALL, REQUEST, payloads, sse
+
+KEY = "sk-never-logged"
+REPLIES = {
+    "leak": Reply(CALL),
+    "flowing": Reply("word " * 1000, pause=0.02),
+    "slow": Reply("word " * 30, pause=0.02),
+    "stalled": Reply("It is", ending="hang"),
+    "not begun": Reply("Late.", wait=60),
+    "dies": Reply("It is", ending="drop"),
+}
+
+
+class Upstream(ScriptedServer):
+    def __init__(self):
+        super().__init__(lambda body: REPLIES[body["model"]])
+        self.flooded = 0
+
+    async def __call__(self, scope, receive, send):
+        async def flood():
+            await send({"type": "http.response.start", "status": 200})
+            while True:
+                await send({"type": "http.response.body", "body": sse("word " * 10_000)[1], "more_body": True})
+                self.flooded += 50_000
+                await anyio.sleep(0)
+
+        if scope["type"] != "http":
+            return
+        if b"flood" in scope["query_string"]:
+            await until_disconnect(receive, flood)
+        elif "echo" in scope["path"]:
+            headers = {name.decode(): value.decode() for name, value in scope["headers"]}
+            target = f"{scope['raw_path'].decode()}?{scope['query_string'].decode()}"
+            await send_whole(send, 307, [(b"location", b"/elsewhere")], json.dumps([target, headers]).encode())
+        else:
+            await super().__call__(scope, receive, send)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+@contextmanager
+def serving(*options, log=subprocess.DEVNULL, **environment):
+    port = free_port()
+    command = [sys.executable, "-m", "streamkit", "serve", "--port", str(port), *options]
+    with subprocess.Popen(command, stderr=log, env=os.environ | environment) as process:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"authorization": f"Bearer {KEY}"}) as client:
+
+            def is_up():
+                assert process.poll() is None
+                with socket.socket() as probe:
+                    return probe.connect_ex(("127.0.0.1", port)) == 0
+
+            try:
+                wait_for(is_up, 30)
+                assert client.get("/healthz", timeout=30).text == "ok\n"
+                client.process = process
+                yield client
+            finally:
+                process.terminate()
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    with listening(server := Upstream()) as server.address:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def proxy(upstream, tmp_path_factory):
+    log = tmp_path_factory.mktemp("proxy") / "log"
+    with (
+        log.open("w") as file,
+        serving("--upstream", f"{upstream.address}/base/v1", "--idle-timeout", "2", log=file) as client,
+    ):
+        client.log = log
+        yield client
+
+
+def chat(client, model, **body):
+    return client.post("/v1/chat/completions", json=REQUEST | {"model": model} | body)
+
+
+def raw(client, method, target, body=None, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port, timeout=10)
+    connection.request(method, target, body, {name.replace("_", "-"): value for name, value in headers.items()})
+    return closing(connection)
+
+
+def metric(client, line):
+    return sum(float(row.split()[-1]) for row in client.get("/metrics").text.splitlines() if row.startswith(line))
+
+
+def test_it_listens_on_loopback_only(proxy):
+    listeners = [c for c in psutil.Process(proxy.process.pid).net_connections() if c.status == psutil.CONN_LISTEN]
+    assert [listener.laddr.ip for listener in listeners] == ["127.0.0.1"]
+
+
+def test_the_key_is_passed_on_and_not_logged(proxy, upstream):
+    assert b'"tool_calls"' in proxy.post(f"/v1/chat/completions?key={KEY}", json=REQUEST | {"model": "leak"}).content
+    assert upstream.headers[-1]["authorization"] == f"Bearer {KEY}"
+    assert "text_call" in proxy.log.read_text()
+    assert KEY not in proxy.log.read_text()
+
+
+def test_it_reaches_only_its_upstream(proxy, upstream):
+    with (other := ScriptedServer("No.")).listen() as url:
+        authority = url.removeprefix("http://").removesuffix("/v1")
+        for target in (f"//{authority}/echo", f"/@{authority}/echo", f"http://{authority}/v1/echo", "/echo%2Fa?b=%20"):
+            with raw(proxy, "GET", target, host=authority, x_forwarded_host=authority) as connection:
+                response = connection.getresponse()
+                arrived_at, headers = json.load(response)
+            assert (response.status, headers["host"]) == (307, upstream.address.removeprefix("http://"))
+            assert arrived_at.startswith("/base/v1/")
+        assert arrived_at == "/base/v1/echo%2Fa?b=%20"
+        assert not other.requests
+
+
+@pytest.mark.parametrize("target", ["/v1/../echo", "/v1/%2e%2e/echo", "/v1/..%2fecho", "/v1/..\\echo"])
+def test_no_path_leaves_the_upstreams_base(proxy, target):
+    with raw(proxy, "GET", target) as connection:
+        assert connection.getresponse().status == 400
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/embeddings"])
+def test_a_huge_body_is_refused_before_it_is_read(proxy, path):
+    with raw(proxy, "POST", path, content_length=str(64 * 2**20 + 1)) as connection:
+        assert connection.getresponse().status == 413
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("phase", ["flowing", "stalled", "not begun"])
+def test_a_client_that_leaves_closes_the_upstream_within_a_second(proxy, upstream, phase, stream):
+    if (phase, stream) == ("flowing", False):
+        phase = "not begun"  # a whole response has no such phase
+    with raw(proxy, "POST", "/v1/chat/completions", json.dumps(REQUEST | {"model": phase, "stream": stream})):
+        wait_for(lambda: upstream.open_responses, 5)
+        time.sleep(0.1)
+    wait_for(lambda: not upstream.open_responses, 1)
+
+
+def test_a_slow_reader_holds_the_upstream_back(proxy, upstream):
+    with raw(proxy, "POST", "/v1/chat/completions?flood", json.dumps(REQUEST)) as connection:
+        response, counts = connection.getresponse(), [0]
+
+        def has_stopped():
+            time.sleep(0.3)
+            counts.append(upstream.flooded)
+            return counts[-1] == counts[-2]
+
+        wait_for(has_stopped, 10)
+        assert counts[-1] < 40_000_000  # the sockets' buffers
+        time.sleep(2.2)  # a reader that is slow is no stall
+        assert b"error" not in response.read(counts[-1] + 1_000_000)
+        response.close()
+
+
+def test_an_upstream_that_hangs_or_dies_gives_the_error_and_the_next_request_works(proxy):
+    late = chat(proxy, "not begun")
+    assert (late.status_code, late.json()["error"]["type"]) == (504, "stalled")
+    assert payloads(chat(proxy, "dies").content)[-1]["error"]["type"] == "incomplete"
+    assert chat(proxy, "leak").status_code == 200
+    assert "Traceback" not in proxy.log.read_text()
+
+
+def test_an_upstream_that_is_down_is_a_502_until_it_is_back():
+    port = free_port()
+    with serving(STREAMKIT_UPSTREAM=f"http://127.0.0.1:{port}/v1") as client:
+        for response in (chat(client, "leak"), client.get("/v1/models")):
+            assert (response.status_code, response.json()["error"]["type"]) == (502, "incomplete")
+        with ScriptedServer("Back.").listen(port):
+            assert b"Back" in chat(client, "leak").content
+
+
+def test_workers_share_their_metrics_and_sigterm_lets_streams_end(upstream):
+    with serving("--upstream", upstream.address, "--workers", "2") as client:
+        for model in ("leak", "leak", "leak", "dies"):
+            client.post("/v1/chat/completions", json=REQUEST | {"model": model}, headers={"connection": "close"})
+        assert metric(client, "streamkit_streams_total") == metric(client, "streamkit_first_token_seconds_count") == 4
+        assert metric(client, 'streamkit_notices_total{kind="text_call"}') == 3
+        assert metric(client, 'streamkit_errors_total{kind="incomplete"}') == 1
+        with client.stream("POST", "/v1/chat/completions", json=REQUEST | {"model": "slow"}) as response:
+            client.process.send_signal(signal.SIGTERM)
+            assert payloads(response.read())[-1]["choices"][0]["finish_reason"] == "stop"
+        assert client.process.wait(10) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--upstream", "localhost:8000"], "must be a base URL"),
+        (["--upstream", "http://me:pass@127.0.0.1/v1"], "no credentials"),
+        (["--upstream", "http://127.0.0.1/v1", "--pipeline", "os:sep"], "is not a stage"),
+    ],
+)
+def test_bad_options_end_it_at_once(options, message):
+    result = subprocess.run([sys.executable, "-m", "streamkit", "serve", *options], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert message in result.stderr
