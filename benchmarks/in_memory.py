@@ -75,6 +75,13 @@ async def speed() -> None:
         print(f"| {name} | {low:.1f} | {ours:.1f} | {sdk:.1f} | {ratios} |")
 
 
+async def transport() -> None:
+    parts = parts_of(WORKLOADS["prose"](25))
+    sdks = (sdk_on(playing(parts)), sdk_on(streamkit.AsyncTransport(playing(parts))))
+    alone, guarded = (s / len(parts) * 1e6 for s in await best_seconds(15, *(partial(with_sdk, sdk) for sdk in sdks)))
+    print(f"\nThe SDK takes {alone:.1f} µs alone and {guarded:.1f} µs on the transport: {guarded / alone - 1:+.0%}.")
+
+
 def delay() -> None:
     words, delivered, held = tokens(PROSE * 3), "", []
 
@@ -91,4 +98,5 @@ def delay() -> None:
 
 if __name__ == "__main__":
     asyncio.run(speed())
+    asyncio.run(transport())
     delay()

@@ -58,9 +58,11 @@ class ToolCall(Event, frozen=True):
     arguments: Json
     id: str = msgspec.field(default_factory=new_call_id)
     raw: str = ""
-    """The arguments as the model wrote them, for as long as no stage has changed them."""
+    """The arguments as text: the model's own bytes, or what repair made of them. It may be empty."""
     extra: Json = {}
     """The call's other fields, such as Gemini's thought signature."""
+    recovered: bool = False
+    """Whether it was written as text."""
 
     @classmethod
     def from_text(cls, name: str, raw: str, **fields: Any) -> Self:

@@ -83,3 +83,8 @@ def test_a_limit_must_be_positive():
 def test_an_error_survives_pickling():
     copy = pickle.loads(pickle.dumps(error := failure(sse("a", finish=None))))
     assert (str(copy), copy.kind, copy.partial) == (str(error), error.kind, error.partial)
+
+
+@pytest.mark.parametrize("marker", ["call:x(", "<function=x><parameter=a>"])
+def test_a_loop_of_unfinished_markers_is_not_read_again_and_again(marker):
+    assert "unfinished call markers" in str(failure(sse(marker * 4000)))

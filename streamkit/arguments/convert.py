@@ -17,7 +17,8 @@ from streamkit.jsontext import Json, dump, load
 
 _Path = tuple[str | int, ...]
 _UNCONVERTIBLE = object()
-_FRACTION = re.compile(r"(?<![\w.])-?\d++(?:\.\d++(?:[eE][+-]?\d++)?|[eE][+-]?\d++)")
+_FRACTION = re.compile(r"(?<![\w.])-?(?:0|[1-9]\d*+)(?:\.\d++(?:[eE][+-]?\d++)?|[eE][+-]?\d++)", re.ASCII)
+_STRING_OR_FRACTION = re.compile(rf'"(?:[^"\\]++|\\.)*+"|{_FRACTION.pattern}', re.ASCII)
 
 
 def validator_for(schema: object) -> Validator | None:
@@ -76,6 +77,24 @@ def convert(arguments: Json, validator: Validator, raw: str = "") -> Json:
     return trial.arguments
 
 
+def respelled(arguments: Json, written: str) -> str:
+    """`arguments` as JSON, with each fraction as it was `written`: a float may not hold all its digits."""
+    spellings = _spellings(written)
+
+    def spelling(token: re.Match[str]) -> str:
+        known = spellings.get(float(token[0]), set()) if token[0][0] != '"' else set()
+        return next(iter(known)) if len(known) == 1 else token[0]
+
+    return _STRING_OR_FRACTION.sub(spelling, dump(arguments))
+
+
+def _spellings(written: str) -> dict[float, set[str]]:
+    spellings: dict[float, set[str]] = {}
+    for literal in _FRACTION.findall(written):
+        spellings.setdefault(float(literal), set()).add(literal)
+    return spellings
+
+
 class _Trial:
     def __init__(self, arguments: Json, raw: str) -> None:
         self.arguments, self._raw = arguments, raw
@@ -127,10 +146,7 @@ class _Trial:
 
     @cached_property
     def _spellings(self) -> dict[float, set[str]]:
-        spellings: dict[float, set[str]] = {}
-        for literal in _FRACTION.findall(self._raw):
-            spellings.setdefault(float(literal), set()).add(literal)
-        return spellings
+        return _spellings(self._raw)
 
     def _path(self, error: ValidationError) -> _Path:
         return tuple(_steps(self.arguments, error.instance_path))

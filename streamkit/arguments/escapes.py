@@ -8,13 +8,17 @@ from streamkit.wire.surrogates import rejoin
 
 _SIMPLE = {'"': '"', "'": "'", "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _JSON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_PYTHON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_PYTHON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|0[0-7]{2}|.)", re.DOTALL)
 
 _SEGMENT = r"[^\\:\"<>|?\n]"
 # Drive letter, and folders that start as names do: "Q:\nWhat is it" is no path.
 _WHOLE_PATH = re.compile(rf"[A-Za-z]:(?:\\(?![bfnrt][A-Z\s\\]){_SEGMENT}++)++")
 _SHARE = re.compile(rf"\\\\[\w.-]{{2,}}+(?:\\[\w$]{_SEGMENT}++)++")
-_PATH_IN_TEXT = re.compile(r"((?:^[a-z]|(?<!\w)[A-Z]):(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?: [\w.()-]++(?=\\))*+)++)")
+_PATH_IN_TEXT = re.compile(
+    r"((?:^[a-z]:|(?<!\w)[A-Z]:|%\w++%)"
+    # A folder's name may go on for one more word, or for several as in "Program Files (x86)".
+    r"(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?:(?: [A-Z(\d][\w.()-]*+)++(?=\\)| [\w.()-]++(?=\\))?+)++)"
+)
 
 # Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
 _RARE_CONTROL = ("b", "f")
@@ -29,8 +33,9 @@ def unescape(body: str, *, python: bool = False) -> str:
     if _WHOLE_PATH.fullmatch(body) or (_SHARE.fullmatch(body) and _unknown(escape, body)):
         return body
     pieces = _PATH_IN_TEXT.split(body)
-    is_path = [bool(index % 2 and _unknown(escape, piece)) for index, piece in enumerate(pieces)]
-    _refuse_if_ambiguous(escape, " ".join(p for p, path in zip(pieces, is_path, strict=True) if not path))
+    has_paths = any(_unknown(escape, path) for path in pieces[1::2])
+    is_path = [bool(index % 2 and has_paths) for index in range(len(pieces))]
+    _refuse_if_ambiguous(escape, pieces[::2] if has_paths else [body], beside_paths=has_paths)
     return "".join(
         piece.replace("\\\\", "\\") if path else rejoin(escape.sub(_character, piece))
         for piece, path in zip(pieces, is_path, strict=True)
@@ -41,13 +46,20 @@ def _unknown(escape: re.Pattern[str], text: str) -> list[re.Match[str]]:
     return [match for match in escape.finditer(text) if len(match[1]) == 1 and match[1] not in _SIMPLE]
 
 
-def _refuse_if_ambiguous(escape: re.Pattern[str], text: str) -> None:
-    if not (unknown := _unknown(escape, text)):
+def _refuse_if_ambiguous(escape: re.Pattern[str], pieces: list[str], *, beside_paths: bool) -> None:
+    text = " ".join(pieces)
+    if not ((unknown := _unknown(escape, text)) or beside_paths):
         return
     escapes_words = any(_opens_word(match) for match in unknown)
     for match in escape.finditer(text):
-        if match[1] in _RARE_CONTROL or (escapes_words and match[1] in _COMMON_CONTROL and _opens_word(match)):
+        if match[1] in _RARE_CONTROL:
             raise NotMine
+        if match[1] in _COMMON_CONTROL and _opens_word(match):
+            before = text[max(match.start() - 2, 0) : match.start()]
+            # Lines seldom end in a space, and a tab mostly follows a line end or another tab.
+            is_out_of_place = before.endswith(" ") if match[1] == "n" else before[:1] not in ("\\", "")
+            if escapes_words or is_out_of_place or (beside_paths and text[match.end()].islower()):
+                raise NotMine
 
 
 def _opens_word(match: re.Match[str]) -> bool:
@@ -58,4 +70,6 @@ def _opens_word(match: re.Match[str]) -> bool:
 def _character(match: re.Match[str]) -> str:
     if len(code := match[1]) == 1:
         return _SIMPLE.get(code, match[0])
+    if code[0] == "0":
+        return chr(int(code, 8))
     return chr(point) if (point := int(code[1:], 16)) <= sys.maxunicode else match[0]

@@ -43,7 +43,7 @@ class Reader:
         self._path: list[str | int] = []
 
     def value(self) -> Any:
-        self._skip_comments()
+        self.skip_comments()
         if opener := self.cursor.accept("{", "[", "("):
             if len(self._path) >= self.cursor.max_depth:
                 raise TooDeep
@@ -88,7 +88,7 @@ class Reader:
     def _object(self) -> Json:
         cursor = self.cursor
         members: Json = {}
-        self._skip_comments()
+        self.skip_comments()
         while not cursor.accept("}"):
             quoted = cursor.peek(*_QUOTES)
             key = self.key()
@@ -113,7 +113,7 @@ class Reader:
         cursor, closer = self.cursor, "]" if opener == "[" else ")"
         items: list[Any] = []
         had_comma = False
-        self._skip_comments()
+        self.skip_comments()
         while not cursor.accept(closer):
             self._path.append(len(items))
             items.append(self.value())
@@ -129,14 +129,14 @@ class Reader:
         return items[0] if opener == "(" and len(items) == 1 and not had_comma else items
 
     def _comma(self, after: Any) -> bool:
-        comments = self._skip_comments()
-        if isinstance(after, str) and '"' in comments:  # as in "<a href="//example.org">"
+        is_glued = self.cursor.peek("/", "#", tight=True)
+        if '"' in self.skip_comments() and is_glued and isinstance(after, str):  # as in "<a href="//example.org">"
             raise NotMine
         found = self.cursor.accept(",")
-        self._skip_comments()
+        self.skip_comments()
         return bool(found)
 
-    def _skip_comments(self) -> str:
+    def skip_comments(self) -> str:
         comments = []
         while opener := self.cursor.accept("//", "/*", "#"):
             comments.append(self.cursor.until("*/") if opener == "/*" else self.cursor.run(_REST_OF_LINE))

@@ -13,6 +13,7 @@ _MARKUP = r"\s+|```\w*|<(?!\|\"\|>|escape>)[^<>{}]{1,40}>|\[/?[A-Z_]+\]"
 _BEFORE = re.compile(rf"(?:{_MARKUP})*+")
 _BETWEEN = re.compile(rf"(?:{_MARKUP}|<\|\"\|>|[}}\]),;]|</?[\w|]*\Z|//[^\n\"]*|/\*[^\"]*?\*/)*+")
 _ONLY_MARKUP_LEFT = re.compile(rf"(?:{_MARKUP}|</?[\w|]*\Z)*+\Z")
+_TAGS_BEFORE_BRACE = re.compile(r"(?:(?:\s*+</\w{1,40}>)++(?=\s*+\}))?")
 _MOST_ENCODINGS = 3
 
 
@@ -30,6 +31,7 @@ class _ClosingReader(Reader):
         self._schema = schema
 
     def _stops_after(self, members: Json, value: Any) -> bool:
+        self.cursor.run(_TAGS_BEFORE_BRACE)
         if not _ONLY_MARKUP_LEFT.match(self.cursor.text, self.cursor.position):
             return False
         in_array = any(isinstance(step, int) for step in self._path)

@@ -92,6 +92,8 @@ class Schema:
         if self.types == {"string"}:
             return text
         word = text.strip()
+        if self.types - {"null"} == {"boolean"} and word in ("0", "1"):
+            return word == "1"
         word = word.lower() if word.lower() in ("true", "false", "null") and self.types else word
         # The comma tells the reader that a number is complete.
         cursor = Cursor(f"{word}\n,", max_depth=max_depth)

@@ -9,8 +9,8 @@ CONTEXT = 24
 
 _RUN = {"`": re.compile("`*"), "~": re.compile("~*")}
 _BLANKS = re.compile(r"[ \t]*")
-_WORD = re.compile(r"\w?")
-_LINE_SO_FAR = re.compile(r"\n[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?\Z")
+_WORD = re.compile(r"\w*")
+_LINE_SO_FAR = re.compile(r"\n([ \t>]*(?:(?:[-*+]|\d+[.)]) +)?)\Z")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\Z")
 _IN_SPAN = re.compile(r"`|~|\n")
 _IN_FENCE = {character: re.compile(character) for character in "`~"}
@@ -20,7 +20,7 @@ class CodeTracker:
     def __init__(self) -> None:
         self.inside: re.Pattern[str] | None = None
         """In code, what finds the characters that could end it."""
-        self._opener = ""
+        self._opener = self._margin = ""
         self._is_fence = False
         self._on_first_line = False
 
@@ -35,21 +35,35 @@ class CodeTracker:
                 self.inside = None
             return
         run = cursor.run(_RUN[text[start]])
-        opens_line = len(run) >= 3 and bool(_LINE_SO_FAR.search(text, start - CONTEXT, start))
+        line = _LINE_SO_FAR.search(text, start - CONTEXT, start) if len(run) >= 3 else None
         if self.inside and self._is_fence:
-            is_long_enough = run.startswith(self._opener)
-            if is_long_enough and (self._on_first_line or (opens_line and not _label_follows(cursor))):
+            if run.startswith(self._opener) and (self._on_first_line or self._closes_fence(line, cursor)):
                 self.inside = None
         elif self.inside and run == self._opener:
             self.inside = None
-        elif opens_line or (not self.inside and run[0] == "`"):
-            self.inside, self._opener = _IN_SPAN, run
-            self._is_fence = self._on_first_line = opens_line
+        elif line or (not self.inside and run[0] == "`"):
+            # Models also open a fence at the end of a line of prose, and then they label it.
+            is_fence = bool(line) or (len(run) >= 3 and _rest_of_line(cursor).isalnum())
+            self.inside, self._opener, self._margin = _IN_SPAN, run, line[1] if line else ""
+            self._is_fence = self._on_first_line = is_fence
+
+    def _closes_fence(self, line: re.Match[str] | None, cursor: Cursor) -> bool:
+        """One that is quoted or indented more than the opener is part of the code."""
+        if not line or line[1].count(">") > self._margin.count(">"):
+            return False
+        if len(line[1].expandtabs(4)) > len(self._margin.expandtabs(4)) + 3:
+            return False
+        end = cursor.position
+        cursor.run(_BLANKS)
+        has_label = cursor.text[cursor.position : cursor.position + 1].isalnum()
+        cursor.position = end
+        return not has_label
 
 
-def _label_follows(cursor: Cursor) -> bool:
+def _rest_of_line(cursor: Cursor) -> str:
+    """The word that comes next, if it ends the line."""
     end = cursor.position
-    cursor.run(_BLANKS)
-    label = _WORD.match(cursor.text, cursor.position)
+    word = cursor.run(_WORD)
+    ends_line = cursor.peek("\n", "\r", tight=True)
     cursor.position = end
-    return bool(label and label[0])
+    return word if ends_line else ""

@@ -96,6 +96,13 @@ class Markup(Cursor):
         """Whether the arguments, or JSON around them, have begun."""
         self.closed_by_end = False
         """Whether only the end of the text closed the arguments."""
+        self.parts: list[str] = []
+        """Pieces of the markup that are a call by themselves, and so could be a quotation."""
+        self.reach = position
+        """How far the text was read before a move back."""
+
+    def rewind(self, position: int) -> None:
+        self.reach, self.position = max(self.reach, self.position), position
 
     def name(self) -> str:
         """Read a tool's name, with any namespace."""
@@ -160,7 +167,9 @@ class Markup(Cursor):
         stop = stops.search(self.text, doubt)
         if stop is None and (self.cut or not self.ended):
             raise NotYet
-        self.position = stop.start() if stop else len(self.text)
+        if isinstance(fault, NotYet):
+            self.position = len(self.text)
+        self.rewind(stop.start() if stop else len(self.text))
         raw = self.text[start : self.position]
         if any(self.tools.resolve(name) for name in _NAMED_CALL.findall(raw)):
             raise NotMine  # it ran into another call, which mending this one would lose

@@ -4,7 +4,8 @@
 …<｜tool▁call▁begin｜>function<｜tool▁sep｜>tide\\n```json\\n{"port": "Brest"}\\n```<｜tool▁call▁end｜>…
 """
 
-from streamkit.dialects.cursor import Call, Dialect, Markup
+from streamkit.arguments.cursor import NotMine
+from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
 
 
 def _spellings(*tokens: str) -> tuple[str, ...]:
@@ -12,6 +13,7 @@ def _spellings(*tokens: str) -> tuple[str, ...]:
 
 
 _CALL = _spellings("<｜tool▁call▁begin｜>")
+_CLOSERS = _spellings("<｜tool▁call▁end｜>", "<｜tool▁calls▁end｜>")
 _SEPARATOR = _spellings("<｜tool▁sep｜>")
 
 
@@ -28,11 +30,15 @@ def _read_call(markup: Markup) -> list[Call]:
     return [Call(name, arguments)]
 
 
+def _read_without_opener(markup: Markup) -> list[Call]:
+    name = markup.declared_name()
+    if not markup.accept(*_SEPARATOR, tight=True):
+        raise NotMine
+    markup.marked = True
+    return [Call(name, markup.json())]
+
+
 DIALECTS = (
-    Dialect(
-        "deepseek",
-        (*_spellings("<｜tool▁calls▁begin｜>"), *_CALL),
-        _read_call,
-        closers=_spellings("<｜tool▁call▁end｜>", "<｜tool▁calls▁end｜>"),
-    ),
+    Dialect("deepseek", (*_spellings("<｜tool▁calls▁begin｜>"), *_CALL), _read_call, closers=_CLOSERS),
+    Unmarked("deepseek", (), _read_without_opener, closers=_CLOSERS, place=Place.SENTENCE),
 )

@@ -8,16 +8,16 @@ from streamkit.dialects.cursor import Dialect, Markup, Place, Unmarked
 from streamkit.dialects.quoting import Quotes
 from streamkit.dialects.reading import CallReader, Reading, table_for
 from streamkit.dialects.scanner import Scanner
+from streamkit.errors import StreamError
 from streamkit.events import Failure, ToolCall
 from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 
 _FULL_STOPS = ".!?。！？"
 # Where an unmarked form could start: first on its line, or glued to a full stop.
-_UNMARKED_START = (
-    r"|\{(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
-    rf"|(?<=[\n{_FULL_STOPS}])[A-Za-z_]"
-)
+# JSON may start anywhere, since a closer after it would make it a marked call.
+_UNMARKED_START = rf"|\{{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))|(?<=[\n{_FULL_STOPS}])[A-Za-z_]"
+_REREADS, _FREE_REREADING = 16, 100_000
 _VISIBLE = re.compile(r"\S")
 _ON_A_LINE, _GLUED = (Place.LINE, Place.SENTENCE), (Place.SENTENCE,)
 
@@ -49,7 +49,7 @@ class CallFinder(Scanner):
         # Calls and white space since the last prose. None while prose flows.
         self._run: list[Found | str] | None = []
         self._opening: list[Found] = []
-        self._size = self._count = 0
+        self._size = self._count = self._reread = 0
 
     def _is_waiting(self) -> bool:
         return self._run is not None
@@ -121,13 +121,30 @@ class CallFinder(Scanner):
 
     def _read_markup(self, text: str, start: int, markers: list[str]) -> tuple[bool, int]:
         places = self._places(text, start)
-        if not (markers or places):
+        if not (markers or places or text[start] == "{"):
             return False, start + 1
+        self._reader.reach = start
         try:
-            reading = self._reader.read(text, start, markers, places, ended=self._ended, cut=self._cut)
+            taken, end = self._read_at(text, start, markers, places)
         except TooDeep:
-            self._out.append(Failure(exceeded(self._limits, "depth"), choice=self._choice))
-            return False, len(text)
+            return self._give_up(exceeded(self._limits, "depth"), text)
+        # Reading on from each of many broken markers would be quadratic.
+        self._reread += max(self._reader.reach - end, 0)
+        if self._reread > _FREE_REREADING + _REREADS * (self._consumed + self._reader.reach - len(self._before)):
+            cause = f"The text has so many unfinished call markers that it would be read over {_REREADS} times."
+            return self._give_up(StreamError(cause, kind="limit", remedy="The model is probably in a loop."), text)
+        return taken, end
+
+    def _give_up(self, error: StreamError, text: str) -> tuple[bool, int]:
+        self._out.append(Failure(error, choice=self._choice))
+        return False, len(text)
+
+    def _read_at(self, text: str, start: int, markers: list[str], places: tuple[Place, ...]) -> tuple[bool, int]:
+        needs_closer = not (markers or places)
+        places = _ON_A_LINE if needs_closer else places
+        reading = self._reader.read(text, start, markers, places, ended=self._ended, cut=self._cut)
+        if reading and needs_closer and not reading.markup.marked:
+            return False, reading.markup.position if reading.calls else start + 1
         if reading is None:
             return False, start + 1
         markup = reading.markup
@@ -163,7 +180,7 @@ class CallFinder(Scanner):
                 message = "A call written as text names a tool that the request does not declare, so it stayed text."
                 self._notice("undeclared_text_call", message, written)
             return False
-        if markup.text[start : reading.body_end] in self._quotes:
+        if any(part in self._quotes for part in (markup.text[start : reading.body_end], *markup.parts)):
             message = "A call written as text also stands in a user or tool message, so it stayed text."
             self._notice("quoted_call", message, written)
             return False

@@ -20,6 +20,7 @@ _BRACKETS = {"{": "}", "(": ")", "[": "]"}
 _KEY = re.compile(r"[\w.$-]*")
 _NAMESPACE_ATTRIBUTE = re.compile(r"[\w:]*")
 _LANDMARK = re.compile(r"[,{}()\[\]/<]")
+_TIGHT_PAIR = re.compile(r",[\w.$-]+:\S")
 _BRACE = re.compile(r"[{}]")
 _NAME_BEFORE = re.compile(r"[\w.:-]*\Z")
 
@@ -30,6 +31,8 @@ class _Pairs:
     def __init__(self, markup: Markup) -> None:
         self._markup, self._reader = markup, Reader(markup)
         self._had_bare_text = False
+        self._separator = ""
+        """What followed the latest key: `:` or `=`, perhaps with a space."""
 
     def read(self, closer: str) -> Json | str:
         markup = self._markup
@@ -46,7 +49,8 @@ class _Pairs:
         markup = self._markup
         members: Json = {}
         while not markup.accept(closer):
-            if not (key := self._key()):
+            key, self._separator = self._key()
+            if not key:
                 raise markup.mismatch()
             markup.opened = True
             put(members, key, self._value(schema.member(key), closer, depth, schema))
@@ -56,16 +60,16 @@ class _Pairs:
                 break
         return members
 
-    def _key(self) -> str:
-        """A key with its separator, or "" and no move."""
+    def _key(self) -> tuple[str, str]:
+        """A key and its separator, or nothing and no move."""
         markup, start = self._markup, self._markup.position
         quote = markup.accept(*QUOTE_TOKENS, '"', "'")
         markup.skip_space()
         key = markup.run(_KEY)
-        if key and (not quote or markup.accept(quote)) and markup.accept(":", "="):
-            return key
+        if key and (not quote or markup.accept(quote)) and (separator := markup.accept(":", "=")):
+            return key, separator + markup.peek(" ", tight=True)
         markup.position = start
-        return ""
+        return "", ""
 
     def _value(self, schema: Schema, closer: str, depth: int, parent: Schema | None) -> Any:
         markup = self._markup
@@ -111,7 +115,10 @@ class _Pairs:
             if parent is None or markup.peek("}"):
                 return True
             spaced = markup.skip_space()
-            key = self._key()
+            key, separator = self._key()
+            # Where pairs are written `key:value`, neither `,timeout=5` nor `, limit: 50` begins one.
+            if separator[:1] != self._separator[:1] or (spaced and len(separator) > len(self._separator)):
+                return False
             return key in parent.keys if parent.keys else bool(key and not spaced)
         finally:
             markup.position = start
@@ -139,8 +146,10 @@ class _Pairs:
         else:
             raise NotYet
         text = markup.text[start : markup.position]
-        if parent is None or (text[:1].isspace() and not text[1:2].isspace()):  # spaced out, as in `a: b`
+        if parent is None:
             text = text.strip()
+        elif text[:1] == " " and not text[1:2].isspace() and not _TIGHT_PAIR.match(markup.text, markup.position):
+            text = text.strip()  # the pairs are spaced out, as in `a: b, c: d`
         value = schema.typed(text, markup.max_depth)
         self._had_bare_text |= isinstance(value, str)
         return value
@@ -153,6 +162,7 @@ class _Pairs:
         for brace in _BRACE.finditer(markup.text, markup.position):
             if brace[0] == "}":
                 if not nesting:
+                    markup.position = brace.end()
                     raise NotMine
                 nesting -= 1
                 continue
@@ -177,7 +187,8 @@ def read_arguments(markup: Markup) -> Json | str:
 
 def _read_call(markup: Markup) -> list[Call]:
     markup.accept("call:", ":")
-    return [Call(markup.name(), read_arguments(markup))]
+    name = markup.name()
+    return [Call(name, {} if markup.peek(*_CLOSERS) else read_arguments(markup))]
 
 
 def _read_stripped(markup: Markup) -> list[Call]:
@@ -199,18 +210,22 @@ def _read_name_and_braces(markup: Markup) -> list[Call]:
 
 def _read_gemini_tag(markup: Markup) -> list[Call]:
     name = markup.name()
+    arguments = _read_gemini_arguments(markup)
+    markup.accept(f"</{markup.marker[1:]}{name}>")
+    return [Call(name, arguments)]
+
+
+def _read_gemini_arguments(markup: Markup) -> Json | str:
     if markup.peek("{", "("):
         arguments = read_arguments(markup)
         markup.accept("/>", ">")
-        return [Call(name, arguments)]
+        return arguments
     while markup.accept("xmlns"):
         markup.run(_NAMESPACE_ATTRIBUTE)
         markup.expect("=")
         with suppress(NotMine):
             Reader(markup).string()
-    if markup.accept(">"):
-        return [Call(name, read_arguments(markup))]
-    return [Call(name, _Pairs(markup).read("/>"))]
+    return read_arguments(markup) if markup.accept(">") else _Pairs(markup).read("/>")
 
 
 DIALECTS = (

@@ -7,16 +7,16 @@ import re
 
 from streamkit.arguments.cursor import NotMine
 from streamkit.dialects.cursor import Call, Dialect, Markup, Unmarked
-from streamkit.dialects.tags import Parameters
+from streamkit.dialects.tags import Key, Parameters
 
 _KEY = re.compile(r"[^<>\n]*")
 
 
-def _read_key(markup: Markup) -> tuple[str, bool]:
+def _read_key(markup: Markup) -> Key:
     key = markup.run(_KEY).strip()
     markup.expect("</arg_key>")
     markup.expect("<arg_value>")
-    return key, False
+    return Key(key)
 
 
 _PARAMETERS = Parameters(("<arg_key>",), _read_key, ("</arg_value>",), ("</tool_call>",), ("<tool_call>",))

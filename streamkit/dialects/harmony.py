@@ -18,6 +18,7 @@ def _skip_in_order(markup: Markup, words: tuple[str, ...]) -> None:
 
 
 def _read_call(markup: Markup) -> list[Call]:
+    markup.marked = False  # answers have the same header, up to the recipient
     _skip_in_order(markup, _HEADER)
     markup.expect("to=")
     name = markup.name()

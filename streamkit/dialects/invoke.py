@@ -12,10 +12,10 @@ from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.arguments.lenient import put
 from streamkit.arguments.schema import Schema
 from streamkit.dialects.cursor import Call, Dialect, Markup
-from streamkit.dialects.tags import Parameters, store
+from streamkit.dialects.tags import Key, Parameters, store
 from streamkit.jsontext import Json
 
-_DSML = ("｜DSML｜", "｜DSML｜ ", "｜｜DSML｜｜", "|DSML|", "|DSML| ", "||DSML||")
+_DSML = ("｜DSML｜", "｜DSML｜ ", "｜｜DSML｜｜", "|DSML|", "|DSML| ", "||DSML||", " ")  # the last is V4.1's, stripped
 _M3 = "]<]minimax[>["  # before every tag of MiniMax M3
 _WORD = re.compile(r"[\w.:-]*")
 _QUOTED = {quote: re.compile(rf"[^{quote}\n]*") for quote in "\"'"}
@@ -48,11 +48,11 @@ def read_attributes(markup: Markup, tag_end: str = ">") -> dict[str, str]:
     return attributes
 
 
-def _read_key(markup: Markup) -> tuple[str, bool]:
+def _read_key(markup: Markup) -> Key:
     attributes = read_attributes(markup)
     if "name" not in attributes:
         raise NotMine
-    return attributes["name"], attributes.get("string") == "true"
+    return Key(attributes["name"], {"true": True, "false": False}.get(attributes.get("string", "")))
 
 
 _INVOKES = (*_tags("<", "invoke "), f"{_M3}<invoke ")
@@ -67,20 +67,26 @@ _PARAMETERS = Parameters(
 
 
 def _read_call(markup: Markup) -> list[Call]:
-    if markup.marker not in _INVOKES:
-        markup.expect(*_INVOKES)
+    opener = markup.marker if markup.marker in _INVOKES else markup.expect(*_INVOKES)
+    start = markup.position - len(opener)
+    call = _read_invoke(markup)
+    markup.parts.append(markup.text[start : markup.position])
+    return [call]
+
+
+def _read_invoke(markup: Markup) -> Call:
     if not (name := read_attributes(markup).get("name")):
         raise NotMine
     markup.named, start = name, markup.position
     if markup.peek(*_PARAMETERS.openers, *_PARAMETERS.call_ends) or not _element_follows(markup):
-        return [Call(name, _PARAMETERS.read(markup))]
+        return Call(name, _PARAMETERS.read(markup))
     markup.opened = True
     try:
         members = _read_elements(markup, markup.schema, 1)
         markup.expect(*_PARAMETERS.call_ends)
     except (NotYet, NotMine) as fault:
-        return [Call(name, markup.broken(start, markup.position, fault))]
-    return [Call(name, members)]
+        return Call(name, markup.broken(start, markup.position, fault))
+    return Call(name, members)
 
 
 def _element_follows(markup: Markup) -> bool:
@@ -109,7 +115,7 @@ def _read_elements(markup: Markup, schema: Schema, depth: int) -> Any:
             elif is_item:
                 value = inner.typed(text, markup.max_depth)
             else:
-                store(markup, members, schema, key, text)
+                store(markup, members, schema, Key(key), text)
                 continue
         if is_item:
             items.append(value)

@@ -10,7 +10,7 @@ import re
 from streamkit.arguments.cursor import NotMine
 from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
 from streamkit.dialects.invoke import read_attributes
-from streamkit.dialects.tags import Parameters
+from streamkit.dialects.tags import Key, Parameters
 
 _K2_CALL, _K2_ARGUMENTS = "<|tool_call_begin|>", "<|tool_call_argument_begin|>"
 _K2_CLOSERS = ("<|tool_call_end|>", "<|tool_calls_section_end|>")
@@ -33,11 +33,11 @@ def _read_stripped_k2(markup: Markup) -> list[Call]:
     return [Call(name, markup.json())]
 
 
-def _read_key(markup: Markup) -> tuple[str, bool]:
+def _read_key(markup: Markup) -> Key:
     attributes = read_attributes(markup, _K3_TAG_END)
     if "key" not in attributes:
         raise NotMine
-    return attributes["key"], attributes.get("type") == "string"
+    return Key(attributes["key"], attributes["type"] == "string" if "type" in attributes else None)
 
 
 _PARAMETERS = Parameters(

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
+_WORD_START = r"""(?<![A-Za-z0-9_"'].)"""
+# Stripping Gemma's opener glues its `call:` to any word. But "recall:" holds no marker, and a quoted one is not meant.
+_GUARDS = {"c": r"""(?<!\b[Rr]e.)(?<!_.)(?<![\s(:]["'].)"""}
+
 
 def whole_or_begun(literals: Iterable[str], *, at_word_start: bool = False) -> str:
     """A pattern for a whole literal, or the start of one where the text ends.
@@ -13,8 +17,7 @@ def whole_or_begun(literals: Iterable[str], *, at_word_start: bool = False) -> s
     branches = []
     for first, group in groupby(sorted(set(literals)), key=lambda literal: literal[0]):
         rests = [literal[1:] for literal in group]
-        # "recall:" holds no marker, and a quoted one is not meant.
-        guard = r"""(?<![A-Za-z0-9_"'].)""" if at_word_start and first.isalpha() else ""
+        guard = _GUARDS.get(first, _WORD_START) if at_word_start and first.isalpha() else ""
         rest = "" if "" in rests else rf"(?:\Z|{whole_or_begun(rests)})"
         branches.append(re.escape(first) + guard + rest)
     return "|".join(branches)

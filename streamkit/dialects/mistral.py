@@ -13,6 +13,7 @@ from streamkit.dialects.json_calls import read_json_calls
 
 _ID = re.compile(r"[A-Za-z0-9]*")
 _ID_LENGTH = 9
+_WORDS = re.compile(r"[a-z]*(?:V\d|(?=[A-Z]?[a-z]*[aeiouy])[A-Z][a-z]{2,}\d?)*")
 
 
 def _read_call(markup: Markup) -> list[Call]:
@@ -27,8 +28,7 @@ def _read_call(markup: Markup) -> list[Call]:
 
 def _looks_random(text: str) -> bool:
     """Tells an id from the rest of a longer name, as in `get_weatherForecasts`."""
-    is_word = re.fullmatch(r"[A-Za-z][a-z]+(?:[A-Z][a-z]{2,})*\d?", text)
-    return len(text) == _ID_LENGTH and bool(_ID.fullmatch(text)) and not is_word
+    return len(text) == _ID_LENGTH and bool(_ID.fullmatch(text)) and not _WORDS.fullmatch(text)
 
 
 def _read_rest(markup: Markup, name: str) -> list[Call]:
@@ -36,6 +36,9 @@ def _read_rest(markup: Markup, name: str) -> list[Call]:
         markup.run(_ID)
     if markup.accept("[ARGS]"):
         markup.marked = markup.opened = True
+        if not markup.schema.required and (markup.peek("[TOOL_CALLS]", "</s>") or markup.at_end()):
+            markup.closed_by_end = markup.at_end()
+            return [Call(name, {})]
     return [Call(name, markup.json())]
 
 

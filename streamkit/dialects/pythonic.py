@@ -48,12 +48,15 @@ def _breaks_off(markup: Markup) -> bool:
 
 def _read_statements(markup: Markup) -> list[Call]:
     calls: list[Call] = []
+    Reader(markup).skip_comments()
     while not calls or not _breaks_off(markup):
+        markup.skip_space()
         printed = markup.accept("print(")
         calls += _read_list(markup) if markup.peek("[") else [_read_call(markup)]
         if printed and not _breaks_off(markup):
             markup.expect(")")
         markup.accept(";")
+        Reader(markup).skip_comments()
     return calls
 
 

@@ -6,7 +6,7 @@
 import re
 
 from streamkit.dialects.cursor import Call, Dialect, Markup
-from streamkit.dialects.tags import Parameters
+from streamkit.dialects.tags import Key, Parameters
 
 _WRAPPERS = ("<tool_call>", "<seed:tool_call>")
 _WRAPPER_ENDS = ("</tool_call>", "</seed:tool_call>")
@@ -19,9 +19,9 @@ def _label(markup: Markup) -> str:
     return label
 
 
-def _read_key(markup: Markup) -> tuple[str, bool]:
+def _read_key(markup: Markup) -> Key:
     markup.expect("=")
-    return _label(markup), False
+    return Key(_label(markup))
 
 
 _PARAMETERS = Parameters(
@@ -36,8 +36,11 @@ _PARAMETERS = Parameters(
 def _read_call(markup: Markup) -> list[Call]:
     if markup.marker in _WRAPPERS:
         markup.expect("<function=")
+    start = markup.position - len("<function=")
     markup.named = name = _label(markup)
-    return [Call(name, markup.json() if markup.peek("{") else _PARAMETERS.read(markup))]
+    call = Call(name, markup.json() if markup.peek("{") else _PARAMETERS.read(markup))
+    markup.parts.append(markup.text[start : markup.position])
+    return [call]
 
 
 DIALECTS = (Dialect("qwen", _PARAMETERS.call_openers, _read_call, closers=_PARAMETERS.call_ends),)

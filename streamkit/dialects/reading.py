@@ -1,5 +1,6 @@
 """Tries the dialects on one place in the text."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +11,7 @@ from streamkit.dialects.literals import Literals
 from streamkit.request import Tools
 
 _HEAD = 3
+_SPARE_BRACKETS = re.compile(r"[\s}\]]*")
 
 
 @dataclass(slots=True)
@@ -21,6 +23,10 @@ class Reading:
     body_end: int = 0
     """Where the calls end, before any closers."""
     ran_out: bool = False
+
+    @property
+    def reach(self) -> int:
+        return len(self.markup.text) if self.ran_out else max(self.markup.reach, self.markup.position)
 
 
 class DialectTable:
@@ -46,6 +52,8 @@ def _heads(words: Iterable[str]) -> set[str]:
 class CallReader:
     def __init__(self, table: DialectTable, tools: Tools, max_depth: int) -> None:
         self._table, self._tools, self._max_depth = table, tools, max_depth
+        self.reach = 0
+        """The furthest that any dialect has looked since this was reset."""
         self._heads = table.heads | _heads([*tools, *NAMESPACES])
         self._short_names = tuple(name.lower() for name in tools if len(name) < _HEAD)
 
@@ -72,6 +80,8 @@ class CallReader:
             markup.marker = marker
             reading = Reading(markup)
             try:
+                while marker and markup.accept(marker):  # an opener said twice
+                    pass
                 is_fence = isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE
                 calls = self._read_fence(markup) if is_fence else list(dialect.parse(markup))
                 reading.body_end = markup.position
@@ -86,6 +96,7 @@ class CallReader:
             except (TooDeep, RecursionError):
                 if markup.marked:
                     raise TooDeep from None
+            self.reach = max(self.reach, reading.reach)
             if reading.calls:
                 return reading
             if best is None or (reading.ran_out, markup.position) > (best.ran_out, best.markup.position):
@@ -103,7 +114,12 @@ class CallReader:
                 yield dialect, ""
 
     def _take_closers(self, markup: Markup) -> None:
-        while closer := markup.accept(*self._table.closers):
+        while True:
+            end = markup.position
+            if not markup.peek(*self._table.closers):
+                markup.run(_SPARE_BRACKETS)
+            if not (closer := markup.accept(*self._table.closers)):
+                return markup.rewind(end)
             markup.marked |= closer in markup.dialect.closers
 
     def _read_fence(self, markup: Markup) -> list[Call]:
@@ -113,11 +129,12 @@ class CallReader:
         calls: list[Call] = []
         while not calls or not (markup.accept("```") or markup.at_end()):
             markup.skip_space()
-            inner = self._read_inside_fence(markup)
+            start, inner = markup.position, self._read_inside_fence(markup)
             markup.named, markup.opened = inner.markup.named, inner.markup.opened
             if not inner.calls:
                 raise NotYet if inner.ran_out else NotMine
             calls += inner.calls
+            markup.parts += (markup.text[start : inner.body_end], *inner.markup.parts)
             markup.position = inner.markup.position
         return calls
 

@@ -54,5 +54,7 @@ END_TOKENS = (
     *("<|end|>", "<|return|>", "<|call|>", "<|observation|>"),
 )
 ANSWER_HEADERS = tuple(
-    f"{role}<|channel|>{channel}<|message|>" for role in (_HARMONY_ROLE, "") for channel in ("final", "commentary")
+    f"{role}<|channel|>{channel}<|message|>"
+    for role in (_HARMONY_ROLE, "")
+    for channel in ("final", "commentary", "final <|constrain|>json", "final json")
 )

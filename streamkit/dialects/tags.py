@@ -2,20 +2,33 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import put
 from streamkit.arguments.schema import Schema
 from streamkit.dialects.cursor import Markup
-from streamkit.jsontext import Json
+from streamkit.jsontext import Json, load
 
 
-def store(markup: Markup, members: Json, schema: Schema, key: str, text: str, *, is_string: bool = False) -> None:
-    text, member = text.removeprefix("\n").removesuffix("\n"), schema.member(key)
-    if text.strip() or member.allows("string") or key in schema.required:
-        put(members, key, text if is_string else member.typed(text, markup.max_depth))
+class Key(NamedTuple):
+    name: str
+    is_string: bool | None = None
+    """What the tag says of the value's type, if anything."""
+
+
+def store(markup: Markup, members: Json, schema: Schema, key: Key, text: str) -> None:
+    text, member = text.removeprefix("\n").removesuffix("\n"), schema.member(key.name)
+    if not (text.strip() or member.allows("string") or key.name in schema.required):
+        return
+    value = text if key.is_string else member.typed(text, markup.max_depth)
+    if key.is_string is False and text.startswith('"'):
+        with suppress(ValueError):
+            value = load(text)
+    put(members, key.name, value)
 
 
 @dataclass(frozen=True)
@@ -23,14 +36,14 @@ class Parameters:
     """One family's spelling of the tags inside a call."""
 
     openers: tuple[str, ...]
-    read_key: Callable[[Markup], tuple[str, bool]]
-    """Reads on from an opener to the value. Gives the key, and whether the tag says that it is a string."""
+    read_key: Callable[[Markup], Key]
+    """Reads on from an opener to the value."""
     closers: tuple[str, ...]
     call_ends: tuple[str, ...]
     call_openers: tuple[str, ...]
 
     @cached_property
-    def _tag(self) -> re.Pattern[str]:
+    def tag(self) -> re.Pattern[str]:
         tags = (*self.openers, *self.closers, *self.call_ends, *self.call_openers)
         return re.compile("|".join(map(re.escape, sorted(tags, key=len, reverse=True))))
 
@@ -39,15 +52,19 @@ class Parameters:
         members: Json = {}
         doubt = start
         try:
-            while markup.accept(*self.openers):
+            while opener := markup.accept(*self.openers):
                 markup.opened, doubt = True, markup.position
-                key, is_string = self.read_key(markup)
-                store(markup, members, schema, key, self._value(markup, schema), is_string=is_string)
+                opens_line = markup.text[doubt - len(opener) - 1] == "\n"
+                key = self.read_key(markup)
+                store(markup, members, schema, key, _Value(self, markup, schema, on_own_line=opens_line).read())
             if markup.accept(*self.call_ends):
                 markup.opened = True
             else:
                 markup.closed_by_end = markup.at_end()
-                is_complete = members and schema.required <= members.keys()
+                takes_nothing = (
+                    markup.marker.endswith(">") and markup.tools.resolve(markup.named or "") and not schema.keys
+                )
+                is_complete = (members or takes_nothing) and schema.required <= members.keys()
                 if not (is_complete and (markup.closed_by_end or markup.peek(*self.call_openers))):
                     raise markup.mismatch()
         except (NotYet, NotMine) as fault:
@@ -56,39 +73,86 @@ class Parameters:
             return markup.broken(start, doubt, fault)
         return members
 
-    def _value(self, markup: Markup, schema: Schema) -> str:
-        text, start = markup.text, markup.position
-        in_quoted_call, unclosed = False, 0
-        while tag := self._tag.search(text, markup.position):
-            markup.position = tag.end()
-            opens_line = text[tag.start() - 1] == "\n"
-            if tag[0] in self.call_openers:
-                in_quoted_call = in_quoted_call or opens_line or bool(markup.peek(*self.call_openers, *self.openers))
-            elif in_quoted_call:
-                in_quoted_call = tag[0] not in self.call_ends or bool(markup.peek(*self.call_ends))
-            elif tag[0] in self.closers:
-                if markup.at_end() or markup.peek(*self.openers, *self.call_ends, *self.call_openers):
-                    if unclosed:  # a parameter that no schema knows, or a quoted one: no telling which
-                        raise NotMine
-                    return text[start : tag.start()]
-                unclosed = max(unclosed - 1, 0)
-            elif tag[0] in self.openers:
-                if self._opens_parameter(markup, schema, opens_line):
-                    markup.position = tag.start()
-                    return text[start : tag.start()]
-                unclosed += opens_line
-            elif markup.at_end() or markup.peek(*self.call_ends, *self.call_openers):
-                markup.position = tag.start()
-                return text[start : tag.start()]
-        raise NotYet
 
-    def _opens_parameter(self, markup: Markup, schema: Schema, opens_line: bool) -> bool:
-        """Whether an opener inside a value means that its closer was left out."""
-        after_opener = markup.position
+class _Value:
+    """Finds where one value ends. Any tag may be part of it, and its own closer may be missing."""
+
+    def __init__(self, tags: Parameters, markup: Markup, schema: Schema, *, on_own_line: bool) -> None:
+        self._tags, self._markup, self._schema, self._on_own_line = tags, markup, schema, on_own_line
+        self._start = markup.position
+        self._in_quoted_call = False
+        self._quoted_parameters = 0
+        self._is_doubtful = False
+        # Where the value ends if its closer proves to be missing.
+        self._next_parameter: int | None = None
+        self._call_ends: list[int] = []
+
+    def read(self) -> str:
+        markup, tags = self._markup, self._tags
+        while tag := tags.tag.search(markup.text, markup.position):
+            markup.position = tag.end()
+            if tag[0] in tags.closers:
+                if self._closes():
+                    return markup.text[self._start : tag.start()] if self._next_parameter is None else self._unclosed()
+            elif tag[0] in tags.openers:
+                if self._opens_sibling(tag.start()):
+                    return self._unclosed()
+            elif tag[0] in tags.call_ends:
+                self._end_call(tag.start())
+            elif self._call_ends:
+                return self._unclosed()
+            else:
+                self._in_quoted_call = True
+        if not (markup.ended and self._call_ends):
+            raise NotYet
+        markup.position = len(markup.text)
+        return self._unclosed()
+
+    def _closes(self) -> bool:
+        markup, tags = self._markup, self._tags
+        is_followed_by_markup = markup.at_end() or markup.peek(*tags.openers, *tags.call_ends, *tags.call_openers)
+        if self._quoted_parameters:
+            # A parameter that no schema knows, or a quoted one: only the value's own closer can tell.
+            self._quoted_parameters -= 1
+            self._is_doubtful |= bool(is_followed_by_markup) and not self._in_quoted_call
+            return False
+        if not is_followed_by_markup:
+            self._next_parameter = None
+        return bool(is_followed_by_markup)
+
+    def _opens_sibling(self, start: int) -> bool:
+        opens_line = self._markup.text[start - 1] == "\n"
+        if self._in_quoted_call:
+            self._quoted_parameters += 1
+        elif opens_line or not self._on_own_line:
+            if self._call_ends or not self._names_parameter():
+                self._quoted_parameters += 1
+            elif self._next_parameter is None:
+                self._next_parameter = start
+            return opens_line and self._next_parameter is not None
+        return False
+
+    def _names_parameter(self) -> bool:
+        markup, after_opener = self._markup, self._markup.position
         try:
-            key = self.read_key(markup)[0]
+            return self._tags.read_key(markup).name in self._schema.keys or not self._schema.keys
         except NotMine:
             return False
         finally:
             markup.position = after_opener
-        return opens_line and (key in schema.keys or not schema.keys)
+
+    def _end_call(self, start: int) -> None:
+        markup = self._markup
+        while markup.accept(*self._tags.call_ends):
+            pass
+        if self._in_quoted_call:
+            self._in_quoted_call, self._quoted_parameters = False, 0
+        else:
+            self._call_ends.append(start)
+
+    def _unclosed(self) -> str:
+        markup = self._markup
+        if self._next_parameter is None and (self._is_doubtful or self._quoted_parameters or len(self._call_ends) > 1):
+            raise NotMine
+        markup.rewind(self._call_ends[0] if self._next_parameter is None else self._next_parameter)
+        return markup.text[self._start : markup.position]

@@ -71,7 +71,7 @@ def _prepare(
         raise TypeError(f"`request` must be the request's body as a dict, not {type(body).__name__}.")
     limits, target = limits or _DEFAULT_LIMITS, None
     # The SDK drops some errors as it reads, so only the bytes under its stream show them all.
-    holders = (source, getattr(source, "response", None), getattr(source, "http_response", None))
+    holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
     response = next(filter(responses.is_response, holders), None)
     if response is not None and (sent := responses.request_of(response)) is not None:
         body, target = responses.body_of(sent) if body is None else body, responses.target_of(sent)

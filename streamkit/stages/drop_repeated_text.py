@@ -9,6 +9,9 @@ from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 
 _SENTENCE_END = re.compile(r"[.!?…。！？][^\w,;:]*\Z")
+# White space may differ, but not so that words do: "now here" is not "nowhere".
+_LAYOUT = re.compile(r"(?<![^\W_]) | (?![^\W_])")
+_CLOSING = ".,;:!?)]/"
 _RUN = re.compile(r"\s+|\S+")
 
 
@@ -22,7 +25,7 @@ class DropRepeatedText(RoutedStage):
 
     def begin(self, context: Context) -> None:
         self._context = context
-        self._previous = "".join(context.request.previous_text.split())
+        self._previous = _LAYOUT.sub("", " ".join(context.request.previous_text.split()))
         self._is_sentence = bool(_SENTENCE_END.search(self._previous[-16:]))
         self._handlers = {}
         if self._previous:
@@ -57,6 +60,10 @@ class DropRepeatedText(RoutedStage):
             while position < end:
                 if self._matched == len(previous) and not self._begin_copy(text[position]):
                     return position
+                if self._gap and self._matched and previous[self._matched - 1].isalnum() and text[position].isalnum():
+                    if previous[self._matched] != " ":
+                        return position
+                    self._matched += 1
                 piece = text[position : min(end, position + len(previous) - self._matched)]
                 if not previous.startswith(piece, self._matched):
                     return position
@@ -66,7 +73,8 @@ class DropRepeatedText(RoutedStage):
 
     def _begin_copy(self, character: str) -> bool:
         """A whole copy has been said, and `character` follows. False if that only makes its last word longer."""
-        opens_sentence = self._gap or (character.isalpha() and not character.islower())
+        goes_on = character in _CLOSING or (self._previous[-1] == "." and (character.islower() or character.isdigit()))
+        opens_sentence = self._gap or not goes_on
         if self._gap == "\n" or (self._is_sentence and opens_sentence):
             self._copies += self._held
             self._held.clear()

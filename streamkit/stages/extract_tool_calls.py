@@ -1,6 +1,5 @@
 """Turns calls that were written as text into real ones."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from streamkit.dialects import DIALECTS, Dialect
@@ -9,8 +8,8 @@ from streamkit.dialects.finder import CallFinder, Found
 from streamkit.dialects.scanner import Scanner
 from streamkit.errors import truncated_call
 from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
-from streamkit.jsontext import canonical
 from streamkit.pipeline.stage import Context, RoutedStage
+from streamkit.stages.twins import without_twins
 
 
 class ExtractToolCalls(RoutedStage):
@@ -99,41 +98,24 @@ class ExtractToolCalls(RoutedStage):
         return finder.found[finder.found_before_last_prose :]
 
     def _calls(self, found: list[Found]) -> Iterator[Event]:
-        """All the step's calls in the order of their writing. A native call stands in for its copy in the text."""
-        if not found:
-            yield from self._native
-            return
-        placed: list[tuple[int, int, ToolCall]] = []
-        twins: dict[str, list[int]] = {}
+        """All the step's calls, in the order of their writing."""
+        placed: list[tuple[int, ToolCall]] = []
         offset = 0
-        for index, call in enumerate(self._native):
+        for call in self._native:
             offset = self._native_offsets.get(call.id, offset)
-            placed.append((offset, 0, call))
-            twins.setdefault(self._identity(call), []).append(index)
-        copies: Counter[str] = Counter()
+            placed.append((offset, call))
         for item in found:
             message = f"A tool call arrived as text ({item.dialect}) and was recovered. Check the server's tool parser."
             yield Notice("text_call", message, item.markup)
-            for call in item.calls:
-                if indices := twins.get(key := self._identity(call)):
-                    index = indices[min(copies[key], len(indices) - 1)]
-                    copies[key] += 1
-                    if item.offset < placed[index][0]:
-                        placed[index] = (item.offset, len(placed), placed[index][2])
-                else:
-                    placed.append((item.offset, len(placed) + 1, self._signed(call)))
-        yield from (call for _, _, call in sorted(placed, key=lambda entry: entry[:2]))
+            placed += ((item.offset, self._recovered(call)) for call in item.calls)
+        if found:
+            placed.sort(key=lambda entry: entry[0])
+        yield from without_twins([call for _, call in placed], self._context.request.tools)
 
-    def _identity(self, call: ToolCall) -> str:
-        try:
-            return canonical([self._context.request.tools.resolve(call.name), call.arguments])
-        except RecursionError:  # RepairArguments names the limit
-            return call.id
-
-    def _signed(self, call: ToolCall) -> ToolCall:
-        if not (signature := self._context.profile.stand_in_signature):
-            return call
-        return call.replace(extra={"extra_content": {"google": {"thought_signature": signature}}})
+    def _recovered(self, call: ToolCall) -> ToolCall:
+        signature = self._context.profile.stand_in_signature
+        extra = {"extra_content": {"google": {"thought_signature": signature}}} if signature else {}
+        return call.replace(recovered=True, extra=extra)
 
 
 def _named(dialect: Dialect | str) -> list[Dialect]:

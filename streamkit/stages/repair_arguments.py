@@ -1,10 +1,9 @@
 """Makes each call's arguments a JSON object that fits its tool."""
 
-from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-from streamkit.arguments.convert import convert, depth_of, validator_for, violations, without_leaks
+from streamkit.arguments.convert import convert, depth_of, respelled, validator_for, violations, without_leaks
 from streamkit.arguments.cursor import TooDeep
 from streamkit.arguments.repair import Unrepairable, repair
 from streamkit.arguments.schema import Schema
@@ -13,6 +12,7 @@ from streamkit.events import Event, Failure, Finish, Notice, Regenerate, Regener
 from streamkit.jsontext import Json, dump
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
+from streamkit.stages.twins import without_twins
 
 
 @dataclass(kw_only=True)
@@ -32,7 +32,7 @@ class RepairArguments(RoutedStage):
             Failure: self._fail,
         }
         self._context, self._tools = context, context.request.tools
-        self._waiting: deque[ToolCall] = deque()
+        self._waiting: list[ToolCall] = []
 
     def _hold(self, call: ToolCall) -> list[Event]:
         self._waiting.append(call)
@@ -57,14 +57,14 @@ class RepairArguments(RoutedStage):
         try:
             if finish.cut_by or finish.at_token_limit:
                 self._refuse_unfinished(finish)
-            while self._waiting:
-                yield (yield from self._mend(self._waiting[0]))
-                self._waiting.popleft()
+            for place, call in enumerate(self._waiting):
+                self._waiting[place] = yield from self._mend(call)
         except TooDeep:
             yield from self._fail(Failure(exceeded(self._context.limits, "depth")))
         except StreamError as error:
             yield from self._fail(Failure(error))
         else:
+            yield from without_twins(self._waiting, self._tools)  # repair may show that two were the same
             yield finish
 
     def _refuse_unfinished(self, finish: Finish) -> None:
@@ -105,14 +105,14 @@ class RepairArguments(RoutedStage):
                 f"{self._subject(call)} were not valid JSON, and were repaired.",
                 call.raw,
             )
-            return call.replace(arguments=repaired)
+            return _changed(call, repaired, call.raw)
         fault = f"{self._subject(call)} {repaired.value}"
         if self.regenerate and repaired is not Unrepairable.SEVERAL and call.name in self._tools:
             schema = self._tools[call.name]
             yield Regenerate(call.name, call.raw, schema if schema and validator_for(schema) else None)
             if (arguments := self._regenerated(schema)) is not None:
                 yield Notice("regenerated_arguments", f"{fault}, so the model wrote them again.", call.raw)
-                return call.replace(arguments=arguments)
+                return _changed(call, arguments, self._answer.text)
             cause = self._answer.fault or "Its answer does not fit the schema."
             fault += f", and asking the model again failed. {cause}"
         if self.pass_broken:
@@ -146,7 +146,7 @@ class RepairArguments(RoutedStage):
         if dump(arguments) != dump(call.arguments):
             message = f"{self._subject(call)} had values of the wrong form, which were converted."
             yield Notice("converted_arguments", message, call.arguments_json)
-            call = call.replace(arguments=arguments)
+            call = _changed(call, arguments, call.raw)
         if validator and violations(arguments, validator):
             message = f"{self._subject(call)} do not fit its schema, and were passed on."
             yield Notice("schema_violation", message, call.arguments_json)
@@ -155,3 +155,7 @@ class RepairArguments(RoutedStage):
     def _subject(self, call: ToolCall) -> str:
         # An undeclared name is the model's own text, which stays out of the log.
         return f"The arguments for {repr(call.name) if call.name in self._tools else 'a tool'}"
+
+
+def _changed(call: ToolCall, arguments: Json, written: str) -> ToolCall:
+    return call.replace(arguments=arguments, raw=respelled(arguments, written))

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from streamkit.dialects.literals import Literals, whole_or_begun
-from streamkit.dialects.reasoning import BLOCKS, CLOSERS, PLAIN_BLOCKS, Block
+from streamkit.dialects.reasoning import BLOCKS, CLOSERS, END_TOKENS, PLAIN_BLOCKS, Block
 from streamkit.dialects.scanner import Scanner
 from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text
 from streamkit.limits import exceeded
@@ -15,7 +15,7 @@ from streamkit.pipeline.stage import Context, Output, RoutedStage
 from streamkit.stages.extract_tool_calls import ExtractToolCalls
 
 _OPENED_BY_PROMPT = Block((), CLOSERS)
-_VISIBLE = re.compile(r"\S|\Z")
+_NOTHING_YET = re.compile(rf"(?:\s++|{'|'.join(map(re.escape, END_TOKENS))})*+")
 
 
 class _State(Enum):
@@ -28,7 +28,7 @@ class _State(Enum):
 def _openers(plain_blocks: tuple[str, ...]) -> tuple[Literals, dict[str, Block]]:
     blocks = (*BLOCKS, *(PLAIN_BLOCKS[name] for name in plain_blocks))
     by_opener = {opener: block for block in blocks for opener in block.openers}
-    return Literals(by_opener), by_opener
+    return Literals((*by_opener, *END_TOKENS)), by_opener
 
 
 @lru_cache
@@ -56,7 +56,7 @@ class SplitReasoning(RoutedStage):
         self._space: list[str] = []
         self._held = ""
         self._markers: list[str] = []
-        self._size = 0
+        self._size, self._has_closed = 0, False
         # A token inside a call's value is data, and only the stage that reads calls can tell.
         leaves_tokens = any(isinstance(stage, ExtractToolCalls) for stage in context._later_stages)
         self._scanner = None if leaves_tokens else Scanner(context.choice, context.limits)
@@ -98,7 +98,7 @@ class SplitReasoning(RoutedStage):
             yield Failure(exceeded(self._limits, "held_size"))
 
     def _open(self, text: str, position: int, *, ended: bool) -> int:
-        start = _VISIBLE.search(text, position).start()  # type: ignore[union-attr]
+        start = _NOTHING_YET.match(text, position).end()  # type: ignore[union-attr]
         if start > position:
             self._space.append(text[position:start])
             self._size += start - position
@@ -109,7 +109,7 @@ class SplitReasoning(RoutedStage):
         if opener and self._blocks[opener].glued:
             if end == len(text) and not ended:
                 return start
-            opener = opener if text[end : end + 1].isalpha() else ""
+            opener = opener if text[end : end + 1].isalpha() and not self._has_closed else ""
         if not (opener or self._starts_inside):
             self._state = _State.ANSWER
             return start
@@ -130,6 +130,7 @@ class SplitReasoning(RoutedStage):
         self._state = _State.OPENING
         closer = ends[0] if ends[0] in self._block.closers else ""
         self._markers.append(closer)
+        self._has_closed = bool(closer)
         return start, start + len(closer)
 
     def _first_answer(self) -> Iterator[Event]:

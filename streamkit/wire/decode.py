@@ -24,6 +24,7 @@ _REASONING_FIELDS = ("reasoning", "reasoning_content")
 _CHUNK_FIELDS = frozenset({*HEAD_FIELDS, "choices", "usage", "obfuscation", "error"})
 _CHOICE_FIELDS = frozenset({"index", "delta", "message", "finish_reason", "error"})
 _DELTA_FIELDS = frozenset({"role", "content", "tool_calls", *_REASONING_FIELDS})
+_PART_FIELDS = frozenset({"type", "text", "thinking", "closed"})
 _TOKEN_FIELDS = ("logprobs", "token_ids")
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _PINGS = ("ping", "keepalive", "keep-alive", "heartbeat")
@@ -193,7 +194,7 @@ class Decoder:
                 self.pings += 1
                 self.verbatim = False
                 return []
-            if failed or not (self._calls or as_str(chunk.get("object")).startswith("chat.completion")):
+            if failed or not as_str(chunk.get("object")).startswith("chat.completion"):
                 raise malformed("an event has no `choices`", payload)
         self.verbatim &= chunk.get("object") == "chat.completion.chunk" and chunk.get("choices") is not None
         self.envelope.head |= {key: chunk[key] for key in HEAD_FIELDS if chunk.get(key)}
@@ -222,7 +223,7 @@ class Decoder:
             self._calls[index] = CallJoiner(index, self._request.tools, self._limits)
 
         # After deltas, a `message` only says them again.
-        whole = choice.get("delta") is None and "message" in choice and index not in self._streamed
+        whole = not choice.get("delta") and choice.get("message") is not None and index not in self._streamed
         delta = choice.get("message" if whole else "delta") or {}
         if not isinstance(delta, dict):
             raise malformed("a delta is not an object", payload)
@@ -242,7 +243,8 @@ class Decoder:
             # A plain ending does not take back an earlier `length` or `error`.
             if self._reasons.get(index) in (None, "stop", "tool_calls"):
                 self._reasons[index] = reason
-            self.envelope.finish_fields[index] = {k: v for k, v in others.items() if k not in _TOKEN_FIELDS}
+            beside = {key: value for key, value in others.items() if key not in _TOKEN_FIELDS}
+            self.envelope.finish_fields.setdefault(index, {}).update(beside)
             others = {key: others[key] for key in _TOKEN_FIELDS if key in others}
         in_delta = _others(delta, _DELTA_FIELDS)
         if others or in_delta:
@@ -256,7 +258,7 @@ class Decoder:
         if isinstance(content, list):
             self.verbatim = False
             for part in content:
-                yield from self._read_part(part, index)
+                yield from self._read_part(part, index, mirrored=delta[fields[0]] if fields else "")
         elif isinstance(content, str):
             yield from self._words(Text, content, index)
         elif content is not None:
@@ -267,16 +269,21 @@ class Decoder:
             self.verbatim = False
             yield self._calls[index].add(fragment, whole=whole)
 
-    def _read_part(self, part: object, index: int) -> Iterator[Event]:
+    def _read_part(self, part: object, index: int, mirrored: str) -> Iterator[Event]:
         fields = {"type": "text", "text": part} if isinstance(part, str) else as_dict(part)
+        unread: object = _others(fields, _PART_FIELDS)
         if fields.get("type") in ("thinking", "reasoning"):
             thought = fields.get("thinking") or fields.get("text")
-            pieces = (as_str(as_dict(piece).get("text")) for piece in as_list(thought))
-            yield from self._words(Reasoning, as_str(thought) or "".join(pieces), index)
+            text = as_str(thought) or "".join(as_str(as_dict(piece).get("text")) for piece in as_list(thought))
+            yield from self._words(Reasoning, "" if text == mirrored else text, index)
+            name = "thinking_parts"
         elif isinstance(fields.get("text"), str):
             yield from self._words(Text, fields["text"], index)
+            name = "content_parts"
         else:
-            yield Extra({"content_parts": [part]}, choice=index)
+            name, unread = "content_parts", part
+        if unread:
+            yield Extra({name: [unread]}, choice=index)
 
     def _words(self, kind: type[Text | Reasoning], sent: str, index: int) -> Iterator[Event]:
         text = self._halves.pop((kind, index), "") + sent

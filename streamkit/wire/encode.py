@@ -13,12 +13,8 @@ def call_fields(call: ToolCall, *, for_history: bool = False) -> Json:
     if call.extra.get("type") == "custom":
         return {"id": call.id, **call.extra, "custom": {"name": call.name, **call.arguments}}
     arguments = call.raw if call.broken and not for_history else call.arguments_json
-    return {
-        "id": call.id,
-        "type": "function",
-        "function": {"name": call.name, "arguments": arguments},
-        **call.extra,
-    }
+    function = {"name": call.name, "arguments": arguments, **call.extra.get("function", {})}
+    return {"id": call.id, "type": "function", **call.extra, "function": function}
 
 
 def usage_fields(usage: Usage) -> Json:

@@ -7,6 +7,7 @@ from streamkit.errors import KINDS, StreamError
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
 
 _LONGEST_QUOTE = 1000
+_STATUS_FIELDS = ("code", "status", "status_code", "statusCode")
 _REMEDIES = {
     401: "Check the API key.",
     403: "Check that the API key may use this model.",
@@ -20,7 +21,7 @@ def reported(payload: object) -> object | None:
     if isinstance(payload, list):  # Gemini
         return next(filter(None, (as_dict(item).get("error") for item in payload)), None)
     fields = as_dict(payload)
-    if error := fields.get("error"):
+    if error := fields.get("error") or next(iter(as_list(fields.get("errors"))), None):
         return fields if error is True else error
     if "error" in (fields.get("object"), fields.get("type")) or fields.get("error_message"):
         return fields
@@ -32,7 +33,7 @@ def reported(payload: object) -> object | None:
 
 
 def _is_flat(fields: Json) -> bool:
-    return bool(as_str(fields.get("message"))) and "code" in fields
+    return bool(as_str(fields.get("message"))) and not fields.keys().isdisjoint(_STATUS_FIELDS)
 
 
 def _read(body: bytes) -> object:
@@ -59,7 +60,7 @@ def _remedy(status: int | None) -> str:
 
 def upstream_error(body: bytes, report: object = None) -> StreamError:
     report = report or _read(body)
-    codes = (str(as_dict(report).get(key)) for key in ("code", "status", "status_code"))
+    codes = (str(as_dict(report).get(key)) for key in _STATUS_FIELDS)
     status = next((int(c) for c in codes if len(c) == 3 and c.isdecimal() and 400 <= int(c) < 600), None)
     original, fields = body.decode(errors="replace"), as_dict(report)
     if fields.keys() == {"message", "type", "code"} and fields["type"] in KINDS:  # from a streamkit in front

@@ -1,16 +1,19 @@
 """Joins the fragments of native tool calls, however a server numbers them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamkit.errors import malformed
 from streamkit.events import ToolCall, ToolCallDelta, new_call_id
-from streamkit.jsontext import Json, as_dict, as_str, dump, load_from, merge
+from streamkit.jsontext import Json, as_dict, as_str, dump, merge
 from streamkit.limits import Limits, exceeded
 from streamkit.request import Tools
 from streamkit.wire.surrogates import rejoin
 
 _KNOWN_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
+_KNOWN_IN_FUNCTION = frozenset({"name", "arguments", "input"})
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|\{|\}\s*+', re.DOTALL)
 _PLACEHOLDER_IDS = ("null", "None")
 
 
@@ -58,8 +61,10 @@ class CallJoiner:
             draft.name += name
         if "custom" in fragment and not fragment.get("function"):
             draft.extra["type"] = "custom"
-        if not fragment.keys() <= _KNOWN_FIELDS:
-            extra = {k: v for k, v in fragment.items() if k not in _KNOWN_FIELDS and v is not None}
+        extra = {k: v for k, v in fragment.items() if k not in _KNOWN_FIELDS and v is not None}
+        if inner := {k: v for k, v in body.items() if k not in _KNOWN_IN_FUNCTION and v is not None}:
+            extra["function"] = inner
+        if extra:
             merge(draft.extra, extra)
             self._size += len(dump(extra))
         self._size += len(name)
@@ -89,16 +94,18 @@ class CallJoiner:
         last = self._drafts[-1]
         draft = self._by_id.get(call_id, last) if index is None else self._by_index.get(index)
         if draft is None:  # a new index, which some servers give to every fragment
-            begins = name or call_id not in ("", last.id) or (last.size and text.lstrip().startswith("{"))
-            return None if begins else last
+            if call_id not in ("", last.id):
+                return None
+            if name:
+                return last if call_id and name == last.name and _goes_on(last, text) else None
+            return None if last.size and text.lstrip().startswith("{") else last
         if not (name and draft.name):
-            return draft
+            return self._by_id.get(call_id, draft) if call_id != draft.id else draft
         has_new_id = bool(draft.id) and call_id not in ("", draft.id)
         if name == draft.name:
-            goes_on = draft.size and text.strip() and not text.lstrip().startswith(("{", '"{'))
-            return draft if not has_new_id or (goes_on and not draft.pieces[-1].endswith("}")) else None
-        is_rest_of_name = not (has_new_id or draft.size or (draft.name in self._tools and name in self._tools))
-        return draft if is_rest_of_name else None
+            return draft if not has_new_id or _goes_on(draft, text) else None
+        is_whole = self._tools.resolve(draft.name) and not any(t.startswith(draft.name + name) for t in self._tools)
+        return None if has_new_id or draft.size or is_whole else draft
 
     def _open(self, call_id: str) -> _Draft:
         if len(self._drafts) == self._limits.calls:
@@ -121,6 +128,12 @@ class CallJoiner:
         return calls
 
 
+def _goes_on(draft: _Draft, text: str) -> bool:
+    """Whether text that comes with the same name again can only be more of this call's arguments."""
+    start = text.lstrip()
+    return bool(start) and (not start.startswith(("{", '"{')) if draft.size else start != "{}")
+
+
 def check_named(calls: list[ToolCall]) -> None:
     for call in calls:
         if not call.name:
@@ -129,17 +142,16 @@ def check_named(calls: list[ToolCall]) -> None:
 
 def _separate(raw: str, name_resent_at: set[int]) -> Iterator[str]:
     """Part calls that share an index and an id: a name that is sent again between two objects begins one."""
-    start = 0
-    while name_resent_at:
-        try:
-            value, end = load_from(raw, start)
-        except (ValueError, RecursionError):
-            break
+    start = depth = 0
+    for token in _STRING_OR_BRACE.finditer(raw if name_resent_at else ""):
+        depth += {"{": 1, "}": -1}.get(token[0][0], 0)
+        end = token.end()
+        if depth or token[0][0] != "}" or not raw.startswith("{", end):
+            continue
+        piece = raw[start:end]
         # `{}` first and the same text twice are faults within one call, which repair knows.
-        if not value or end not in name_resent_at or not raw.startswith("{", end):
-            break
-        if len(raw) - end == end - start and raw[start:end] == raw[end:]:
-            break
-        yield raw[start:end]
-        start = end
+        is_one_call = piece.strip() == "{}" or (len(raw) - end == len(piece) and raw[end:] == piece)
+        if not (is_one_call or name_resent_at.isdisjoint(range(token.start() + 1, end + 1))):
+            yield piece
+            start = end
     yield raw[start:]

@@ -11,7 +11,7 @@ from streamkit.limits import Limits, exceeded
 
 DONE = b"[DONE]"
 
-_FIELD = re.compile(rb"[\w-]*(?::|$)")
+_FIELD = re.compile(rb"[\w-]+:")
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -39,7 +39,7 @@ class Framer:
         self._line = bytearray()
         self._data = bytearray()
         self._data_lines = 0
-        self._name = b""
+        self._name = self._unknown_field = b""
         self._in_document = False
         self._after_cr = False
         self._saw_payload = False
@@ -63,6 +63,8 @@ class Framer:
         yield from self._read_line(last_line) if last_line else ()
         for payload in self._dispatch():
             yield payload if isinstance(payload, ErrorPayload) else UnendedPayload(payload)
+        if b":" in self._unknown_field and not self._saw_payload:  # as in "Error: no such model"
+            raise malformed("it is neither an event stream nor JSON", self._unknown_field)
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         if not data:
@@ -86,7 +88,7 @@ class Framer:
         self._check_size(len(line))
         if not self._saw_payload:
             line = line.removeprefix(codecs.BOM_UTF8)
-        name, _, value = line.partition(b":")
+        name, _, value = line.lstrip().partition(b":")
         if name == b"data":
             self._in_document = False
             if self._data_lines == 1 and _is_json(self._data):  # the blank line was lost
@@ -107,8 +109,10 @@ class Framer:
             self._in_document = line != DONE and not _is_json(line)
             if not self._in_document:
                 yield from self._dispatch()
-        elif not (self._saw_payload or _FIELD.match(line)):
-            raise malformed("it is neither an event stream nor JSON", line)
+        elif name not in (b"", b"id", b"retry"):
+            if not (_FIELD.match(line) or b"data".startswith(line) or b"event".startswith(line)):
+                raise malformed("it is neither an event stream nor JSON", line)
+            self._unknown_field = line
 
     def _add(self, line: bytes) -> None:
         self._data += b"\n" + line if self._data_lines else line

@@ -47,6 +47,8 @@ def test_sdk_objects():
     assert_mended(run(completions.create(**REQUEST | {"stream": False})))
     with completions.with_streaming_response.create(**REQUEST) as response:
         assert_mended(streamkit.wrap_sync(response).result())
+    with completions.stream(model="m", messages=[], tools=REQUEST["tools"]) as helper:
+        assert_mended(streamkit.wrap_sync(helper).result())
     next(begun := completions.create(**REQUEST))
     assert_mended(streamkit.wrap_sync(begun).result())
 

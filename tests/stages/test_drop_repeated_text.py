@@ -13,6 +13,8 @@ RULES = {
     "a number that goes on stays": ("It is 18.", "It is 18.5 now.", None),
     "a name that goes on stays": ("See example.", "See example.org", None),
     "a longer word stays": ("1", "11", None),
+    "other words of the same letters stay": ("It is now here.", "It is nowhere.", None),
+    "a Chinese sentence needs no space": ("好的。", "好的。2个结果", "2个结果"),
     "a part stays": ("Let me look. Wait.", "Let me look.", None),
 }
 

@@ -22,6 +22,18 @@ RULES = {
     "nor one in a fence": (f"So:\n```\n{CALL}\n```", None, []),
     "a fence that is the whole message counts": (f"```json\n{BARE}\n```", "", [LYON]),
     "a lone backtick ends with its paragraph": (f"A ` tick.\n\n{CALL}", "A ` tick.\n\n", [LYON]),
+    "an indented fence does not close one": (f"```md\n- a\n    ```\n{CALL}\n```", None, []),
+    "nor does a quoted one": (f"```\n> ```\n{CALL}\n```", None, []),
+    "a labelled fence may open after prose": (f"So: ```xml\n\n{CALL}\n```", None, []),
+    "a closer makes up for a lost opener": (f"Sure. {BARE}</tool_call>", "Sure. ", [LYON]),
+    "without it, JSON in a sentence stays": (f"Send {BARE}", None, []),
+    "a doubled opener and spare braces go": (f"<tool_call><tool_call>{BARE}}}\n}}</tool_call>", "", [LYON]),
+    "a fence inside the tags goes": (f"<tool_call>\n```json\n{BARE}\n```\n</tool_call>", "", [LYON]),
+    "stripping may glue a call to a word": ("I checkcall:get_weather{city:Lyon}", "I check", [LYON]),
+    "but recall is a word": ("I recall:get_weather{city:Lyon}", None, []),
+    "a definition is no call": ('{"name": "get_weather", "parameters": {"city": {"type": "string"}}}', None, []),
+    "nor is an empty one": ('{"type": "function", "function": {"name": "get_time", "parameters": {}}}', None, []),
+    "a longer name is no name and id": ('get_weatherV2History{"city": "Lyon"}', None, []),
     "a marker that never completes is text": ("a <tool", None, []),
 }
 
@@ -68,3 +80,21 @@ def test_recovered_calls_have_ids_that_mistral_accepts():
 def test_for_gemini_they_have_the_stand_in_signature():
     [call] = run(sse(CALL), {"model": "gemini-3-flash"}).message["tool_calls"]
     assert call["extra_content"] == {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+@pytest.mark.parametrize(
+    ("page", "written"),
+    [
+        (BARE, f"{BARE};{BARE.replace('Lyon', 'Nice')}"),
+        ("<function=get_time></function>", "<tool_call>\n<function=get_time>\n</function>\n</tool_call>"),
+        ("[get_time()]", "```\n[get_time()]\n```"),
+    ],
+)
+def test_a_quotation_is_one_inside_a_wrapper_too(page, written):
+    assert said(written, {"messages": [{"role": "tool", "content": f"It says {page}"}]}) == (written, "", [])
+
+
+@pytest.mark.parametrize("raw", ['{"city": "Lyon", "days": "2"}', '{"city": "Lyon", "days": 2,}'])
+def test_a_copy_is_known_even_if_only_repair_shows_it(raw):
+    step = run(sse("call:get_weather{city:Lyon,days:2}", native("get_weather", raw)))
+    assert [(call.id, call.arguments) for call in step.calls] == [("call_0", {"city": "Lyon", "days": 2})]

@@ -96,3 +96,8 @@ def test_an_unusable_schema_turns_conversion_off_and_nothing_is_fetched(kind, tm
     step = run(sse(native("count", '{"n": "3", "m": "4",}')), {"tools": tools})
     assert calls_of(step) == [("count", {"n": "3", "m": "4"})]
     assert kinds_of(step) == ["repaired_arguments", "unusable_schema"]
+
+
+def test_changing_one_value_keeps_the_digits_of_the_others():
+    step = run(sse(native("send_payment", '{"account": 5, "amount": 12345678901234567.89,}')))
+    assert step.calls[0].arguments_json == '{"account":"5","amount":12345678901234567.89}'

@@ -13,6 +13,7 @@ RULES = {
         "Yes.",
         "Hm.",
     ),
+    "a leaked token does not hide it": ("<eos><think>Hm.</think>Yes.", "Yes.", "Hm."),
     "a later block is text": ("Use <think>x</think>.", "Use <think>x</think>.", ""),
     "half an opener is text": ("  <thin", "  <thin", ""),
     "half a closer is reasoning": ("<think>a </thin", "", "a </thin"),
