@@ -1,6 +1,7 @@
 """CPU per chunk with no socket, beside the floor and the openai SDK: python -m benchmarks.in_memory"""
 
 import asyncio
+import logging
 from functools import partial
 
 import httpx
@@ -97,6 +98,7 @@ def delay() -> None:
 
 
 if __name__ == "__main__":
+    logging.disable()
     asyncio.run(speed())
     asyncio.run(transport())
     delay()

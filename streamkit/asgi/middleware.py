@@ -77,21 +77,20 @@ class _GuardedRequest:
         if refused := not 200 <= status < 300:
             self._guard.monitor.error("http")
         if relay is None or refused:
-            return await self._stream(status, headers, b"", call.parts())
+            return await self._stream(status, headers, call.parts())
         async with aclosing(guarded(relay, call.source(), self._ask)) as parts:
-            first = await anext(parts)
+            await anext(parts)
             if self._guard.observe_only:
-                await self._stream(status, headers, first, parts)
+                await self._stream(status, headers, parts)
             elif relay.is_stream and relay.status == 200:
-                await self._stream(200, relay.headers(headers), first, parts)
+                await self._stream(200, relay.headers(headers), parts)
             else:
-                await send_whole(self._send, relay.status, relay.headers(headers), first)
+                await send_whole(self._send, relay.status, relay.headers(headers), await anext(parts))
 
-    async def _stream(self, status: int, headers: Headers, first: bytes, rest: AsyncIterator[bytes]) -> None:
+    async def _stream(self, status: int, headers: Headers, parts: AsyncIterator[bytes]) -> None:
         send = self._send
         await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": first, "more_body": True})
-        async for part in rest:
+        async for part in parts:
             await send({"type": "http.response.body", "body": part, "more_body": True})
         await send({"type": "http.response.body"})
 

@@ -16,7 +16,7 @@ from streamkit.request import Request
 _FULL_STOPS = ".!?。！？"
 # Where an unmarked form could start: first on its line, or glued to a full stop.
 # JSON may start anywhere, since a closer after it would make it a marked call.
-_UNMARKED_START = rf"|\{{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))|(?<=[\n{_FULL_STOPS}])[A-Za-z_]"
+_BRACKETS = r"|\{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
 _REREADS, _FREE_REREADING = 16, 100_000
 _VISIBLE = re.compile(r"\S")
 _ON_A_LINE, _GLUED = (Place.LINE, Place.SENTENCE), (Place.SENTENCE,)
@@ -38,7 +38,8 @@ class CallFinder(Scanner):
 
     def __init__(self, choice: int, limits: Limits, dialects: tuple[Dialect, ...], request: Request) -> None:
         table = table_for(dialects)
-        super().__init__(choice, limits, table.by_marker, _UNMARKED_START if table.unmarked else "")
+        unmarked_starts = (_BRACKETS, f"\n{_FULL_STOPS}") if table.unmarked else ()
+        super().__init__(choice, limits, table.by_marker, *unmarked_starts)
         self.found: list[Found] = []
         self.found_before_last_prose = 0
         self.cut_markup = ""

@@ -14,24 +14,35 @@ from streamkit.limits import Limits, exceeded
 
 _UNUSED, _STRIKE, _STRIKE_END = "<unused", "<s>", "</s>"
 _TOKENS = (*END_TOKENS, *ANSWER_HEADERS, _UNUSED, _STRIKE, _STRIKE_END, *CLOSERS)
-_ANYTHING = re.compile("").search
+_ANY = re.compile("")
 _DIGITS = re.compile(r"\d*")
+_LAST = CONTEXT - 1
 _ALWAYS_RETRY_BELOW = 64
 _TOKEN_OR_STRIKE_END = re.compile("|".join(map(re.escape, (*END_TOKENS, _STRIKE_END))))
 
 
 @lru_cache(maxsize=32)
-def _compile(markers: tuple[str, ...], also: str) -> tuple[Literals, re.Pattern[str]]:
+def _compile(
+    markers: tuple[str, ...], starts: str, letter_after: str
+) -> tuple[Literals, re.Pattern[str], re.Pattern[str]]:
+    """The literals; a pattern for every place to look at; and a looser one that `re` can search four times as fast."""
     literals = Literals((*_TOKENS, *markers))
-    return literals, re.compile(f"`|~|{whole_or_begun(literals.all, at_word_start=True)}{also}")
+    common = f"`|~|{whole_or_begun(literals.all, at_word_start=True)}{starts}"
+    exact = f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""
+    # It is fast because each branch opens with a plain character, so it must begin one character early.
+    loose = "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after)
+    return literals, re.compile(common + exact), re.compile(common + loose)
 
 
 class Scanner:
     """By itself it takes control tokens out of one choice's text. `CallFinder` adds the dialects."""
 
-    def __init__(self, choice: int, limits: Limits, markers: Iterable[str] = (), also: str = "") -> None:
+    def __init__(
+        self, choice: int, limits: Limits, markers: Iterable[str] = (), starts: str = "", letter_after: str = ""
+    ) -> None:
+        """Besides `markers`, it looks at the pattern `starts`, and at a letter after any of `letter_after`."""
         self._choice, self._limits = choice, limits
-        self._literals, self._in_prose = _compile(tuple(markers), also)
+        self._literals, self._in_prose, self._roughly_in_prose = _compile(tuple(markers), starts, letter_after)
         self._code = CodeTracker()
         self._before = "\n" * CONTEXT
         self._held: list[str] = []
@@ -39,7 +50,7 @@ class Scanner:
         self._consumed = 0
         self._out: list[str | Event] = []
         self._ended = self._cut = False
-        self._search = _ANYTHING
+        self._search = self._rough_search = _ANY.search
         self._removed: list[str] = []
         self._removed_size = self._open_strikes = 0
         self._saw_closer = False
@@ -52,7 +63,7 @@ class Scanner:
     def feed(self, event: Text) -> Event | list[Event]:
         text = event.text
         probe = self._before + text
-        if self._search(probe, CONTEXT) is None:
+        if self._rough_search(probe, _LAST) is None or self._search(probe, CONTEXT) is None:
             self._before = probe[-CONTEXT:]
             self._consumed += len(text)
             return event
@@ -61,10 +72,8 @@ class Scanner:
         if self._held_size < self._retry_at:
             return []
         self._scan()
-        if len(self._out) == 1 and self._out[0] == text:
-            self._out.clear()
-            return event
-        return self._drain()
+        events = self._drain() if self._out else []
+        return event if events == [event] else events
 
     def finish(self, *, cut: bool) -> list[Event]:
         """`cut` says that the model did not stop by itself."""
@@ -94,7 +103,9 @@ class Scanner:
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
-        self._search = _ANYTHING if rest or self._is_waiting() else self._pattern().search
+        pattern = _ANY if rest or self._is_waiting() else self._pattern()
+        self._search = pattern.search
+        self._rough_search = (self._roughly_in_prose if pattern is self._in_prose else pattern).search
         self._check_size(len(rest))
 
     def _check_size(self, size: int) -> None:
@@ -172,9 +183,11 @@ class Scanner:
         self._out.append(Notice(kind, message, original, choice=self._choice))
 
     def _drain(self) -> list[Event]:
-        text = "".join(piece for piece in self._out if isinstance(piece, str))
-        others = [piece for piece in self._out if not isinstance(piece, str)]
-        self._out.clear()
+        pieces, self._out = self._out, []
+        if len(pieces) == 1 and isinstance(pieces[0], str):
+            return [Text(pieces[0], choice=self._choice)]
+        others = [piece for piece in pieces if not isinstance(piece, str)]
+        text = "".join([piece for piece in pieces if isinstance(piece, str)])
         return [Text(text, choice=self._choice), *others] if text else others
 
     # What CallFinder overrides.

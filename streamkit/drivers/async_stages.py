@@ -1,8 +1,9 @@
 """Runs the async generators that end a pipeline."""
 
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
+from typing import Any
 
 from streamkit.errors import StreamError
 from streamkit.events import Event, Extra, Failure
@@ -14,8 +15,8 @@ _PULSE = Extra()
 
 
 async def through_async_stages(
-    exchange: Exchange, reads: AsyncGenerator[list[Event], None]
-) -> AsyncGenerator[list[Event], None]:
+    exchange: Exchange, reads: AsyncGenerator[list[Event], None], write: Callable[[list[Event]], Iterable[Any]]
+) -> AsyncGenerator[Any, None]:
     """A generator pulls, so two cannot share a source without tasks. Other choices wait until the first has ended."""
     waiting: dict[int, list[Event]] = {}
 
@@ -48,11 +49,13 @@ async def through_async_stages(
                     events = await _closed_by(stack, stage(events))
                 try:
                     async for event in events:
-                        yield [] if event is _PULSE else exchange.gate.admit([_checked(event, choice)])
+                        for item in write([] if event is _PULSE else exchange.gate.admit([_checked(event, choice)])):
+                            yield item
                 except StreamError as error:
                     exchange.gate.admit([Failure(error)])
             choice = min((other for other in waiting if other > choice), default=None)
-    yield exchange.close()
+    for item in write(exchange.close()):
+        yield item
 
 
 async def _closed_by(stack: AsyncExitStack, events: AsyncIterator[Event]) -> AsyncIterator[Event]:

@@ -1,9 +1,9 @@
 """httpx and httpx2 have the same API, but each accepts only its own classes."""
 
 import importlib
-from collections.abc import AsyncGenerator, Awaitable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 
 def library_of(request: object) -> Any:
@@ -12,15 +12,13 @@ def library_of(request: object) -> Any:
 
 
 class Body:
-    """A response's body. `first` is a part that has been read already, and `upstream` is where the others come from."""
+    """A response's body. `upstream` is the response that its parts come from."""
 
-    def __init__(self, parts: Generator[bytes, None, None], first: bytes = b"", upstream: Any = None) -> None:
-        self._parts, self._first, self._upstream = parts, first, upstream
+    def __init__(self, parts: Generator[bytes, None, None], upstream: Any = None) -> None:
+        self._parts, self._upstream = parts, upstream
 
     def __iter__(self) -> Iterator[bytes]:
-        if self._first:
-            yield self._first
-        yield from self._parts
+        return self._parts
 
     def close(self) -> None:
         if not self._parts.gi_running:  # type: ignore[attr-defined]
@@ -30,27 +28,17 @@ class Body:
 
 
 class AsyncBody:
-    def __init__(self, parts: AsyncGenerator[bytes, None], first: bytes = b"", upstream: Any = None) -> None:
-        self._parts, self._first, self._upstream = parts, first, upstream
+    def __init__(self, parts: AsyncGenerator[bytes, None], upstream: Any = None) -> None:
+        self._parts, self._upstream = parts, upstream
 
-    def __aiter__(self) -> Self:
-        return self
-
-    def __anext__(self) -> Awaitable[bytes]:
-        if not self._first:
-            return self._parts.__anext__()
-        first, self._first = self._first, b""
-        return _ready(first)
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._parts
 
     async def aclose(self) -> None:
         if not self._parts.ag_running:  # type: ignore[attr-defined]
             await self._parts.aclose()
         elif self._upstream:
             await self._upstream.aclose()
-
-
-async def _ready(part: bytes) -> bytes:
-    return part
 
 
 @cache

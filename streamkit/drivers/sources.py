@@ -10,6 +10,7 @@ import anyio
 from streamkit.errors import StreamError, incomplete, stalled
 from streamkit.jsontext import dump_bytes
 from streamkit.wire.failures import upstream_error
+from streamkit.wire.framing import framed
 
 
 class SyncSource:
@@ -62,7 +63,7 @@ def as_bytes(part: object) -> bytes:
             f"A stream's parts must be bytes, chunk dicts or SDK chunks, not {type(part).__name__}. "
             "Pass the response itself, or its bytes."
         )
-    return b"data: %b\n\n" % dump_bytes(part if isinstance(part, list) else dict(part))
+    return framed(dump_bytes(part if isinstance(part, list) else dict(part)))
 
 
 def read_failure(fault: Exception) -> StreamError:

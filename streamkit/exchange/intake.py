@@ -9,13 +9,15 @@ from streamkit.limits import Limits
 from streamkit.pipeline.chain import Chain
 from streamkit.request import Request
 from streamkit.wire.decode import Decoder
-from streamkit.wire.framing import Framer
+from streamkit.wire.framing import Framer, framed
+from streamkit.wire.mould import Mould, mould_of
 
 
-class Untouched(Event, frozen=True):
+class Untouched(Event, frozen=True, gc=False):
     """A chunk whose events no stage has changed, so that it can leave as it came."""
 
-    payload: bytes
+    data: bytes
+    """The whole event, with its framing."""
     events: list[Event]
 
 
@@ -25,31 +27,40 @@ class Intake:
         """Whether the response needs no more input."""
         self.error: StreamError | None = None
         self.marks_untouched = False
+        self.passing: set[type[Event]] = set()
+        """Kinds of event of the first choice that nothing after the stages needs to see any more."""
+        self.has_passed = False
         self._framer, self._decoder = Framer(limits), Decoder(request, limits)
         self.envelope = self._decoder.envelope
         self._limits, self._new_chain = limits, new_chain
         self._chains = {0: new_chain(0)}
         self._quiet_since = 0.0
+        self._mould: Mould | None = None
 
-    def feed(self, data: bytes) -> list[Event]:
-        payload = self._framer.lone_payload(data)
-        if payload is None:
-            return self._read(self._framer.feed(data))
-        # The hot path: one read is one chunk, which is one event.
+    def feed(self, data: bytes) -> list[Event] | None:
+        """None says that `data` is one of the `passing` kinds of chunk, untouched, and can leave as it is."""
         try:
-            event = self._decoder.decode_plain(payload)
+            event: Event | None = self._mould.read(data) if self._mould else None
             if event is None:
-                return self._read((payload,))
+                self._mould = None
+                if (payload := self._framer.lone_payload(data)) is None:
+                    return self._read(self._framer.feed(data))
+                if (event := self._decoder.decode_plain(payload)) is None:
+                    return self._read((payload,))
+                self._mould, self._quiet_since = mould_of(data, event, self._limits.event_size), 0.0
+            # The hot path: one read is one chunk, which is one event.
             chain = self._chains.get(event.choice) or self._chain(event.choice)
             output = chain.push(event)
         except StreamError as error:
             self.abort(error)
             return []
-        self._quiet_since = 0.0
         if chain.error:
             self.abort(chain.error)
-        elif self.marks_untouched and self._decoder.verbatim and output == [event]:
-            return [Untouched(payload, output)]
+        elif self.marks_untouched and len(output) == 1 and output[0] is event and self._decoder.verbatim:
+            if type(event) in self.passing and not event.choice:
+                self.has_passed = True
+                return None
+            return [Untouched(data, output)]
         return output
 
     def close(self, error: StreamError | None) -> list[Event]:
@@ -85,7 +96,7 @@ class Intake:
                     if chain.error:
                         raise chain.error
                 if self.marks_untouched and decoder.verbatim and output[start:] == events:
-                    output[start:] = [Untouched(payload, events)]
+                    output[start:] = [Untouched(framed(payload), events)]
                 if decoder.done:
                     self.done, self.error = True, decoder.error
                     break

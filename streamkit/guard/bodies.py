@@ -14,31 +14,31 @@ log = logging.getLogger("streamkit")
 
 
 def guarded_sync(relay: Relay, source: SyncSource, ask: Callable[[Json], SyncSource]) -> Generator[bytes, None, None]:
-    """Its first part comes when `relay.status` is final."""
-    with closing(source):
-        if relay.guard.observe_only:
+    """Its first part is empty, and comes when `relay.status` is final."""
+
+    def observed() -> Generator[bytes, None, None]:
+        with closing(source), _Observer(relay) as observer:
             yield b""
-            with _Observer(relay) as observer:
-                yield from map(observer.feed, source.parts)
-            return
-        reads = pump_sync(relay.exchange, _taped_sync(relay, source), lambda body: _taped_sync(relay, ask(body)))
-        with closing(reads):
-            yield from filter(None, map(relay.write, reads))
+            yield from map(observer.feed, source.parts)
+
+    if relay.guard.observe_only:
+        return observed()
+    return pump_sync(
+        relay.exchange, _taped_sync(relay, source), lambda body: _taped_sync(relay, ask(body)), relay.write
+    )
 
 
-async def guarded(relay: Relay, source: AsyncSource, ask: Callable[[Json], AsyncSource]) -> AsyncGenerator[bytes, None]:
-    async with aclosing(source):
-        if relay.guard.observe_only:
-            yield b""
+def guarded(relay: Relay, source: AsyncSource, ask: Callable[[Json], AsyncSource]) -> AsyncGenerator[bytes, None]:
+    async def observed() -> AsyncGenerator[bytes, None]:
+        async with aclosing(source):
             with _Observer(relay) as observer:
+                yield b""
                 async for part in source.parts:
                     yield observer.feed(part)
-            return
-        reads = pump(relay.exchange, _taped(relay, source), lambda body: _taped(relay, ask(body)))
-        async with aclosing(reads):
-            async for events in reads:
-                if data := relay.write(events):
-                    yield data
+
+    if relay.guard.observe_only:
+        return observed()
+    return pump(relay.exchange, _taped(relay, source), lambda body: _taped(relay, ask(body)), relay.write)
 
 
 def _taped_sync(relay: Relay, source: SyncSource) -> SyncSource:

@@ -84,21 +84,36 @@ class Relay:
         is_stream = self.is_stream and self.status == 200
         return _with_type(upstream, b"text/event-stream; charset=utf-8" if is_stream else b"application/json")
 
-    def write(self, events: list[Event]) -> bytes:
-        """Nothing leaves before the first output or heartbeat, so that an early failure can be a real status."""
+    def write(self, events: list[Event]) -> tuple[bytes, ...]:
+        """The first part is empty, and says that `status` is final.
+
+        It waits for the first output or heartbeat, so that an early failure can be a real status.
+        """
         last = self.watch(events)
         if self._held is None:
-            return self._writer.sse(events)
+            return self._streamed(events)
         if isinstance(last, Failure) and not (self.is_stream and self._has_output):
             self.status = last.error.status
-            return error_body(last.error)
+            return b"", error_body(last.error)
         if not self.is_stream:
             return self._whole(events, is_last=bool(last))
         self._held += self._writer.sse(events)
         if not (self._has_output or last or self._has_waited(self._held)):
-            return b""
+            return ()
         data, self._held = bytes(self._held), None
-        return data
+        return b"", data
+
+    def _streamed(self, events: list[Event]) -> tuple[bytes, ...]:
+        intake = self.exchange.intake
+        if intake.has_passed:
+            intake.has_passed = False
+            self._writer.note_write()
+        if Text not in intake.passing:
+            # The gate only wants to know whether there was any text or reasoning.
+            transcript = self.exchange.gate.transcripts[0]
+            intake.passing.update([Text] * transcript.has_output + [Reasoning] * transcript.has_reasoned)
+        data = self._writer.sse(events)
+        return (data,) if data else ()
 
     def watch(self, events: list[Event]) -> Finish | Failure | None:
         """Report what the events show. Gives the one that ends the response, if it is among them."""
@@ -133,8 +148,8 @@ class Relay:
         self._held_since = self._held_since or time.monotonic()
         return len(held) > _MOST_HELD or time.monotonic() - self._held_since >= HEARTBEAT_SECONDS
 
-    def _whole(self, events: list[Event], *, is_last: bool) -> bytes:
+    def _whole(self, events: list[Event], *, is_last: bool) -> tuple[bytes, ...]:
         if self._tape_room < 0:
             self.exchange.intake.abort(exceeded(self.guard.limits, "event_size"))
         self._chunks += self._writer.chunks(events)
-        return completion_body(self._chunks, bytes(self.tapes[0])) if is_last else b""
+        return (b"", completion_body(self._chunks, bytes(self.tapes[0]))) if is_last else ()

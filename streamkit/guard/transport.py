@@ -77,8 +77,10 @@ class Transport(_Base):
         upstream = self._inner(request).handle_request(request)
         if relay is None or not upstream.is_success:
             return upstream
-        parts = guarded_sync(relay, source_of(upstream), partial(self._ask, request, target_of(request)))
-        body = body_class(library_of(request))(parts, next(parts), upstream)
+        source = SyncSource(upstream.stream, upstream) if _is_plain(upstream) else source_of(upstream)
+        parts = guarded_sync(relay, source, partial(self._ask, request, target_of(request)))
+        next(parts)
+        body = body_class(library_of(request))(parts, upstream)
         return self._answer(request, relay, upstream, body)
 
     def _ask(self, first: Any, target: Target, body: Json) -> SyncSource:
@@ -113,8 +115,12 @@ class AsyncTransport(_Base):
         upstream = await self._inner(request).handle_async_request(request)
         if relay is None or not upstream.is_success:
             return upstream
-        parts = guarded(relay, async_source_of(upstream), partial(self._ask, request, target_of(request)))
-        body = async_body_class(library_of(request))(parts, await anext(parts), upstream)
+        source = (
+            AsyncSource(upstream.stream, upstream, drains=True) if _is_plain(upstream) else async_source_of(upstream)
+        )
+        parts = guarded(relay, source, partial(self._ask, request, target_of(request)))
+        await anext(parts)
+        body = async_body_class(library_of(request))(parts, upstream)
         return self._answer(request, relay, upstream, body)
 
     def _ask(self, first: Any, target: Target, body: Json) -> AsyncSource:
@@ -147,6 +153,11 @@ def async_http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
     """`http_client` for async SDKs."""
     library = _library_for(transport)
     return library.AsyncClient(transport=AsyncTransport(transport, **options), **_as_the_sdk_has_it(library))
+
+
+def _is_plain(response: Response) -> bool:
+    """Whether its stream can be read directly, which spares each chunk two of httpx's generators."""
+    return "content-encoding" not in response.headers and not response.is_stream_consumed
 
 
 def _library_for(transport: Any) -> Any:

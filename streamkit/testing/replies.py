@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from streamkit.jsontext import Json, as_dict, dump_bytes
+from streamkit.wire.framing import framed
 
 DONE = b"data: [DONE]\n\n"
 
@@ -34,7 +35,7 @@ def usage_chunk(prompt_tokens: int, completion_tokens: int) -> Json:
 
 
 def event(payload: object) -> bytes:
-    return b"data: %b\n\n" % dump_bytes(payload)
+    return framed(dump_bytes(payload))
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterable
 
 from streamkit.events import Event, Extra, Finish, Reasoning, Text, ToolCall, Usage, new_call_id
-from streamkit.jsontext import Json, merge
+from streamkit.jsontext import Json, dump_bytes, merge
 from streamkit.wire.envelope import Envelope
+from streamkit.wire.framing import framed
 
 
 def call_fields(call: ToolCall, *, for_history: bool = False) -> Json:
@@ -31,6 +32,7 @@ class Encoder:
         self._envelope, self._model = envelope, model
         self._begun: set[int] = set()
         self._stand_in_head: Json = {}
+        self._around_text: dict[int, tuple[bytes, bytes]] = {}
 
     def chunks(self, events: Iterable[Event]) -> list[Json]:
         """A chunk for each piece of text, with the fields that follow it. Notices and previews have no wire form."""
@@ -54,6 +56,16 @@ class Encoder:
                     choice["delta"][name] = event.text
         return chunks
 
+    def text_event(self, text: Text) -> bytes:
+        """`chunks([text])` as framed bytes, with the JSON around the text written only once."""
+        if text.choice not in self._begun:
+            return framed(dump_bytes(self.chunks([text])[0]))
+        if text.choice not in self._around_text:
+            before, _, after = framed(dump_bytes(self._chunk(text.choice, {"content": ""}))).rpartition(b'""')
+            self._around_text[text.choice] = before, after
+        before, after = self._around_text[text.choice]
+        return before + dump_bytes(text.text) + after
+
     def last_chunks(self, ending: list[Event]) -> list[Json]:
         chunks: list[Json] = []
         for finish in (event for event in ending if isinstance(event, Finish)):
@@ -73,10 +85,10 @@ class Encoder:
             chunks[-1] |= self._envelope.closing_fields
         return chunks
 
-    def note_passed(self, payload: bytes) -> None:
+    def note_passed(self, event: bytes) -> None:
         """A chunk left as it came. Its choice must not get a second role: the openai SDK would join the two."""
         if len(self._begun) < len(self._envelope.streamed_choices):
-            self._begun.update(choice["index"] for choice in json.loads(payload)["choices"])
+            self._begun.update(choice["index"] for choice in json.loads(event.removeprefix(b"data:"))["choices"])
 
     def _chunk(self, choice: int, delta: Json) -> Json:
         if choice not in self._begun:

@@ -23,6 +23,10 @@ class UnendedPayload(bytes):
     """A payload that the end of the body may have cut."""
 
 
+def framed(payload: bytes) -> bytes:
+    return b"data: %b\n\n" % payload
+
+
 def _is_json(data: bytes | bytearray) -> bool:
     try:
         _check_json(data)

@@ -1,0 +1,1 @@
+"""Runs the live checks against real servers: python -m gpu_ci --help"""
