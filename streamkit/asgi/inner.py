@@ -8,7 +8,6 @@ import anyio
 from anyio.abc import TaskGroup
 
 from streamkit.asgi.messages import App, Message, Scope
-from streamkit.drivers.sources import AsyncSource
 from streamkit.errors import stalled
 from streamkit.guard.relay import Headers
 
@@ -40,9 +39,6 @@ class InnerCall:
                 yield bytes(body)
             if not message.get("more_body"):
                 return
-
-    def source(self) -> AsyncSource:
-        return AsyncSource(self.parts(), self, drains=True)
 
     def close(self) -> None:
         self._left.set()
@@ -89,9 +85,8 @@ class InnerCall:
 
 
 def _own_scope(scope: Scope, body: bytes) -> Scope:
-    """Apps write into their scope, so each call gets a copy. It asks for a plain body, which can be read."""
-    replaced = (b"content-length", b"transfer-encoding", b"accept-encoding")
-    headers = [(name, value) for name, value in scope["headers"] if name not in replaced]
-    headers += [(b"content-length", b"%d" % len(body)), (b"accept-encoding", b"identity")]
+    """Apps write into their scope, so each call gets a copy."""
+    headers = [header for header in scope["headers"] if header[0] not in (b"content-length", b"transfer-encoding")]
+    headers.append((b"content-length", b"%d" % len(body)))
     extensions = {k: v for k, v in (scope.get("extensions") or {}).items() if not k.startswith("http.response")}
     return {**scope, "headers": headers, "extensions": extensions, "state": dict(scope.get("state", {}))}

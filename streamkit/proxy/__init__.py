@@ -1,1 +1,1 @@
-"""`streamkit serve`: the middleware around an app that forwards."""
+"""`streamkit serve`."""

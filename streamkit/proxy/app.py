@@ -1,18 +1,22 @@
 """The proxy as an ASGI app, and the server that runs it."""
 
+import gc
 import os
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Unpack
 
 import uvicorn
 
-from streamkit.asgi import Middleware
-from streamkit.asgi.messages import Message, Receive, Scope, Send, send_error, send_whole
+from streamkit.asgi.answer import Call, answer_guarded, send_parts
+from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole, until_disconnect
 from streamkit.errors import StreamError
-from streamkit.guard.options import PREFIX, Options
-from streamkit.proxy.forward import Forwarder, upstream_url
+from streamkit.guard.guard import Guard
+from streamkit.guard.options import PREFIX, Options, options_from
+from streamkit.guard.relay import Headers
 from streamkit.proxy.metrics import WORKERS_FOLDER, Metrics
+from streamkit.proxy.upstream import Upstream
 
 _LOGGING = {
     "version": 1,
@@ -25,10 +29,9 @@ _LOGGING = {
 
 class Proxy:
     def __init__(self, upstream: str, **options: Unpack[Options]) -> None:
-        self._middleware = Middleware(lambda *call: self._forwarder(*call), **options)
-        guard = self._middleware._guard
-        self._forwarder: Forwarder = Forwarder(upstream_url(upstream), guard.limits.idle_timeout)
-        guard.monitor = self._metrics = Metrics()
+        self._guard = Guard(**options)
+        self._upstream = Upstream(upstream, self._guard.limits.idle_timeout)
+        self._guard.monitor = self._metrics = Metrics()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -41,31 +44,48 @@ class Proxy:
             await self._pass_on(scope, receive, send)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
-        has_begun = False
-
-        async def noting(message: Message) -> None:
-            nonlocal has_begun
-            has_begun = True
-            await send(message)
-
         try:
-            await self._middleware(scope, receive, noting)
-        except StreamError as error:  # on a route that is not guarded
-            if not has_begun:  # else the server drops the connection, which is all that is left to do
-                await send_error(send, error)
+            url = self._upstream.url_for(scope)
+        except StreamError as error:
+            return await send_error(send, error)
+        if (content := await read_body(scope, receive, send)) is None:
+            return None
+
+        def open_call(headers: Headers, body: bytes, _: bool = False) -> Call:
+            return self._upstream.call(scope["method"], url, headers, body)
+
+        if self._guard.covers(scope["method"], scope["path"]):
+            answer = partial(answer_guarded, self._guard, open_call, scope["headers"], content, send)
+        else:
+            answer = partial(_forward, open_call(scope["headers"], content), send)
+        # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
+        with suppress(StreamError):
+            await until_disconnect(receive, answer)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
-        await self._forwarder.open()
+        await self._upstream.open()
+        # A full collection would halt every stream for a tenth of a second.
+        gc.freeze()
+        gc.set_threshold(10_000, 20, 20)
         await send({"type": "lifespan.startup.complete"})
         await receive()
-        await self._forwarder.aclose()
+        await self._upstream.aclose()
         await send({"type": "lifespan.shutdown.complete"})
+
+
+async def _forward(call: Call, send: Send) -> None:
+    with closing(call):
+        try:
+            status, headers = await call.head()
+        except StreamError as error:
+            return await send_error(send, error)
+        await send_parts(send, status, headers, call.parts())
 
 
 def from_environment() -> Proxy:
     """Each worker builds its own."""
-    return Proxy(os.environ[f"{PREFIX}UPSTREAM"])
+    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], **options_from(os.environ))
 
 
 def run(host: str, port: int, workers: int, drain_seconds: int) -> None:

@@ -25,11 +25,11 @@ class Switch:
             return None
         if not isinstance(self.app, Proxy):
             return await self.app(scope, receive, send)
-        await (forwarder := self.app._forwarder).open()
+        await (upstream := self.app._upstream).open()
         try:
             await self.app(scope, receive, send)
         finally:
-            await forwarder.aclose()
+            await upstream.aclose()
 
 
 @pytest.fixture(scope="package")

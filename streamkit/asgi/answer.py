@@ -1,0 +1,81 @@
+"""Answers one ASGI request from calls to whatever stands behind: an app, or an upstream server."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from typing import Protocol
+
+from streamkit.asgi.messages import Send, send_error, send_whole
+from streamkit.drivers.responses import headers_to_resend
+from streamkit.drivers.sources import AsyncSource
+from streamkit.errors import StreamError
+from streamkit.guard.bodies import guarded
+from streamkit.guard.guard import Guard, log
+from streamkit.guard.relay import Headers, Relay
+from streamkit.jsontext import Json, dump_bytes
+from streamkit.request import chat_body
+from streamkit.wire.failures import http_error
+
+
+class Call(Protocol):
+    """One request to what stands behind. Its failures are raised as `StreamError`."""
+
+    async def head(self) -> tuple[int, Headers]: ...
+
+    def parts(self) -> AsyncIterator[bytes]: ...
+
+    def close(self) -> None: ...
+
+
+Open = Callable[[Headers, bytes, bool], Call]
+"""Takes a request's headers, its body, and whether events are due within the idle timeout."""
+
+
+async def answer_guarded(guard: Guard, open_call: Open, headers: Headers, content: bytes, send: Send) -> None:
+    headers = [header for header in headers if header[0] != b"accept-encoding"] + [(b"accept-encoding", b"identity")]
+    relay = None if (body := chat_body(content)) is None else Relay(guard, body, headers)
+    call = open_call(headers, content, bool(relay and relay.is_stream and not guard.observe_only))
+    guard.monitor.began()
+    try:
+        try:
+            status, answered = await call.head()
+        except StreamError as error:
+            log.warning("%s: %s", error.kind, error)
+            guard.fail(error)
+            return await send_error(send, error)
+        if refused := not 200 <= status < 300:
+            guard.monitor.error("http")
+        if relay is None or refused:
+            return await send_parts(send, status, answered, call.parts())
+        source = AsyncSource(call.parts(), call, drains=True)
+        async with aclosing(guarded(relay, source, lambda body: _ask(open_call, headers, body))) as parts:
+            await anext(parts)
+            if guard.observe_only:
+                await send_parts(send, status, answered, parts)
+            elif relay.is_stream and relay.status == 200:
+                await send_parts(send, 200, relay.headers(answered), parts)
+            else:
+                await send_whole(send, relay.status, relay.headers(answered), await anext(parts))
+    finally:
+        call.close()
+        guard.monitor.ended()
+
+
+async def send_parts(send: Send, status: int, headers: Headers, parts: AsyncIterator[bytes]) -> None:
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    async for part in parts:
+        await send({"type": "http.response.body", "body": part, "more_body": True})
+    await send({"type": "http.response.body"})
+
+
+def _ask(open_call: Open, headers: Headers, body: Json) -> AsyncSource:
+    call = open_call([*headers_to_resend(headers), (b"content-type", b"application/json")], dump_bytes(body), True)
+
+    async def parts() -> AsyncIterator[bytes]:
+        status, _ = await call.head()
+        async with aclosing(AsyncSource(call.parts())) as source:
+            if not 200 <= status < 300:
+                raise http_error(status, await anext(source.parts, b""))
+            async for part in source.parts:
+                yield part
+
+    return AsyncSource(parts(), call, drains=True)
