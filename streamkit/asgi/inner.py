@@ -12,7 +12,7 @@ from streamkit.errors import stalled
 from streamkit.guard.relay import Headers
 
 # vLLM aborts a request when it hears of the disconnect, and cancelling it at once would keep that from it.
-_SECONDS_TO_STOP = 0.5
+_SECONDS_TO_STOP = 0.4
 
 
 class InnerCall:
@@ -72,8 +72,11 @@ class InnerCall:
 
     async def _send(self, message: Message) -> None:
         self._is_complete = message["type"] == "http.response.body" and not message.get("more_body")
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # as servers do once the client has left
-            await self._sender.send(message)
+        # An app that is cancelled here leaves its generator to the garbage collector, and its engine running.
+        # So a cancellation waits for one of the app's own awaits, unless it never reaches one.
+        with anyio.CancelScope(shield=anyio.current_time() < self._app_scope.deadline + _SECONDS_TO_STOP):
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # as servers do once the client has left
+                await self._sender.send(message)
 
     async def _watch(self, idle_timeout: float) -> None:
         """There is no socket here, and so no read timeout."""

@@ -1,5 +1,6 @@
 """The middleware itself."""
 
+import logging
 import os
 from functools import partial
 from typing import Unpack
@@ -10,7 +11,7 @@ from streamkit.asgi.answer import answer_guarded
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Receive, Scope, Send, read_body, until_disconnect
 from streamkit.errors import StreamError
-from streamkit.guard.guard import Guard
+from streamkit.guard.guard import Guard, log
 from streamkit.guard.options import Options, options_from
 from streamkit.guard.relay import Headers
 
@@ -20,6 +21,7 @@ class Middleware:
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
         self._app, self._guard = app, Guard(**options_from(os.environ) | options)
+        _log_where_vllm_does()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not self._guard.covers(scope["method"], scope["path"]):
@@ -46,3 +48,10 @@ class Middleware:
         for raised in (*faults, *(call.fault for call in calls)):
             if raised and not isinstance(raised, StreamError):
                 raise raised
+
+
+def _log_where_vllm_does() -> None:
+    """vLLM 0.35 imports a library that sets the root logger to ERROR, which would hide every notice."""
+    if (handlers := logging.getLogger("vllm").handlers) and not (log.handlers or log.level):
+        log.setLevel(logging.WARNING)
+        log.handlers, log.propagate = list(handlers), False

@@ -1,32 +1,42 @@
 """The `streamkit` command."""
 
+import importlib
 import logging
 import sys
+from collections.abc import Iterable
 
 import typer
 
-from streamkit.cli.demo import demo
-from streamkit.cli.replay import replay
-from streamkit.cli.serve import serve
-from streamkit.cli.terminal import fail
+from streamkit.cli.exits import fail
 from streamkit.extras import MissingExtra
 
-app = typer.Typer(
-    help="Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for command in (demo, replay, serve):
-    app.command()(command)
+# Each has a module here, with a function or a group of the same name.
+COMMANDS = ("demo", "replay", "serve")
+
+
+def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_before_any_command)
+    for name in commands:
+        command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command()(command)
+    return app
+
+
+def _before_any_command() -> None:
+    """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
 
 def main() -> None:
     # The commands show their notices themselves.
     logging.getLogger("streamkit").addHandler(logging.NullHandler())
-    # So that `--pipeline module:name` finds a module beside the user, as `python -m streamkit` does.
+    # So that `module:name` finds a module beside the user, as it does under `python -m streamkit`.
     sys.path.append("")
     try:
-        app(prog_name="streamkit")
+        # Only the chosen command is imported: the others would cost the proxy memory, and all of them time.
+        build([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="streamkit")
     except MissingExtra as missing:
         fail(str(missing))

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from streamkit.cli.terminal import fail
+from streamkit.cli.exits import fail
 from streamkit.jsontext import Json
 from streamkit.wire.recording import Recording
 

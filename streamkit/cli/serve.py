@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamkit.cli.terminal import fail
+from streamkit.cli.exits import fail
 from streamkit.extras import needs_extra
 from streamkit.guard.options import PREFIX
 

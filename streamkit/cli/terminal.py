@@ -3,7 +3,6 @@
 import io
 import re
 import sys
-from typing import NoReturn
 
 from rich.console import Console
 from rich.text import Text
@@ -20,9 +19,3 @@ def console(*, stderr: bool = False) -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-
-
-def fail(message: str) -> NoReturn:
-    """End the command over input that it cannot use."""
-    console(stderr=True).print(Text("Error: ", style="bold red") + plain(message), soft_wrap=True)
-    sys.exit(2)

@@ -1,7 +1,7 @@
 """Tries the dialects on one place in the text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -39,13 +39,14 @@ class DialectTable:
         self.markers = Literals(self.by_marker)
         # A fence's closer is no spare markup: it may open the next fence.
         self.closers = tuple({c: None for dialect in dialects for c in dialect.closers if c.strip("`")})
-        self.heads = _heads(marker for dialect in self.unmarked for marker in dialect.markers)
+        self.unmarked_starts = tuple(marker for dialect in self.unmarked for marker in dialect.markers)
 
 
 table_for = lru_cache(maxsize=32)(DialectTable)
 
 
-def _heads(words: Iterable[str]) -> set[str]:
+@lru_cache(maxsize=32)
+def _heads(words: tuple[str, ...]) -> set[str]:
     return {word[:length].lower() for word in words for length in range(1, _HEAD + 1)}
 
 
@@ -54,7 +55,7 @@ class CallReader:
         self._table, self._tools, self._max_depth = table, tools, max_depth
         self.reach = 0
         """The furthest that any dialect has looked since this was reset."""
-        self._heads = table.heads | _heads([*tools, *NAMESPACES])
+        self._heads = _heads((*table.unmarked_starts, *tools, *NAMESPACES))
         self._short_names = tuple(name.lower() for name in tools if len(name) < _HEAD)
 
     def could_be_unmarked(self, text: str, start: int) -> bool:

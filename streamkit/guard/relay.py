@@ -1,6 +1,8 @@
 """One guarded request, without I/O: what to answer, when, and what to report."""
 
+import json
 import time
+from functools import lru_cache
 
 from streamkit.errors import StreamError
 from streamkit.events import Event, Extra, Failure, Finish, Notice, Reasoning, Text, ToolCall
@@ -9,7 +11,7 @@ from streamkit.exchange.intake import Untouched
 from streamkit.exchange.writer import HEARTBEAT_SECONDS, Writer
 from streamkit.guard.archive import Archive
 from streamkit.guard.guard import Guard
-from streamkit.jsontext import Json
+from streamkit.jsontext import Json, dump
 from streamkit.limits import exceeded
 from streamkit.request import Request
 from streamkit.wire.completion import completion_body
@@ -20,6 +22,8 @@ Headers = list[tuple[bytes, bytes]]
 
 _LAST = (Finish, Failure)
 _MOST_HELD = 1024 * 1024
+_LONGEST_SHARED_TOOLS = 256 * 1024
+_parsed = lru_cache(maxsize=16)(json.loads)
 _OF_THE_ENCODED_BODY = (b"content-length", b"content-encoding", b"transfer-encoding", b"etag")
 
 
@@ -45,11 +49,22 @@ def _is_output(event: Event) -> bool:
     return isinstance(event, ToolCall) or (isinstance(event, Extra) and bool(event.delta))
 
 
+def _sharing_tools(body: Json) -> Json:
+    """An agent sends the same tools each time, and parsed they are most of a stream's memory."""
+    if body.get("tools") and len(text := dump(body["tools"])) < _LONGEST_SHARED_TOOLS:
+        return body | {"tools": _parsed(text)}
+    return body
+
+
 class Relay:
     def __init__(self, guard: Guard, body: Json, request_headers: Headers) -> None:
         self.guard, self.is_stream = guard, body.get("stream") not in (None, False, "false", "False", "0")
         self.exchange = Exchange(
-            Request(body), guard.pipeline, guard.limits, drops_whole_repeat=False, keeps_transcript=False
+            Request(_sharing_tools(body)),
+            guard.pipeline,
+            guard.limits,
+            drops_whole_repeat=False,
+            keeps_transcript=False,
         )
         self.exchange.gate.on_notice = self._notice
         self.exchange.gate.log_prefix = "observe-only, so not applied: " if guard.observe_only else ""

@@ -5,7 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from streamkit.cli import app
+from streamkit.cli import build
 from streamkit.wire.recording import Recording
 from tests.support import CALL, REQUEST, payloads, sse
 
@@ -34,7 +34,7 @@ def replay(tmp_path, monkeypatch):
 
     def replay(data, *options):
         (tmp_path / "stream").write_bytes(data)
-        return CliRunner(env={"COLUMNS": "200"}).invoke(app, ["replay", "stream", *options], catch_exceptions=False)
+        return CliRunner(env={"COLUMNS": "200"}).invoke(build(), ["replay", "stream", *options], catch_exceptions=False)
 
     return replay
 

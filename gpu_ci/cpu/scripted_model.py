@@ -1,0 +1,38 @@
+"""What the scripted engine writes. It is a table of rules, and says nothing about any real model."""
+
+import json
+import re
+from typing import Any
+
+Call = tuple[str, dict[str, Any]]
+
+# What the prompt's last question holds; the calls that it leads to; and the answer once they have results.
+RULES: list[tuple[str, list[Call], str]] = [
+    ("Break off", [], '<|tool_call>call:get_weather{city:<|"|>Ly'),
+    ("not valid JSON", [], '{"city": "Lyon"}'),
+    ("rain in Lyon", [("get_weather", {"city": "Lyon"})], "It will rain in Lyon."),
+]
+_USER = re.compile(r"<\|im_start\|>user|\[INST\]")
+_RESULT = re.compile(r"<\|im_start\|>tool|\[TOOL_RESULTS\]")
+
+
+def answer(prompt: str, family: str) -> str:
+    turn = _USER.split(prompt)[-1]
+    # Mistral's template puts the system prompt before the last question.
+    question = re.split(r"<\|im_end\|>|\[/INST\]", turn)[0].rsplit("\n\n", 1)[-1]
+    calls, text = next(((calls, text) for words, calls, text in RULES if words in question), ([], "I see."))
+    if not calls or _RESULT.search(turn):
+        return text
+    if family == "mistral":
+        return "[TOOL_CALLS]" + json.dumps([{"name": name, "arguments": arguments} for name, arguments in calls])
+    return "".join((_gemma if family == "gemma" else _qwen)(name, arguments) for name, arguments in calls)
+
+
+def _gemma(name: str, arguments: dict[str, Any]) -> str:
+    pairs = ",".join(f'{key}:<|"|>{value}<|"|>' for key, value in arguments.items())
+    return f"<|tool_call>call:{name}{{{pairs}}}<tool_call|>"
+
+
+def _qwen(name: str, arguments: dict[str, Any]) -> str:
+    parameters = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in arguments.items())
+    return f"<tool_call>\n<function={name}>\n{parameters}</function>\n</tool_call>"

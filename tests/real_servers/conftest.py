@@ -1,0 +1,23 @@
+"""These tests need what `gpu_ci/cpu/install.sh` installs."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from gpu_ci.cpu import HOME
+from gpu_ci.processes import free_port, running
+
+
+@pytest.fixture(scope="session")
+def vllm(tmp_path_factory):
+    """Starts vLLM's real server with scripted tokens, and gives its base URL and its log."""
+
+    @contextmanager
+    def start(family, *flags, **environment):
+        port, log = free_port(), tmp_path_factory.mktemp("vllm") / "log"
+        command = [HOME / "vllm/bin/python", "-m", "gpu_ci.cpu.scripted_vllm", "serve", HOME / "tokenizers" / family]
+        command += ["--host", "127.0.0.1", "--port", str(port), "--disable-log-stats", *flags]
+        with running(command, f"http://127.0.0.1:{port}/health", log, environment=environment):
+            yield f"http://127.0.0.1:{port}/v1", log
+
+    return start
