@@ -110,6 +110,7 @@ async def coroutine(event):
 MISUSES = {
     "a class": (lambda: Pipeline(Reverse), "it is a class"),
     "a coroutine function": (lambda: default_pipeline() | coroutine, "it is async"),
+    "a function that makes a pipeline": (lambda: Pipeline(lambda: Pipeline()), "takes no event"),
     "a string": (lambda: default_pipeline() | "redact", "cannot be called"),
     "a stage after an async generator": (lambda: Pipeline(number, shout), "must come last"),
     "an async generator under the sync driver": (lambda: run([], pipeline=number), "needs an async driver"),

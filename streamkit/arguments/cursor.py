@@ -24,6 +24,9 @@ class Cursor:
     reader that is built from these methods gives the same result wherever the stream was cut.
     """
 
+    cut = False
+    """Whether the text ended before the model was done, so that half a literal at its end may have been one."""
+
     def __init__(self, text: str, position: int = 0, *, ended: bool = True, max_depth: int = 128) -> None:
         self.text, self.position, self.ended, self.max_depth = text, position, ended, max_depth
 
@@ -31,7 +34,7 @@ class Cursor:
         """The first of `literals` that comes next, after white space unless `tight`; else ""."""
         text = self.text
         start = self.position if tight else self._after_space()
-        if not self.ended:
+        if not self.ended or (self.cut and start < len(text)):
             left = len(text) - start
             for literal in literals:
                 if text.startswith(literal, start):

@@ -12,7 +12,7 @@ _PYTHON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}
 
 _SEGMENT = r"[^\\:\"<>|?\n]"
 # Drive letter, and folders that start as names do: "Q:\nWhat is it" is no path.
-_WHOLE_PATH = re.compile(rf"[A-Za-z]:(?:\\(?![bfnrt][A-Z\s\\]){_SEGMENT}++)++")
+_WHOLE_PATH = re.compile(rf"[A-Za-z]:(?:\\(?![bfnrt][A-Z\s\\]|u[0-9a-fA-F]{{4}}){_SEGMENT}++)++")
 _SHARE = re.compile(rf"\\\\[\w.-]{{2,}}+(?:\\[\w$]{_SEGMENT}++)++")
 _PATH_IN_TEXT = re.compile(
     r"((?:^[a-z]:|(?<!\w)[A-Z]:|%\w++%)"

@@ -7,7 +7,7 @@ from typing import Any
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.arguments.lenient import Reader
 from streamkit.arguments.schema import Schema
-from streamkit.jsontext import Json, canonical
+from streamkit.jsontext import Json, canonical, load_object
 
 _MARKUP = r"\s+|```\w*|<(?!\|\"\|>|escape>)[^<>{}]{1,40}>|\[/?[A-Z_]+\]"
 _BEFORE = re.compile(rf"(?:{_MARKUP})*+")
@@ -43,6 +43,8 @@ class _ClosingReader(Reader):
 def repair(raw: str, schema: Schema | None, max_depth: int = 128) -> Json | Unrepairable:
     """The one object that broken arguments can mean, or why there is none. No `schema`, no added braces."""
     for _ in range(_MOST_ENCODINGS):
+        if (valid := load_object(raw)) is not None:  # only in broken JSON may "C:\new" be read as a path
+            return valid
         try:
             values = _values(raw, schema, max_depth)
         except NotYet:

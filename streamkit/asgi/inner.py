@@ -1,5 +1,6 @@
 """One call to the inner app, whose pushed messages become a response to read."""
 
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -8,11 +9,12 @@ import anyio
 from anyio.abc import TaskGroup
 
 from streamkit.asgi.messages import App, Message, Scope
-from streamkit.errors import stalled
+from streamkit.errors import StreamError, incomplete, stalled
 from streamkit.guard.relay import Headers
 
 # vLLM aborts a request when it hears of the disconnect, and cancelling it at once would keep that from it.
 _SECONDS_TO_STOP = 0.4
+_SECONDS_TO_FINISH = 30
 
 
 class InnerCall:
@@ -22,9 +24,10 @@ class InnerCall:
         self._body: bytes | None = body
         self._sender, self._messages = anyio.create_memory_object_stream[Message](1)
         self._left, self._is_complete = anyio.Event(), False
+        self._is_closing = False
         self._app_scope, self._watch_scope = anyio.CancelScope(shield=True), anyio.CancelScope()
         self._waiting_since: float | None = None
-        tasks.start_soon(self._run, app, _own_scope(scope, body))
+        tasks.start_soon(self._run, app, scope)
         if idle_timeout:
             tasks.start_soon(self._watch, idle_timeout)
 
@@ -40,19 +43,27 @@ class InnerCall:
             if not message.get("more_body"):
                 return
 
-    def close(self) -> None:
-        self._left.set()
+    def close(self, *, ended_well: bool = False) -> None:
+        """After a sound response an app may still have work of its own, such as billing."""
         self._messages.close()
         self._watch_scope.cancel()
-        if not self._is_complete:  # after its response, an app may still have work of its own
-            self._app_scope.deadline = min(self._app_scope.deadline, anyio.current_time() + _SECONDS_TO_STOP)
+        if not ended_well or self._is_complete:
+            self._left.set()
+        if not self._is_complete:
+            self._is_closing = True
+            seconds = _SECONDS_TO_FINISH if ended_well else _SECONDS_TO_STOP
+            self._app_scope.deadline = min(self._app_scope.deadline, anyio.current_time() + seconds)
 
     async def _next(self) -> Message:
         self._waiting_since = time.monotonic()
         try:
             return await self._messages.receive()
         except anyio.EndOfStream:
-            raise self.fault or ConnectionError("the app returned in the middle of its response") from None
+            if isinstance(self.fault, StreamError):
+                raise self.fault from None
+            # An exception's text is for the server's log, not for the client.
+            cause = f"raised {type(self.fault).__name__}" if self.fault else "returned"
+            raise incomplete(f"The app {cause} before its response was complete.") from self.fault
         finally:
             self._waiting_since = None
 
@@ -72,10 +83,15 @@ class InnerCall:
 
     async def _send(self, message: Message) -> None:
         self._is_complete = message["type"] == "http.response.body" and not message.get("more_body")
+        if self._is_complete and self._is_closing:
+            self._app_scope.deadline = math.inf
+            self._left.set()
         # An app that is cancelled here leaves its generator to the garbage collector, and its engine running.
         # So a cancellation waits for one of the app's own awaits, unless it never reaches one.
         with anyio.CancelScope(shield=anyio.current_time() < self._app_scope.deadline + _SECONDS_TO_STOP):
-            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # as servers do once the client has left
+            with suppress(
+                anyio.BrokenResourceError, anyio.ClosedResourceError
+            ):  # as servers do once the client has left
                 await self._sender.send(message)
 
     async def _watch(self, idle_timeout: float) -> None:
@@ -85,11 +101,3 @@ class InnerCall:
                 await anyio.sleep(idle_timeout - waited)
             self.fault = stalled(f"The server sent nothing for {idle_timeout:g} s.")
             self._sender.close()
-
-
-def _own_scope(scope: Scope, body: bytes) -> Scope:
-    """Apps write into their scope, so each call gets a copy."""
-    headers = [header for header in scope["headers"] if header[0] not in (b"content-length", b"transfer-encoding")]
-    headers.append((b"content-length", b"%d" % len(body)))
-    extensions = {k: v for k, v in (scope.get("extensions") or {}).items() if not k.startswith("http.response")}
-    return {**scope, "headers": headers, "extensions": extensions, "state": dict(scope.get("state", {}))}

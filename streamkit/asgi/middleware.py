@@ -30,12 +30,18 @@ class Middleware:
             await self._answer(scope, content, receive, send)
 
     async def _answer(self, scope: Scope, content: bytes, receive: Receive, send: Send) -> None:
+        untouched = _copy(scope)
         calls: list[InnerCall] = []
         faults: list[Exception | None] = []
 
         def open_call(headers: Headers, body: bytes, events_are_due: bool) -> InnerCall:
             idle_timeout = self._guard.limits.idle_timeout if events_are_due else None
-            calls.append(InnerCall(self._app, {**scope, "headers": headers}, body, tasks, idle_timeout))
+            own = _copy(untouched) if calls else scope  # outer middleware reads what the app leaves in the first
+            sent = [header for header in headers if header[0] not in (b"content-length", b"transfer-encoding")]
+            own["headers"] = [*sent, (b"content-length", b"%d" % len(body))]
+            # Only plain body messages can be read.
+            own["extensions"] = {k: v for k, v in (own.get("extensions") or {}).items() if "http.response" not in k}
+            calls.append(InnerCall(self._app, own, body, tasks, idle_timeout))
             return calls[-1]
 
         answer = partial(answer_guarded, self._guard, open_call, list(scope["headers"]), content, send)
@@ -48,6 +54,10 @@ class Middleware:
         for raised in (*faults, *(call.fault for call in calls)):
             if raised and not isinstance(raised, StreamError):
                 raise raised
+
+
+def _copy(scope: Scope) -> Scope:
+    return {**scope, "state": dict(scope.get("state", {}))}
 
 
 def _log_where_vllm_does() -> None:

@@ -3,19 +3,29 @@
 import json
 import sys
 from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
 
 from streamkit.cli.exits import fail
+from streamkit.guard.options import load_named
 from streamkit.jsontext import Json
+from streamkit.pipeline import Pipeline
+from streamkit.stages import default_pipeline, whole_pipeline
 from streamkit.wire.recording import Recording
 
+PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own pipeline, or a stage to add.")]
 
-def read_recording(path: Path) -> Recording:
+
+def read_recording(path: Path, request: Json | None = None) -> Recording:
     if not (data := _read(path)).strip():
         fail(f"{_name(path)} is empty.")
     try:
-        return Recording.from_bytes(data)
+        recording = Recording.from_bytes(data)
     except (ValueError, RecursionError) as fault:
         fail(f"The first line of {_name(path)} is not a recording's header: {fault}.")
+    return msgspec.structs.replace(recording, request=request or recording.request)
 
 
 def read_request(path: Path) -> Json:
@@ -37,3 +47,26 @@ def _read(path: Path) -> bytes:
 
 def _name(path: Path) -> str:
     return "Standard input" if str(path) == "-" else str(path)
+
+
+def load(name: str) -> Any:
+    try:
+        return load_named(name)
+    except ValueError as fault:
+        fail(f"{fault}.")
+
+
+def read_pipeline(name: str | None) -> Pipeline:
+    """A lone stage runs after the default ones."""
+    try:
+        return default_pipeline() if name is None else whole_pipeline(load(name))
+    except TypeError as fault:
+        fail(str(fault))
+
+
+def make_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as fault:
+        fail(f"The folder {path} cannot be made: {fault.strerror}.")
+    return path

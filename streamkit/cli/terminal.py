@@ -3,9 +3,16 @@
 import io
 import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
+from rich import box
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.table import Table
 from rich.text import Text
+
+T = TypeVar("T")
 
 # Control characters, those that reorder a line, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,3 +26,31 @@ def console(*, stderr: bool = False) -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    """Columns of numbers are set to the right, and their zeros left out."""
+    result = Table(box=box.ROUNDED, border_style="bright_black")
+    for place, heading in enumerate(headings):
+        is_numeric = place and all(str(row[place])[:1] in "0123456789$+-" for row in rows)
+        result.add_column(plain(heading), justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*map(_cell, row))
+    return result
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, Text):
+        return value
+    return (plain(f"{value:,}") if value else plain("·", "dim")) if isinstance(value, int) else plain(str(value))
+
+
+def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
+    """Shows a bar on a terminal. Ctrl-C ends the items early, so that what is finished can still be reported."""
+    terminal = console(stderr=True)
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
+        try:
+            yield from bar.track(items, total, description=doing)
+        except KeyboardInterrupt:
+            terminal.print("Interrupted.")

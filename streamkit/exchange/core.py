@@ -16,7 +16,13 @@ from streamkit.request import Request
 from streamkit.stages import SplitReasoning, SurfaceErrors
 from streamkit.step import Step
 
-_FOR_REGENERATION = SurfaceErrors() | SplitReasoning()
+
+class _SplitOffReasoning(SplitReasoning):
+    def _leaves_tokens(self, context: Context) -> bool:
+        return True  # the whole text is arguments
+
+
+_FOR_REGENERATION = SurfaceErrors() | _SplitOffReasoning()
 
 
 class Exchange:
@@ -28,9 +34,10 @@ class Exchange:
         pipeline: Pipeline,
         limits: Limits,
         *,
-        drops_whole_repeat: bool = True,
-        keeps_transcript: bool = True,
+        for_framework: bool = False,
+        only_observes: bool = False,
     ) -> None:
+        """`for_framework` says that the output goes back on the wire, so that no transcript is needed."""
         self.request, self.pipeline, self.limits = request, pipeline, limits
         profile = profile_for(request.model)
 
@@ -40,13 +47,14 @@ class Exchange:
                 profile=profile,
                 limits=limits,
                 choice=choice,
-                _drops_whole_repeat=drops_whole_repeat,
+                _drops_whole_repeat=not for_framework,
+                _only_observes=only_observes,
             )
             return Chain(pipeline._stages, context)
 
         refuses_empty = any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages)
         self.intake = Intake(request, limits, new_chain)
-        self.gate = Gate(request, limits, refuses_empty=refuses_empty, room=limits.held_size if keeps_transcript else 0)
+        self.gate = Gate(request, limits, refuses_empty=refuses_empty, room=0 if for_framework else limits.held_size)
         self.ending: list[Event] = []
         """The stages' last events, once `regenerations` is exhausted."""
         self._regeneration_usage: list[Usage] = []

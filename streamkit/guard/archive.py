@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,6 +18,7 @@ from streamkit.wire.recording import Recording
 log = logging.getLogger("streamkit")
 
 _CREDENTIAL = re.compile(r"auth|key|secret|password|cookie|credential|(?:^|[-_])token$", re.IGNORECASE)
+_CONVERSATION = ("messages", "tools", "response_format")
 _SHORTEST_SECRET = 8
 
 
@@ -63,10 +65,20 @@ class Archive:
 
 
 def _without_credentials(recording: Recording, headers: Iterable[tuple[bytes, bytes]]) -> bytes:
-    # Some gateways take a key in the body.
-    request = {key: value for key, value in (recording.request or {}).items() if not _CREDENTIAL.search(key)}
+    fields = (recording.request or {}).items()
+    request = _without_keys({key: value for key, value in fields if key not in _CONVERSATION})
+    request |= {key: value for key, value in fields if key in _CONVERSATION}
     data = msgspec.structs.replace(recording, request=request).to_bytes()
     for name, value in headers:
-        if _CREDENTIAL.search(name.decode("latin-1")) and len(secret := value.split(b" ")[-1]) >= _SHORTEST_SECRET:
+        secret = value.split(b" ")[-1]
+        is_placeholder = len(secret) < _SHORTEST_SECRET or (secret.isalpha() and secret.islower())  # as in "anything"
+        if _CREDENTIAL.search(name.decode("latin-1")) and not is_placeholder:
             data = data.replace(secret, b"[credential]")
     return data
+
+
+def _without_keys(value: Any) -> Any:
+    """Some gateways take a key in the body."""
+    if isinstance(value, dict):
+        return {key: _without_keys(inner) for key, inner in value.items() if not _CREDENTIAL.search(key)}
+    return [_without_keys(inner) for inner in value] if isinstance(value, list) else value

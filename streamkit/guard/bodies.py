@@ -1,8 +1,10 @@
 """The body that the client gets: mended by a pump, or only observed."""
 
 import logging
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
+from itertools import chain
 
 from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
@@ -21,11 +23,15 @@ def guarded_sync(relay: Relay, source: SyncSource, ask: Callable[[Json], SyncSou
             yield b""
             yield from map(observer.feed, source.parts)
 
-    if relay.guard.observe_only:
-        return observed()
-    return pump_sync(
-        relay.exchange, _taped_sync(relay, source), lambda body: _taped_sync(relay, ask(body)), relay.write
-    )
+    def mended() -> Generator[bytes, None, None]:
+        with closing(source):
+            first = _taped_sync(relay, SyncSource(chain(source.parts)))  # a chain cannot be closed
+            yield from pump_sync(relay.exchange, first, lambda body: _taped_sync(relay, ask(body)), relay.write)
+            # A client that reads on after [DONE] would wait for the body's end anyway, and keeps its connection so.
+            with suppress(Exception):
+                deque(() if relay.exchange.gate.error else source.parts, maxlen=0)
+
+    return observed() if relay.guard.observe_only else mended()
 
 
 def guarded(relay: Relay, source: AsyncSource, ask: Callable[[Json], AsyncSource]) -> AsyncGenerator[bytes, None]:

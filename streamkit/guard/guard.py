@@ -41,8 +41,10 @@ class Guard:
         stages, folder = options.get("pipeline"), options.get("save_to")
         self.pipeline = default_pipeline() if stages is None else Pipeline(stages)
         self.limits = options.get("limits") or Limits()
+        if not isinstance(self.limits, Limits):
+            raise TypeError(f"limits must be a streamkit.Limits, not {type(self.limits).__name__}.")
         self.observe_only = options.get("observe_only", False)
-        self.archive = Archive(folder, options.get("save_limit", 64 * MIB)) if folder else None
+        self.archive = Archive(folder, options.get("save_limit") or 64 * MIB) if folder else None
         self.monitor = Monitor()
         self._on_notice = options.get("on_notice")
         if self._on_notice is not None and (

@@ -56,5 +56,6 @@ def _parsed(name: str, text: str, kind: Any) -> Any:
     try:
         return load_named(text) if kind is None else msgspec.convert(text, kind, strict=False)
     except ValueError as fault:
-        cause = fault if kind is None else f"{text!r} is not {'true or false' if kind is bool else 'a number'}"
+        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
+        cause = fault if kind is None else f"{text!r} is not {wanted}"
         raise ValueError(f"{PREFIX}{name.upper()}: {cause}.") from fault

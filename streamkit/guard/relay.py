@@ -63,8 +63,8 @@ class Relay:
             Request(_sharing_tools(body)),
             guard.pipeline,
             guard.limits,
-            drops_whole_repeat=False,
-            keeps_transcript=False,
+            for_framework=True,
+            only_observes=guard.observe_only,
         )
         self.exchange.gate.on_notice = self._notice
         self.exchange.gate.log_prefix = "observe-only, so not applied: " if guard.observe_only else ""

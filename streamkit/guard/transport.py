@@ -26,18 +26,19 @@ class _Base:
     def __init__(self, transport: Any = None, **options: Unpack[Options]) -> None:
         """`transport` sends the requests. By default it is the client's own kind, set up as the openai SDK does it."""
         self._guard, self._given = Guard(**options), transport
-        self._stock: dict[tuple[Any, str | None], Any] = {}
+        self._stock: dict[Any, Any] = {}
         self._lock = threading.Lock()
 
     def _inner(self, request: Any) -> Any:
         if self._given is not None:
             return self._given
-        library, proxy = library_of(request), _proxy_for(request.url)
+        library = library_of(request)
         with self._lock:
-            if (library, proxy) not in self._stock:
+            if library not in self._stock:
                 limits = library.Limits(max_connections=1000, max_keepalive_connections=100)
-                self._stock[library, proxy] = getattr(library, self._STOCK_CLASS)(proxy=proxy, limits=limits)
-            return self._stock[library, proxy]
+                self._stock[library] = getattr(library, self._STOCK_CLASS)(limits=limits)
+        # A client that is given a transport ignores the environment's proxies. A stock one knows all their rules.
+        return self._stock[library]._transport_for_url(request.url)
 
     def _all_inner(self) -> list[Any]:
         stock, self._stock = self._stock, {}
@@ -63,7 +64,7 @@ class _Base:
 class Transport(_Base):
     """A transport for an httpx or httpx2 `Client`. It mends chat completions, and lets all else pass."""
 
-    _STOCK_CLASS = "HTTPTransport"
+    _STOCK_CLASS = "Client"
 
     def __init__(self, transport: Any = None, **options: Unpack[Options]) -> None:
         super().__init__(transport, **options)
@@ -105,7 +106,7 @@ class Transport(_Base):
 class AsyncTransport(_Base):
     """`Transport` for an `AsyncClient`."""
 
-    _STOCK_CLASS = "AsyncHTTPTransport"
+    _STOCK_CLASS = "AsyncClient"
 
     async def handle_async_request(self, request: Any) -> Any:
         relay = None
@@ -169,14 +170,3 @@ def _library_for(transport: Any) -> Any:
 
 def _as_the_sdk_has_it(library: Any) -> Json:
     return {"timeout": library.Timeout(600, connect=5), "follow_redirects": True}
-
-
-def _proxy_for(url: Any) -> str | None:
-    """A client that is given a transport ignores the environment's proxies, so the transport must not."""
-    from urllib.request import getproxies, proxy_bypass
-
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

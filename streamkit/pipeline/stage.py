@@ -26,6 +26,7 @@ class Context:
     limits: Limits
     choice: int = 0
     _drops_whole_repeat: bool = field(default=True, repr=False)
+    _only_observes: bool = field(default=False, repr=False)
     _later_stages: tuple[Stage, ...] = field(default=(), repr=False)
 
 
@@ -136,6 +137,8 @@ def _why_no_stage(stage: object) -> str:
     methods = (stage.begin, stage.feed, stage.flush) if isinstance(stage, Stage) else (stage,)
     if any(inspect.iscoroutinefunction(m) or inspect.isasyncgenfunction(m) for m in methods):
         return "it is async, but not a generator over all events"
+    if inspect.isfunction(stage) and not inspect.signature(stage).parameters:
+        return "it takes no event, so call it"
     return ""
 
 

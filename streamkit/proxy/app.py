@@ -30,7 +30,7 @@ _LOGGING = {
 class Proxy:
     def __init__(self, upstream: str, **options: Unpack[Options]) -> None:
         self._guard = Guard(**options)
-        self._upstream = Upstream(upstream, self._guard.limits.idle_timeout)
+        self._upstream = Upstream(upstream, None if self._guard.observe_only else self._guard.limits.idle_timeout)
         self._guard.monitor = self._metrics = Metrics()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,5 +1,6 @@
 """Requests to the one upstream."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 
@@ -18,7 +19,7 @@ _LEAVES_THE_BASE = re.compile(r"(?:\A|[/\\])\.\.(?:[/\\;]|\Z)")
 
 
 class Upstream:
-    def __init__(self, base_url: str, idle_timeout: float) -> None:
+    def __init__(self, base_url: str, idle_timeout: float | None) -> None:
         try:
             self._url = URL(base_url.strip())
         except ValueError:
@@ -67,10 +68,12 @@ class UpstreamCall:
         sent = _end_to_end(self._headers, b"host", b"content-length")
         headers = [(name.decode("latin-1"), value.decode(errors="replace")) for name, value in sent]
         try:
-            self._response = await self._session.request(
-                self._method, self._url, headers=headers, data=self._body or None, allow_redirects=False
-            )
-        except aiohttp.ClientError as fault:
+            # The read timeout starts only when the body has been sent.
+            async with asyncio.timeout(self._session.timeout.sock_read):
+                self._response = await self._session.request(
+                    self._method, self._url, headers=headers, data=self._body or None, allow_redirects=False
+                )
+        except (aiohttp.ClientError, TimeoutError) as fault:
             raise self._failure(fault) from fault
         return self._response.status, _end_to_end([(name.lower(), value) for name, value in self._response.raw_headers])
 
@@ -83,12 +86,12 @@ class UpstreamCall:
         except aiohttp.ClientError as fault:
             raise self._failure(fault) from fault
 
-    def close(self) -> None:
+    def close(self, *, ended_well: bool = False) -> None:
         if self._response:
             self._response.release()  # which closes the connection unless the body has ended
 
-    def _failure(self, fault: aiohttp.ClientError) -> StreamError:
-        if isinstance(fault, aiohttp.SocketTimeoutError):
+    def _failure(self, fault: Exception) -> StreamError:
+        if isinstance(fault, TimeoutError) and not isinstance(fault, aiohttp.ConnectionTimeoutError):
             return stalled(f"The upstream sent nothing for {self._session.timeout.sock_read:g} s.")
         # aiohttp's own message may quote the URL, whose query may hold a key.
         cause = f"The connection to the upstream failed ({type(fault).__name__})."

@@ -1,6 +1,7 @@
 """The five stages, and the pipeline that they make."""
 
 from streamkit.pipeline import Pipeline, Stage
+from streamkit.pipeline.stage import StageLike
 from streamkit.stages.drop_repeated_text import DropRepeatedText
 from streamkit.stages.extract_tool_calls import ExtractToolCalls
 from streamkit.stages.repair_arguments import RepairArguments
@@ -30,3 +31,8 @@ def default_pipeline(*replacements: Stage) -> Pipeline:
             )
         stages[kind] = replacement
     return Pipeline(*stages.values())
+
+
+def whole_pipeline(subject: StageLike) -> Pipeline:
+    """For testing: a lone stage is put where it will run, after the default ones."""
+    return subject if isinstance(subject, Pipeline) else default_pipeline() | subject

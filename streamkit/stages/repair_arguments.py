@@ -108,6 +108,9 @@ class RepairArguments(RoutedStage):
             return _changed(call, repaired, call.raw)
         fault = f"{self._subject(call)} {repaired.value}"
         if self.regenerate and repaired is not Unrepairable.SEVERAL and call.name in self._tools:
+            if self._context._only_observes:
+                yield Notice("regenerated_arguments", f"{fault}, so the model would be asked for them again.", call.raw)
+                return call
             schema = self._tools[call.name]
             yield Regenerate(call.name, call.raw, schema if schema and validator_for(schema) else None)
             if (arguments := self._regenerated(schema)) is not None:

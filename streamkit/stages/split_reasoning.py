@@ -57,9 +57,11 @@ class SplitReasoning(RoutedStage):
         self._held = ""
         self._markers: list[str] = []
         self._size, self._has_closed = 0, False
-        # A token inside a call's value is data, and only the stage that reads calls can tell.
-        leaves_tokens = any(isinstance(stage, ExtractToolCalls) for stage in context._later_stages)
-        self._scanner = None if leaves_tokens else Scanner(context.choice, context.limits)
+        self._scanner = None if self._leaves_tokens(context) else Scanner(context.choice, context.limits)
+
+    def _leaves_tokens(self, context: Context) -> bool:
+        """A token inside a call's value is data, and only the stage that reads calls can tell."""
+        return any(isinstance(stage, ExtractToolCalls) for stage in context._later_stages)
 
     def _server_reasoning(self, event: Reasoning) -> Event:
         self._starts_inside = False

@@ -27,6 +27,8 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     request: Json | None = None
     connection_lost: bool = False
     """Whether the body ended in a transport error."""
+    cuts: tuple[int, ...] = ()
+    """The offsets in the body at which reads end."""
     regenerations: tuple[str, ...] = ()
     """The bodies that answered further requests, in order."""
 

@@ -18,6 +18,8 @@ RULES = {
     "also beside another": (r'{"a": "copy C:\temp\new D:\data"}', {"a": r"copy C:\temp\new D:\data"}),
     "a tab in a formula is in doubt": (r'{"a": "\(x \times y\)"}', AMBIGUOUS),
     "a leaked tag before the brace": ('{"a": "x"</parameter>}', {"a": "x"}),
+    "valid JSON is never read as one": (r'"{\"a\": \"C:\\new\"}"', {"a": "C:\new"}),
+    "nor is a character's code": (r'{"a": "C:\u00e9t",}', {"a": "C:ét"}),
     "double encoding": (r'"{\"a\": 1}"', {"a": 1}),
     "the same object twice": ('{}{"a": 1}{"a": 1}', {"a": 1}),
     "a brace missing after a string": ('{"a": "x"', {"a": "x"}),

@@ -44,7 +44,11 @@ async def test_options_come_from_the_environment_and_arguments_win(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "value", "message"),
-    [("OBSERVE_ONLY", "maybe", "not true or false"), ("DEPTH", "x", "not a number"), ("PIPELINE", "no:such", "import")],
+    [
+        ("OBSERVE_ONLY", "maybe", "not true or false"),
+        ("DEPTH", "x", "not a whole number"),
+        ("PIPELINE", "no:such", "import"),
+    ],
 )
 async def test_a_bad_variable_is_named(monkeypatch, name, value, message):
     monkeypatch.setenv(f"STREAMKIT_{name}", value)
@@ -114,3 +118,47 @@ async def test_an_app_that_never_listens_is_stopped():
 
     with anyio.fail_after(5):
         assert (await call(Middleware(app), leaves_after=0.01))[0] == 200
+
+
+async def test_the_app_may_work_on_after_done():
+    done = []
+
+    async def app(scope, receive, send):
+        await send(START)
+        await send({"type": "http.response.body", "body": b"".join(sse("a")), "more_body": True})
+        await anyio.sleep(0.6)
+        await send({"type": "http.response.body"})
+        done.append(True)
+
+    await call(Middleware(app))
+    assert done
+
+
+async def test_an_exceptions_text_does_not_reach_the_client():
+    async def app(scope, receive, send):
+        raise RuntimeError("postgres://app:password@db")
+
+    async def logging_server(*arguments):
+        with pytest.raises(RuntimeError):
+            await Middleware(app)(*arguments)
+
+    status, body = await call(logging_server)
+    assert (status, b"RuntimeError" in body, b"password" in body) == (502, True, False)
+
+
+async def test_outer_middleware_sees_what_the_app_leaves_in_the_scope():
+    async def app(scope, receive, send):
+        scope["user"] = "ann"
+        await ScriptedServer("Hi.")(scope, receive, send)
+
+    async def outer(scope, receive, send):
+        await Middleware(app)(scope, receive, send)
+        assert scope["user"] == "ann"
+
+    assert (await call(outer))[0] == 200
+
+
+@pytest.mark.parametrize(("word", "status"), [("one", 500), (" two", 200)])
+async def test_a_stage_that_raises_is_an_error_of_its_own(word, status):
+    answer = await call(Middleware(ScriptedServer("one two"), pipeline=lambda e: 1 / 0 if e == Text(word) else e))
+    assert (answer[0], b'"type":"stage"' in answer[1]) == (status, True)

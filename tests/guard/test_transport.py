@@ -55,13 +55,20 @@ def test_more_than_a_hundred_streams_can_be_open(leaking):
         assert leaking[0].open_responses == 0
 
 
-def test_the_environments_proxy_is_used_unless_the_host_is_exempt(leaking, monkeypatch):
-    with (proxy := ScriptedServer(CALL)).listen() as proxy_url, streamkit.http_client() as client:
+@pytest.mark.parametrize(("exempt", "proxied"), [("example.org", 1), ("example.org,127.0.0.1", 0), ("127.0.0.0/8", 0)])
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(leaking, monkeypatch, exempt, proxied):
+    with (proxy := ScriptedServer(CALL)).listen() as proxy_url:
         monkeypatch.setenv("HTTP_PROXY", proxy_url.removesuffix("/v1"))
-        assert has_call(client.post(f"{leaking[1]}/chat/completions", json=REQUEST))
-        monkeypatch.setenv("NO_PROXY", "example.org,127.0.0.1")
-        assert has_call(client.post(f"{leaking[1]}/chat/completions", json=REQUEST))
-    assert len(proxy.requests) == 1
+        monkeypatch.setenv("NO_PROXY", exempt)
+        with streamkit.http_client() as client:
+            assert has_call(client.post(f"{leaking[1]}/chat/completions", json=REQUEST))
+    assert len(proxy.requests) == proxied
+
+
+def test_streams_that_are_read_to_their_end_share_a_connection(leaking):
+    with streamkit.http_client() as client:
+        responses = [client.post(f"{leaking[1]}/chat/completions", json=REQUEST) for _ in range(3)]
+        assert len({response.extensions["network_stream"] for response in responses}) == 1
 
 
 def test_a_compressed_response_is_read():

@@ -127,7 +127,7 @@ def test_the_callback_gets_notices_and_failures_and_cannot_break_the_response(as
     [
         (Reply(CALL), ["text_call"]),
         (Reply("It is", ending="eof"), ["incomplete"]),
-        (BROKEN, ["withheld_call", "invalid_arguments"]),
+        (BROKEN, ["regenerated_arguments"]),
     ],
 )
 def test_observing_reports_and_changes_no_byte(ask, form, reply, kinds, caplog):
@@ -161,7 +161,11 @@ def test_only_faulty_exchanges_are_saved_and_they_replay(ask, form, tmp_path):
 
 
 def test_no_credential_is_saved(ask, tmp_path):
-    ask([b'data: {"error": "bad key sk-secret-key"}\n\n'], body={"api_key": "sk-in-body"}, save_to=tmp_path)
+    ask(
+        [b'data: {"error": "bad key sk-secret-key"}\n\n'],
+        body={"metadata": {"api_key": "sk-in-body"}},
+        save_to=tmp_path,
+    )
     [saved] = [path.read_bytes() for path in tmp_path.iterdir()]
     assert b"bad key [credential]" in saved
     assert b"sk-" not in saved

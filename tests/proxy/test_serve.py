@@ -226,3 +226,9 @@ def test_bad_options_end_it_at_once(options, message):
     result = subprocess.run([sys.executable, "-m", "streamkit", "serve", *options], capture_output=True, text=True)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+def test_an_upstream_that_does_not_read_a_large_body_is_a_stall():
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        with serving("--upstream", f"http://127.0.0.1:{frozen.getsockname()[1]}", "--idle-timeout", "0.5") as client:
+            assert chat(client, "m", padding="x" * 20_000_000).status_code == 504

@@ -25,6 +25,7 @@ def server(vllm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     flags = ["--served-model-name", "gemma", "--api-key", "sk-the-right-key", "--enable-auto-tool-choice"]
     flags += ["--tool-call-parser", "hermes", "--middleware", "streamkit.asgi.Middleware"]
+    flags += ["--allowed-origins", '["http://a.test"]']
     with vllm("gemma", *flags, STREAMKIT_SAVE_TO=str(folder)) as (url, log):
         with openai.OpenAI(base_url=url, api_key="sk-the-right-key", max_retries=0) as client:
             client.log, client.folder = log, folder
@@ -52,7 +53,7 @@ def test_a_regeneration_runs_inside_the_server_behind_its_key(server):
 def test_its_own_errors_keep_vllms_cors_headers(server):
     with pytest.raises(openai.UnprocessableEntityError, match="token limit") as raised:
         server.chat.completions.create(**REQUEST, max_tokens=12, stream=True, extra_headers={"origin": "http://a.test"})
-    assert raised.value.response.headers["access-control-allow-origin"] == "*"
+    assert raised.value.response.headers["access-control-allow-origin"] == "http://a.test"
 
 
 def test_a_refused_request_is_vllms_answer_and_is_not_saved(server):

@@ -98,3 +98,8 @@ def test_a_quotation_is_one_inside_a_wrapper_too(page, written):
 def test_a_copy_is_known_even_if_only_repair_shows_it(raw):
     step = run(sse("call:get_weather{city:Lyon,days:2}", native("get_weather", raw)))
     assert [(call.id, call.arguments) for call in step.calls] == [("call_0", {"city": "Lyon", "days": 2})]
+
+
+@pytest.mark.parametrize("written", [CALL[:-3], GEMMA[:-1], "<call:default_api:get_weather{city:Lyon}/"])
+def test_half_a_closer_is_no_text(written):
+    assert failure(sse("Wait.", written, finish="length")).partial.text == "Wait."

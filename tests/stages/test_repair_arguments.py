@@ -101,3 +101,8 @@ def test_an_unusable_schema_turns_conversion_off_and_nothing_is_fetched(kind, tm
 def test_changing_one_value_keeps_the_digits_of_the_others():
     step = run(sse(native("send_payment", '{"account": 5, "amount": 12345678901234567.89,}')))
     assert step.calls[0].arguments_json == '{"account":"5","amount":12345678901234567.89}'
+
+
+def test_a_control_token_in_a_regenerated_value_is_data():
+    stream, _ = served(BROKEN, '{"city": "<|im_end|>"}<|im_end|>')
+    assert calls_of(stream.result()) == [("get_weather", {"city": "<|im_end|>"})]

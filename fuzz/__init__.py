@@ -1,0 +1,1 @@
+"""Properties and coverage-guided harnesses. docs/fuzzing.md says how to run them long."""

@@ -1,0 +1,62 @@
+"""The lenient reader against `json`, and the encoder against the openai SDK's accumulator."""
+
+import json
+import re
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
+
+import streamkit
+from fuzz.harnesses import CORPUS, HARNESSES
+from streamkit.arguments.cursor import Cursor
+from streamkit.arguments.lenient import Reader
+from streamkit.arguments.repair import repair
+from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.strategies import scenarios
+from tests.support import payloads
+
+pytestmark = pytest.mark.timeout(0)
+
+TEXT = st.text() | st.lists(
+    st.sampled_from(["C:", "\\", "n", "\n", "\t", "\b", '"', "'", "a", " ", "%A%", '<|"|>'])
+).map("".join)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXT, inner, max_size=4),
+)
+
+
+@given(VALUES, st.booleans(), st.sampled_from([None, 1]))
+def test_the_lenient_reader_reads_valid_json_as_json_does(value, only_ascii, indent):
+    text = json.dumps([value], ensure_ascii=only_ascii, indent=indent)
+    assert json.dumps(repair(f'{{"a": {text}}}', None)) == json.dumps({"a": [value]})
+    # In JSON that is broken elsewhere, "C:\new" is taken for a path.
+    assume(not re.search(r'"[A-Za-z]:\\', text))
+    assert json.dumps(Reader(Cursor(text)).value()) == json.dumps(json.loads(text))
+
+
+@given(scenarios([name for name, fault in FAULTS.items() if fault.law in ("healthy", "mending", "quoting")]))
+def test_the_sdk_adds_the_chunks_up_to_the_same_step(scenario):
+    stream = streamkit.wrap_sync(scenario.recording.body, scenario.recording.request)
+    state = ChatCompletionStreamState()
+    for payload in payloads(b"".join(stream.sse())):
+        state.handle_chunk(ChatCompletionChunk.model_validate(payload))
+    step, [choice] = stream.result(), state.current_completion_snapshot.choices
+    calls = [(call.id, call.function.name, call.function.arguments) for call in choice.message.tool_calls or ()]
+    assert (choice.message.role, choice.message.content or "", choice.finish_reason) == (
+        "assistant",
+        step.text,
+        step.finish_reason,
+    )
+    assert calls == [(call.id, call.name, call.arguments_json) for call in step.calls]
+
+
+@pytest.mark.parametrize("name", HARNESSES)
+def test_the_corpus_passes_its_harness(name):
+    paths = list((CORPUS / name).iterdir())
+    assert paths
+    for path in paths:
+        HARNESSES[name](path.read_bytes())

@@ -1,0 +1,122 @@
+"""A property for each law of docs/behaviour.md."""
+
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streamkit
+from streamkit.drivers.replay import replay
+from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.fuzzing.laws import seen_in
+from streamkit.testing.replies import DONE, chunk, event
+from streamkit.testing.strategies import check_scenario, scenarios
+from streamkit.wire.plain import read_plainly
+from streamkit.wire.recording import Recording
+from tests.support import TOOLS
+
+pytestmark = pytest.mark.timeout(0)
+PIPELINE = streamkit.default_pipeline()
+
+
+def under(law):
+    return scenarios([name for name, fault in FAULTS.items() if fault.law == law])
+
+
+@given(scenarios())
+def test_cuts_do_not_matter_and_twice_equals_once(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@given(scenarios([name for name, fault in FAULTS.items() if fault.law != "errors" and "fragments" not in name]))
+def test_nor_does_streaming(scenario):
+    sent = read_plainly(scenario.uncut).choices[0]
+    calls = [
+        {"id": f"id{i}", "function": {"name": c.name, "arguments": c.arguments}}
+        for i, c in enumerate(sent.calls.values())
+    ]
+    message = {"content": sent.text, "reasoning": sent.reasoning, "tool_calls": calls}
+    body = event({"choices": [{"message": message, "finish_reason": sent.finish_reason}]})[6:]
+    whole = Recording(body=body, request=scenario.uncut.request, regenerations=scenario.uncut.regenerations)
+    assert seen_in(replay(whole, PIPELINE)) == seen_in(replay(scenario.recording, PIPELINE))
+
+
+@given(under("healthy"))
+def test_healthy_streams_keep_their_meaning_and_prose_is_not_delayed(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@given(scenarios())
+def test_no_character_is_lost_without_a_notice_that_holds_it(scenario):
+    outcome, sent = replay(scenario.recording, PIPELINE), read_plainly(scenario.uncut).choices[0]
+    step = outcome.steps[0]
+    kept = step.text + step.reasoning + "".join(notice.original for notice in step.notices)
+    kept += outcome.error.original if outcome.error else ""
+    assert all(
+        kept.count(character) >= sent.text.count(character) for character in set(sent.text) if not character.isspace()
+    )
+
+
+@given(under("invention"))
+def test_nothing_is_invented(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@given(under("quoting"))
+def test_quoted_and_undeclared_calls_are_never_run(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@given(under("mending"))
+def test_what_can_be_mended_is(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@given(under("errors"))
+def test_a_failure_is_a_clear_error(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+@settings(max_examples=max(settings().max_examples // 10, 20))
+@given(
+    scenarios(["healthy calls", "call as text", "broken arguments"], tools=[TOOLS["create_event"], TOOLS["read_file"]])
+)
+def test_with_calls_drawn_from_other_schemas(scenario):
+    check_scenario(PIPELINE, scenario)
+
+
+def function_calls_for(text):
+    count = 0
+
+    def profile(frame, kind, argument):
+        nonlocal count
+        count += kind in ("call", "c_call")
+
+    parts = [*(event(chunk({"content": text[at : at + 16]})) for at in range(0, len(text), 16)), DONE]
+    stream = streamkit.wrap_sync(parts, {"tools": list(TOOLS.values())})
+    sys.setprofile(profile)
+    try:
+        list(stream.sse())
+    finally:
+        sys.setprofile(None)
+    return count
+
+
+@settings(max_examples=max(settings().max_examples // 10, 10))
+@given(scenarios(["call as text", "call with no marker"]), st.integers(0, 60), st.integers(1, 60))
+def test_work_grows_with_the_input_even_when_any_piece_of_a_call_loops(scenario, start, length):
+    piece = read_plainly(scenario.uncut).choices[0].text[start : start + length] or "{"
+    small, large = (function_calls_for(piece * (size // len(piece))) for size in (4000, 16_000))
+    assert large < 8 * small
+
+
+@given(scenarios(), st.integers(1, 200))
+def test_a_small_limit_gives_the_same_result_or_a_limit_error(scenario, size):
+    def result(limits):
+        try:
+            return streamkit.wrap_sync(scenario.recording.body, scenario.recording.request, limits=limits).result().text
+        except streamkit.StreamError as error:
+            return error.kind
+
+    assert result(streamkit.Limits(held_size=size)) in (result(None), "limit")

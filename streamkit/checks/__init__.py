@@ -1,0 +1,1 @@
+"""Measuring a live server: its faults, its contracts and its speed."""

@@ -1,0 +1,48 @@
+"""`streamkit fuzz --url`."""
+
+import os
+from pathlib import Path
+
+import httpx
+
+from streamkit.checks.live_fuzz import FATES, Findings, provoke
+from streamkit.cli.exits import fail
+from streamkit.cli.inputs import make_folder
+from streamkit.cli.terminal import console, plain, progress, table
+from streamkit.pipeline import Pipeline
+
+
+def fuzz_live(
+    url: str, model: str | None, pipeline: Pipeline, folder: Path, *, requests: int, concurrency: int, seed: int
+) -> None:
+    if not model:
+        fail("--url needs --model.")
+    findings, key = Findings(), os.environ.get("STREAMKIT_API_KEY")
+    headers = {"authorization": f"Bearer {key}"} if key else {}
+    try:
+        with httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(300, connect=10)) as client:
+            streams = provoke(
+                client, model, pipeline, make_folder(folder), requests=requests, concurrency=concurrency, seed=seed
+            )
+            for path, recording, outcome in progress(streams, requests, "Provoking"):
+                if not findings.streams and 400 <= recording.status < 500:
+                    fail(str(outcome.error))
+                findings.add(path, recording, outcome)
+    except (httpx.TransportError, httpx.InvalidURL) as fault:
+        if findings.streams:
+            _show(findings, folder, seed)
+        fail(f"The server cannot be reached ({type(fault).__name__}: {fault}).")
+    _show(findings, folder, seed)
+
+
+def _show(findings: Findings, folder: Path, seed: int) -> None:
+    terminal = console()
+    rows = [[symptom, fates.total(), *(fates[fate] for fate in FATES)] for symptom, fates in findings.fates.items()]
+    terminal.print(table(["Fault", "Without streamkit", "Mended", "Clear error", "Left"], rows))
+    refusals = "".join(f", {count} got HTTP {status}" for status, count in findings.refused.items())
+    summary = f"Of {findings.streams} streams with --seed {seed}, {findings.sound} had no fault{refusals}."
+    terminal.print(plain(f"{summary} They are recorded in {folder}."))
+    if not findings.markup:
+        return terminal.print("No unknown markup was left in the text.")
+    rows = [[markup, len(paths), paths[0].name] for markup, paths in findings.markup.items()]
+    terminal.print(table(["Markup that no dialect knows", "Streams", "First in"], rows))

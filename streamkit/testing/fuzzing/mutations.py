@@ -1,0 +1,90 @@
+"""Scenarios from a user's own recording. Its result as it stands is the truth that they start from."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from streamkit.drivers.replay import replay
+from streamkit.errors import StreamError
+from streamkit.jsontext import Json, as_dict, as_list
+from streamkit.limits import Limits
+from streamkit.pipeline import Pipeline
+from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.faults import ERRORS
+from streamkit.testing.fuzzing.scenario import Expected, Scenario, cut_delta, reframed
+from streamkit.testing.fuzzing.truth import Call
+from streamkit.testing.replies import event
+from streamkit.wire.framing import Framer, framed
+from streamkit.wire.recording import Recording
+
+
+class _Original:
+    def __init__(self, recording: Recording, pipeline: Pipeline) -> None:
+        self.recording, outcome = recording, replay(recording, pipeline)
+        step, error = outcome.steps[0], outcome.error.kind if outcome.error else None
+        calls = [Call(call.name, call.arguments) for call in step.calls]
+        self.result = Expected(text=step.text, reasoning=step.reasoning, calls=calls, error=error, untouched=True)
+        self.chunks = [] if error or recording.connection_lost else _chunks(recording.body)
+        reasons = (
+            any(as_dict(choice).get("finish_reason") for choice in as_list(c.get("choices"))) for c in self.chunks
+        )
+        self.finish_at = next((place for place, has_reason in enumerate(reasons) if has_reason), 0)
+
+    def mutate(self, dice: Dice) -> Scenario:
+        body, parts = self.recording.body, [*map(event, self.chunks), framed(b"[DONE]")]
+        begun = parts[: dice.below(self.finish_at + 1)]
+        match dice.below(6 if self.finish_at else 2):
+            case 0:
+                cuts = tuple(sorted(dice.some(lambda: dice.below(len(body) + 1), 40)))
+                return self._scenario("cut elsewhere", "cuts", self.result, body, cuts)
+            case 1:
+                place = dice.below(len(body) + 1)
+                garbled = body[:place] + dice.pick((b"", b'"', b"\n", b"\xff", b"{", b"\\")) + body[place + 1 :]
+                return self._scenario("a garbled byte", "errors", None, garbled, (place,))
+            case 2:
+                parts[:-1] = (event(piece) for chunk in self.chunks for piece in _recut(chunk, dice))
+                return self._scenario("other deltas and framing", "cuts", self.result, *reframed(parts, dice))
+            case 3:
+                return self._scenario("body that breaks off", "errors", _failed("incomplete"), *reframed(begun, dice))
+            case 4:
+                failing = reframed([*begun, dice.pick(ERRORS)], dice)
+                return self._scenario("error inside a 200", "errors", _failed("upstream"), *failing)
+        aborted = self.chunks[self.finish_at] | {"choices": [{"index": 0, "delta": {}, "finish_reason": "abort"}]}
+        failing = reframed([*begun, event(aborted), parts[-1]], dice)
+        return self._scenario("failing finish reason", "errors", _failed("upstream"), *failing)
+
+    def _scenario(
+        self, fault: str, law: str, expected: Expected | None, body: bytes, cuts: tuple[int, ...]
+    ) -> Scenario:
+        uncut = msgspec.structs.replace(self.recording, body=body, cuts=())
+        recording = msgspec.structs.replace(uncut, cuts=cuts)
+        return Scenario(fault=fault, law=law, recording=recording, uncut=uncut, expected=expected)
+
+
+def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Dice], Scenario]:
+    originals = [_Original(recording, pipeline) for recording in recordings]
+    return lambda dice: dice.pick(originals).mutate(dice)
+
+
+def _failed(kind: str) -> Expected:
+    return Expected(text=None, reasoning=None, error=kind)
+
+
+def _chunks(body: bytes) -> list[Json]:
+    """Empty unless the body is plain chunks."""
+    framer = Framer(Limits())
+    with suppress(StreamError, ValueError):
+        chunks = [json.loads(payload) for payload in (*framer.feed(body), *framer.end()) if payload != b"[DONE]"]
+        return chunks if all(isinstance(chunk, dict) for chunk in chunks) else []
+    return []
+
+
+def _recut(chunk: Json, dice: Dice) -> list[Json]:
+    match chunk:
+        case {"choices": [{"delta": dict(delta)} as choice]} if (
+            not choice.get("finish_reason") and "tool_calls" not in delta
+        ):
+            return [chunk | {"choices": [choice | {"delta": piece}]} for piece in cut_delta(delta, dice)]
+    return [chunk]

@@ -1,0 +1,103 @@
+"""A generated stream with the one outcome that it requires, and how it is put on the wire."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from streamkit.jsontext import Json
+from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.truth import Call
+from streamkit.testing.replies import DONE, chunk, event
+from streamkit.wire.recording import Recording
+
+_WORDS = ("content", "reasoning", "reasoning_content")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    text: str | None = ""
+    """Up to white space, unless the stream is `untouched`. None where an error makes it open."""
+    reasoning: str | None = ""
+    calls: Sequence[Call] = ()
+    error: str | None = None
+    untouched: bool = False
+    """Whether the text must be exact."""
+    notice: str = ""
+    """A kind of notice that must be given."""
+    keeps: tuple[bytes, ...] = ()
+    """What must survive on the wire."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    fault: str
+    law: str
+    """The law that any other outcome breaks."""
+    recording: Recording
+    """The response, with its request and its cuts."""
+    uncut: Recording
+    """The same response in as few pieces as it can have."""
+    expected: Expected | None
+    """None where any outcome will do that is not a crash."""
+
+
+@dataclass(kw_only=True)
+class Script:
+    """A response before it is cut."""
+
+    deltas: list[Json]
+    expected: Expected
+    finish: str | None = "stop"
+    tail: bytes = DONE
+    request: Json = field(default_factory=dict)
+    regenerated: str | None = None
+    connection_lost: bool = False
+
+    def record(self, request: Json, dice: Dice | None) -> Recording:
+        deltas = [piece for delta in self.deltas for piece in cut_delta(delta, dice)] if dice else self.deltas
+        chunks = [chunk({"role": "assistant", "content": ""}), *map(chunk, deltas)]
+        parts = [*map(event, chunks + [chunk({}, self.finish)] * bool(self.finish)), self.tail]
+        answers = () if self.regenerated is None else (event(chunk({"content": self.regenerated}, "stop")).decode(),)
+        body, cuts = reframed(parts, dice) if dice else (b"".join(parts), ())
+        return Recording(
+            body=body,
+            cuts=cuts,
+            request=request | self.request,
+            regenerations=answers,
+            connection_lost=self.connection_lost,
+        )
+
+
+def _pieces(text: str, dice: Dice) -> Iterator[str]:
+    longest, start = dice.pick((len(text), 1, 4, 12, 12, 40, 40)), 0
+    while start < len(text):
+        yield text[start : (start := start + longest - (dice.below(longest) if 1 < longest < len(text) else 0))]
+
+
+def cut_delta(delta: Json, dice: Dice) -> Iterator[Json]:
+    """As a tokenizer might. A delta of any other shape is kept as it is."""
+    match {key: value for key, value in delta.items() if value}:
+        case {**fields} if len(fields) == 1 and (key := next(iter(fields))) in _WORDS and isinstance(fields[key], str):
+            yield from ({key: piece} for piece in _pieces(fields[key], dice))
+        case {"tool_calls": [{"index": index, "function": {"arguments": str(text)} as function} as call], **rest} if (
+            text and not rest
+        ):
+            first, *others = _pieces(text, dice)
+            yield {"tool_calls": [call | {"function": function | {"arguments": first}}]}
+            yield from ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in others)
+        case _:
+            yield delta
+
+
+def reframed(parts: list[bytes], dice: Dice) -> tuple[bytes, tuple[int, ...]]:
+    """The body in one of the spellings that SSE allows, and the offsets at which reads end."""
+    match dice.below(8):
+        case 5:
+            parts = [part.replace(b"\n", dice.pick((b"\r\n", b"\r"))) for part in parts]
+        case 6:
+            parts = [piece for part in parts for piece in (b": keep-alive\n\n", part)]
+        case 7:
+            parts = [b"\xef\xbb\xbf", *(part.replace(b"data: ", b"data:", 1) for part in parts)]
+    body, offset = b"".join(parts), 0
+    if dice.below(4) == 3:
+        return body, tuple(sorted(dice.some(lambda: dice.below(len(body) + 1), 12)))
+    return body, tuple(offset := offset + len(part) for part in parts)
