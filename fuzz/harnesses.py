@@ -48,7 +48,7 @@ def sse(data):
 
 def scanner(data):
     """Any text gives the same result wherever it is cut, and stays as it is unless a notice says otherwise."""
-    size, text = 1 + sum(data[:1]) % 7, data[1:].decode(errors="ignore")
+    size, text = 1 + sum(data[:1]) % 31, data[1:].decode(errors="ignore")
     finish = chunk({}, "length" if sum(data[:1]) > 200 else "stop")
     whole = [chunk({"content": text}), finish]
     result = result_of(whole)

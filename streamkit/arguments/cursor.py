@@ -34,15 +34,14 @@ class Cursor:
         """The first of `literals` that comes next, after white space unless `tight`; else ""."""
         text = self.text
         start = self.position if tight else self._after_space()
-        if not self.ended or (self.cut and start < len(text)):
-            left = len(text) - start
+        left = len(text) - start
+        may_go_on = not self.ended or (self.cut and left)
+        if text.startswith(literals, start) or (may_go_on and left < max(map(len, literals), default=0)):
             for literal in literals:
                 if text.startswith(literal, start):
                     return literal
-                if left < len(literal) and literal.startswith(text[start:]):
+                if may_go_on and left < len(literal) and literal.startswith(text[start:]):
                     raise NotYet
-        elif text.startswith(literals, start):
-            return next(literal for literal in literals if text.startswith(literal, start))
         return ""
 
     def accept(self, *literals: str, tight: bool = False) -> str:

@@ -28,6 +28,7 @@ class Literals:
 
     def __init__(self, literals: Iterable[str]) -> None:
         self.all = tuple(sorted(set(literals), key=len, reverse=True))
+        self._set, self._lengths = set(self.all), sorted(set(map(len, self.all)), reverse=True)
         self._longest = len(self.all[0]) if self.all else 0
         self._beginnings = {literal[:length] for literal in self.all for length in range(1, len(literal))}
 
@@ -35,7 +36,11 @@ class Literals:
         """Longest first."""
         if not text.startswith(self.all, position):
             return []
-        return [literal for literal in self.all if text.startswith(literal, position)]
+        return [
+            found
+            for length in self._lengths
+            if (found := text[position : position + length]) in self._set and len(found) == length
+        ]
 
     def may_begin_at(self, text: str, position: int) -> bool:
         """Whether more text could complete one here."""
