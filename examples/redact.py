@@ -18,13 +18,15 @@ class Redact(streamkit.Stage):
 
     def begin(self, context: streamkit.Context) -> None:
         self.held = {Text: "", Reasoning: ""}
+        self.count = 0
 
     def feed(self, event: Event) -> Iterator[Event]:
         match event:
             case Text() | Reasoning():
                 yield from self.release(event)
             case ToolCall(arguments=arguments):
-                yield event.replace(arguments=self.redact(arguments))
+                redacted = self.redact(arguments)
+                yield event if redacted == arguments else event.replace(arguments=redacted)
             case Notice(original=original):
                 yield event.replace(original=self.redact(original))
             case Failure(error=error):
@@ -37,6 +39,8 @@ class Redact(streamkit.Stage):
 
     def flush(self) -> Iterator[Event]:
         yield from (kind(self.redact(text)) for kind, text in self.held.items() if text)
+        if self.count:
+            yield Notice("redacted", f"{self.count} matches were redacted.")
 
     def release(self, event: Text | Reasoning) -> Iterator[Event]:
         """Hold the last word, which more text could turn into a match."""
@@ -53,7 +57,10 @@ class Redact(streamkit.Stage):
             return {self.redact(key): self.redact(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.redact(item) for item in value]
-        return self.pattern.sub("[redacted]", value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            value, count = self.pattern.subn("[redacted]", value)
+            self.count += count
+        return value
 
 
 pipeline = streamkit.default_pipeline() | Redact()

@@ -1,0 +1,71 @@
+import re
+
+import pytest
+from typer.testing import CliRunner
+
+from streamkit.cli import build
+from streamkit.testing import Reply, ScriptedServer
+from streamkit.wire.recording import Recording
+from tests.support import CALL, ROOT
+
+LOSSY = f"{__name__}:lossy"
+
+
+def lossy(event):
+    return event.replace(text=event.text.replace("e", "")) if hasattr(event, "text") else event
+
+
+@pytest.fixture
+def streamkit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner(env={"COLUMNS": "200"}).invoke(build(), map(str, words), catch_exceptions=False)
+
+
+def row(result, name):
+    [line] = [line for line in result.stdout.splitlines() if line.startswith(f"│ {name} ")]
+    return [cell.strip().replace("·", "0") for cell in line.split("│")[2:-1]]
+
+
+def test_a_seed_repeats_a_run(streamkit):
+    first, second = (streamkit("fuzz", "--examples", 100, "--seed", 7) for _ in range(2))
+    assert (first.exit_code, first.stdout) == (0, second.stdout)
+    assert "100 streams with --seed 7: no law was broken" in first.stdout
+
+
+def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit):
+    result = streamkit("fuzz", "--examples", 4, "--seed", 1, "--pipeline", LOSSY)
+    assert result.exit_code == 1
+    command = re.search(r"^streamkit (replay .*)", result.stdout, re.M)[1].split()
+    assert streamkit(*command, "--json").stdout != streamkit(*command[:2], "--json").stdout
+
+
+def test_recordings_are_mutated(streamkit):
+    result = streamkit("fuzz", "--examples", 200, *(ROOT / "streamkit/cli/recordings").iterdir())
+    assert result.exit_code == 0, result.stdout
+    untouched, repaired, clear_error, wrong = row(result, "error inside a 200")
+    assert (untouched, repaired, wrong, int(clear_error) > 0) == ("0", "0", "0", True)
+
+
+def test_a_live_models_faults_are_counted_without_and_with_streamkit(streamkit, tmp_path):
+    replies = [
+        Reply(CALL),
+        Reply(calls=[("search", '{"query": "a')]),
+        Reply('{"query": "a b"}'),
+        Reply("It is", ending="eof"),
+        Reply('<|run|>search("x")'),
+        Reply(calls=[("search", {"query": "a"})]),
+    ]
+    with (server := ScriptedServer(*replies)).listen() as url:
+        result = streamkit("fuzz", "--url", url, "--model", "scripted", "--examples", 5, "--concurrency", 1)
+    assert row(result, "call as text") == ["2", "1", "0", "1"]
+    assert row(result, "broken arguments") == ["1", "1", "0", "0"]
+    assert row(result, "error hidden in a 200") == ["1", "0", "1", "0"]
+    assert row(result, "<|run|>") == ["1", "live-004-code.sse"]
+    saved = [Recording.from_bytes(path.read_bytes()) for path in sorted((tmp_path / "streamkit-fuzz").iterdir())]
+    assert ([len(recording.regenerations) for recording in saved], len(server.requests)) == ([0, 1, 0, 0, 0], 6)
+
+
+def test_a_server_that_refuses_ends_the_run_with_its_reason(streamkit):
+    with ScriptedServer(Reply(status=401)).listen() as url:
+        result = streamkit("fuzz", "--url", url, "--model", "scripted")
+    assert (result.exit_code, "Check the API key" in result.stderr) == (2, True)

@@ -1,0 +1,117 @@
+"""The fuzzer can fail: each planted fault is caught, under the law that it breaks."""
+
+import re
+
+import pytest
+
+import streamkit
+from examples.first_token import time_first_token
+from examples.redact import Redact
+from streamkit import Failure, Finish, Notice, Pipeline, Stage, Text, ToolCall, default_pipeline
+from streamkit.testing import LawBroken, check_laws
+
+
+class NeverFlushes(Stage):
+    def begin(self, context):
+        self.held = ""
+
+    def feed(self, event):
+        if not isinstance(event, Text):
+            return event
+        text, space, self.held = (self.held + event.text).rpartition(" ")
+        return Text(text + space)
+
+
+class HoldsEverything(Stage):
+    def begin(self, context):
+        self.held = []
+
+    def feed(self, event):
+        return self.held.append(event) or () if isinstance(event, Text) else event
+
+    def flush(self):
+        return self.held
+
+
+class RunsQuotedCalls(Stage):
+    def begin(self, context):
+        self.text = ""
+
+    def feed(self, event):
+        self.text += event.text if isinstance(event, Text) else ""
+        return event
+
+    def flush(self):
+        return [ToolCall("get_time", {})] if re.search(r"```[^`]*get_time", self.text) else []
+
+
+def closes_cut_strings(event):
+    if (
+        isinstance(event, ToolCall)
+        and event.broken
+        and not (closed := ToolCall.from_text(event.name, event.raw + '"}')).broken
+    ):
+        return closed
+    return event
+
+
+def replaces_within_a_chunk(event):
+    if isinstance(event, Text) and "tide" in event.text:
+        return [Notice("word", "A word was replaced.", "tide"), event.replace(text=event.text.replace("tide", "sea"))]
+    return event
+
+
+def adds_a_mark(event):
+    return [Notice("mark", "A mark was added."), Text(" (AI)"), event] if isinstance(event, Finish) else event
+
+
+def swallows(kind):
+    return lambda event: () if isinstance(event, kind) else event
+
+
+PLANTED = {
+    "a pipeline that does nothing": (Pipeline(), {"mending", "errors", "invention"}),
+    "one that always raises": (Pipeline(lambda event: 1 / 0), {"errors"}),
+    "one that always fails the stream": (lambda e: Failure(streamkit.StreamError("No.", kind="no")), {"healthy"}),
+    "a stage that forgets to flush": (NeverFlushes(), {"notices"}),
+    "one that closes a cut string": (closes_cut_strings | default_pipeline(), {"invention"}),
+    "one that runs a quoted call": (RunsQuotedCalls(), {"quoting"}),
+    "one that depends on the cuts": (replaces_within_a_chunk, {"cuts"}),
+    "one that holds all prose": (HoldsEverything(), {"delay"}),
+    "one that works again on its own output": (adds_a_mark, {"twice"}),
+    "one that swallows notices": (swallows(Notice), {"notices"}),
+    "one that drops unknown fields": (swallows(streamkit.Extra), {"healthy"}),
+}
+
+
+@pytest.mark.parametrize(("subject", "laws"), PLANTED.values(), ids=list(PLANTED))
+def test_a_planted_fault_is_caught(subject, laws):
+    only_these = {"mending", "errors", "invention", "quoting"} if laws == {"healthy"} else ()
+    with pytest.raises(LawBroken) as raised:
+        check_laws(subject, examples=3000, skip=[*only_these] + ["empty step"] * (laws == {"twice"}))
+    assert raised.value.law in laws
+    assert len(raised.value.scenario.uncut.body) < 1500
+
+
+SOUND = {
+    "the default pipeline": default_pipeline(),
+    "a choice of the built-in stages": streamkit.SurfaceErrors() | streamkit.RepairArguments(),
+    "an async stage": time_first_token,
+}
+
+
+@pytest.mark.parametrize("subject", SOUND.values(), ids=list(SOUND))
+def test_what_is_sound_passes(subject):
+    assert check_laws(subject, examples=150) is None
+
+
+def test_the_redaction_example_keeps_the_laws_that_apply_to_it():
+    # It drops logprobs and other unknown fields on purpose, and a quoted call that it has changed is no quotation.
+    check_laws(Redact(), examples=300, words=["ana@example.org"], skip=["healthy", "twice"])
+    with pytest.raises(LawBroken, match="'healthy'"):
+        check_laws(Redact())
+
+
+def test_an_unknown_name_to_skip_is_refused():
+    with pytest.raises(ValueError, match="'cut' is neither a law"):
+        check_laws(Pipeline(), skip=["cut"])
