@@ -1,0 +1,1 @@
+"""Measures a server's latency and throughput, directly and through streamkit."""

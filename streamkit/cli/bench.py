@@ -1,0 +1,83 @@
+"""`streamkit bench`."""
+
+import json
+import os
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamkit.checks.bench.report import as_html, notes, tables
+from streamkit.checks.bench.results import summarise
+from streamkit.checks.bench.scripted import scripted_server
+from streamkit.checks.bench.server import Server, Unusable
+from streamkit.checks.bench.waves import Bench
+from streamkit.cli.exits import fail
+from streamkit.cli.terminal import console, plain, progress, table
+
+
+def bench(
+    url: Annotated[
+        str | None, typer.Option(help="The server's base URL. Without it, a scripted server answers.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the one that the server lists.")
+    ] = None,
+    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the figures here.")] = None,
+    html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write a report with plots.")] = None,
+    requests: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Prose requests, and as many for calls, per way and concurrency.")
+    ] = 16,
+    concurrency: Annotated[
+        list[int] | None,
+        typer.Option(min=1, max=1000, metavar="N", show_default="1, 4 and 16", help="Streams at once. Repeatable."),
+    ] = None,
+    max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The most tokens in an answer.")] = 256,
+) -> None:
+    """Measure a server's latency and throughput, directly and through streamkit.
+
+    The API key comes from STREAMKIT_API_KEY.
+    """
+    if url is None and model is not None:
+        fail("--model needs --url.")
+    for path in filter(None, (json_file, html_file)):
+        _require_writable(path)
+    key = "" if url is None else os.environ.get("STREAMKIT_API_KEY", "").strip()
+    try:
+        with scripted_server() if url is None else nullcontext(url) as address:
+            server = Server(address, key, is_scripted=url is None)
+            run = Bench(server, model or server.only_model(), max_tokens)
+            run.warm_up()
+            plan = run.plan(requests, concurrency or (1, 4, 16))
+            waves = list(progress(run.run(plan), len(plan), "Measuring"))
+    except Unusable as fault:
+        fail(str(fault))
+    report, terminal = summarise(run, waves, is_complete=len(waves) == len(plan)), console()
+    for headings, rows in tables(report):
+        terminal.print(table(headings, rows))
+    for note in notes(report):
+        terminal.print(plain(note), soft_wrap=True)
+    if json_file:
+        _write(json_file, json.dumps(asdict(report), indent=2) + "\n")
+    if html_file:
+        _write(html_file, as_html(report))
+    if not report.is_complete:
+        raise typer.Exit(130)
+
+
+def _require_writable(path: Path) -> None:
+    """Before the run, which may be long. An earlier report stays until there is a new one."""
+    is_new = not os.path.lexists(path)
+    _write(path, "", mode="a")
+    if is_new:
+        path.unlink()
+
+
+def _write(path: Path, text: str, mode: str = "w") -> None:
+    try:
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(text)
+    except OSError as fault:
+        fail(f"Cannot write {path}: {fault.strerror}.")
