@@ -38,9 +38,9 @@ def serve():
     """One listener, since each takes a while to stop."""
     servers = []
 
-    async def app(*arguments):
+    async def app(scope, receive, send):
         if servers:
-            await servers[-1](*arguments)
+            await servers[-1](scope, receive, send)
 
     with scripted.listening(app) as address:
 
