@@ -34,9 +34,19 @@ def running(
         _wait_until_healthy(process, health_url, log, patience)
         yield process
     finally:
+        _stop(process)
+
+
+def tail(log: Path) -> str:
+    return "\n".join([f"Its log, {log}, ends:", *log.read_text(errors="replace").splitlines()[-15:]])
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    try:
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGTERM)
             process.wait(30)
+    finally:  # a second Ctrl-C cuts the wait short, and must not spare the server
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
@@ -51,5 +61,4 @@ def _wait_until_healthy(process: subprocess.Popen[bytes], url: str, log: Path, p
                     return
             time.sleep(0.1)
     cause = f"was not healthy after {patience:g} s" if process.poll() is None else f"exited with {process.returncode}"
-    tail = "\n".join(log.read_text(errors="replace").splitlines()[-15:])
-    raise DidNotStart(f"The server {cause}. Its log, {log}, ends:\n{tail}")
+    raise DidNotStart(f"The server {cause}. {tail(log)}")

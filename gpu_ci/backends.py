@@ -1,0 +1,80 @@
+"""The command that serves a model on each back end, with the right tool parser or a wrong one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_ci import needs
+from gpu_ci.cpu import HOME
+from gpu_ci.models import MODELS, Family
+
+PARSERS = ("right", "wrong")
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    model: str
+    """Its name in the API, which the reports repeat."""
+    command: Sequence[str]
+    """All but the host and the port."""
+    missing: Callable[[], str | None]
+    """Says what the machine lacks to start it."""
+    brief_max_tokens: int | None = None
+
+
+def vllm(name: str, parser: str, gpus: int) -> Server:
+    model = MODELS[name]
+    command = [needs.find("vllm") or "vllm", "serve", model.hub_id, *_parsing(model.family, parser)]
+    # The memory in the table leaves no room for the models' whole context.
+    command += [*model.family.weight_flags, "--max-model-len", "16384"]
+    if gpus > 1:
+        command += ["--tensor-parallel-size", str(gpus)]
+    return Server(
+        model.hub_id,
+        command,
+        lambda: needs.gpu_memory(model.memory_gb, gpus) or needs.program("vllm") or needs.access(model.hub_id),
+    )
+
+
+def scripted(name: str, parser: str, gpus: int) -> Server:
+    family = MODELS[name].family
+    python, tokenizer, model = HOME / "vllm/bin/python", HOME / "tokenizers" / family.name, f"scripted-{family.name}"
+    command = [str(python), "-m", "gpu_ci.cpu.scripted_vllm", "serve", str(tokenizer), *_parsing(family, parser)]
+    command += ["--served-model-name", model, "--disable-log-stats"]
+    # The script does not think, and Qwen's parser would take its whole answer for thought.
+    if family.name == "qwen":
+        command += ["--default-chat-template-kwargs", '{"enable_thinking": false}']
+    return Server(model, command, lambda: needs.installed(python, tokenizer))
+
+
+def llama(name: str, parser: str, gpus: int) -> Server:
+    program, weights, model = HOME / "llama/bin/llama-server", HOME / "smollm2.gguf", "SmolLM2-135M-Instruct"
+    template = Path(__file__).with_name("cpu") / "smollm2_tools.jinja"
+    command = [str(program), "--model", str(weights), "--alias", model, "--ctx-size", "8192", "--parallel", "1"]
+    # Its threads spin while they wait for each other, which is ruinous when a core is shared.
+    command += ["--threads", "1", "--jinja", "--chat-template-file", str(template)]
+    # It derives its parser from the template, so the only wrong one is none.
+    if parser == "wrong":
+        command += ["--skip-chat-parsing"]
+    return Server(model, command, lambda: needs.installed(program, weights), brief_max_tokens=16)
+
+
+def _parsing(family: Family, parser: str) -> list[str]:
+    name = family.right_parser if parser == "right" else family.wrong_parser
+    return ["--enable-auto-tool-choice", "--tool-call-parser", name, *family.flags]
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    server: Callable[[str, str, int], Server]
+    models: Sequence[str]
+    defaults: Sequence[str]
+    description: str
+
+
+_MAIN = ("gemma", "qwen", "mistral")
+BACKENDS = {
+    "vllm": Backend(vllm, tuple(MODELS), _MAIN, "vLLM on a GPU"),
+    "scripted": Backend(scripted, _MAIN, _MAIN, "vLLM with a scripted engine, which says nothing about any model"),
+    "llama": Backend(llama, ("smollm2",), ("smollm2",), "llama.cpp on one CPU thread"),
+}
