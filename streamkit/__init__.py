@@ -1,5 +1,11 @@
 """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
+from streamkit.agent.loop import Agent, Run
+from streamkit.agent.tools import Tool, tool
+from streamkit.agent.workbench import ToolResult
+from streamkit.client.attachments import Attachment
+from streamkit.client.client import Client
+from streamkit.client.sync import SyncClient
 from streamkit.drivers.streams import AsyncStream, Stream
 from streamkit.drivers.wrap import wrap, wrap_sync
 from streamkit.errors import StreamError
@@ -18,6 +24,7 @@ from streamkit.events import (
 from streamkit.guard.transport import AsyncTransport, Transport, async_http_client, http_client
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
+from streamkit.profiles import Profile, profile_for, register_profile
 from streamkit.stages import (
     DropRepeatedText,
     ExtractToolCalls,
@@ -29,8 +36,11 @@ from streamkit.stages import (
 from streamkit.step import Step
 
 __all__ = [
+    "Agent",
     "AsyncStream",
     "AsyncTransport",
+    "Attachment",
+    "Client",
     "Context",
     "DropRepeatedText",
     "Event",
@@ -41,22 +51,30 @@ __all__ = [
     "Limits",
     "Notice",
     "Pipeline",
+    "Profile",
     "Reasoning",
     "RepairArguments",
+    "Run",
     "SplitReasoning",
     "Stage",
     "Step",
     "Stream",
     "StreamError",
     "SurfaceErrors",
+    "SyncClient",
     "Text",
+    "Tool",
     "ToolCall",
     "ToolCallDelta",
+    "ToolResult",
     "Transport",
     "Usage",
     "async_http_client",
     "default_pipeline",
     "http_client",
+    "profile_for",
+    "register_profile",
+    "tool",
     "wrap",
     "wrap_sync",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class StreamError(Exception):
     """The server's own status if it gave one, or else the one that a gateway would answer with."""
     original: str
     """The input at fault. It may be private, so the message leaves it out."""
+    headers: Mapping[str, str]
+    """Those of the response, in lower case, where a `Client` has read it."""
     partial: Step | None
     """What had arrived before the failure. It has no calls."""
 
@@ -50,6 +53,7 @@ class StreamError(Exception):
         self.remedy = remedy
         self.status = status or _STATUS.get(kind, 502)
         self.original = original
+        self.headers = {}
         self.partial = None
 
     def __reduce__(self) -> tuple[Any, ...]:

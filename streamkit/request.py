@@ -79,14 +79,14 @@ class Request:
         for message in reversed(self.messages):
             if message.get("role") == "user":
                 break
-            if message.get("role") == "assistant" and (text := _text_of(message)).strip():
+            if message.get("role") == "assistant" and (text := text_of(message)).strip():
                 return text
         return ""
 
     @property
     def foreign_text(self) -> str:
         """All that users and tools have said, which the model may quote."""
-        return "\0".join(_text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
+        return "\0".join(text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
 
 
 def chat_body(content: bytes) -> Json | None:
@@ -106,6 +106,6 @@ def _plain(body: Mapping[str, Any]) -> Json:
     return plain
 
 
-def _text_of(message: Json) -> str:
+def text_of(message: Json) -> str:
     content = message.get("content")
     return as_str(content) or "".join(as_str(as_dict(part).get("text")) for part in as_list(content))

@@ -35,7 +35,9 @@ Open = Callable[[Headers, bytes, bool], Call]
 async def answer_guarded(guard: Guard, open_call: Open, headers: Headers, content: bytes, send: Send) -> None:
     headers = [header for header in headers if header[0] != b"accept-encoding"] + [(b"accept-encoding", b"identity")]
     relay = None if (body := chat_body(content)) is None else Relay(guard, body, headers)
-    call = open_call(headers, content, bool(relay and relay.is_stream and not guard.observe_only))
+    call = open_call(
+        headers, (relay and relay.content) or content, bool(relay and relay.is_stream and not guard.observe_only)
+    )
     ask, ended_well = partial(_ask, open_call, headers), False
     guard.monitor.began()
     try:

@@ -103,7 +103,7 @@ class _Value:
                 return self._unclosed()
             else:
                 self._in_quoted_call = True
-        if not (markup.ended and self._call_ends):
+        if markup.cut or not (markup.ended and self._call_ends):
             raise NotYet
         markup.position = len(markup.text)
         return self._unclosed()

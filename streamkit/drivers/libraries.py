@@ -1,6 +1,7 @@
 """httpx and httpx2 have the same API, but each accepts only its own classes."""
 
 import importlib
+import importlib.util
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from functools import cache
 from typing import Any
@@ -9,6 +10,13 @@ from typing import Any
 def library_of(request: object) -> Any:
     name = next(kind.__module__ for kind in type(request).__mro__ if kind.__module__.startswith("httpx"))
     return importlib.import_module(name.partition(".")[0])
+
+
+def library_for(transport: object) -> Any:
+    """httpx2 where it is installed. But one library's transport fails in the other's client, so a given one decides."""
+    if any(kind.__module__.startswith("httpx") for kind in type(transport).__mro__):
+        return library_of(transport)
+    return importlib.import_module("httpx2" if importlib.util.find_spec("httpx2") else "httpx")
 
 
 class Body:

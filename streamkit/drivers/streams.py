@@ -13,7 +13,7 @@ from streamkit.jsontext import Json
 from streamkit.step import Step
 
 
-def _as_events(events: list[Event]) -> Iterable[Event]:
+def as_events(events: list[Event]) -> Iterable[Event]:
     if events and type(last := events[-1]) is Failure:
         return _then_raise(events[:-1], last)
     return events
@@ -41,7 +41,7 @@ def _as_bytes(exchange: Exchange) -> Write:
 
 
 _WRITERS: dict[str, Callable[[Exchange], Write]] = {
-    "events": lambda _: _as_events,
+    "events": lambda _: as_events,
     "chunks": _as_chunks,
     "bytes": _as_bytes,
 }

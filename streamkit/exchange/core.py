@@ -11,7 +11,7 @@ from streamkit.exchange.regeneration import add_usage, regeneration_body
 from streamkit.limits import Limits, exceeded
 from streamkit.pipeline import Context, Pipeline
 from streamkit.pipeline.chain import Chain
-from streamkit.profiles import profile_for
+from streamkit.profiles import Profile, profile_for
 from streamkit.request import Request
 from streamkit.stages import SplitReasoning, SurfaceErrors
 from streamkit.step import Step
@@ -34,12 +34,13 @@ class Exchange:
         pipeline: Pipeline,
         limits: Limits,
         *,
+        profile: Profile | None = None,
         for_framework: bool = False,
         only_observes: bool = False,
     ) -> None:
         """`for_framework` says that the output goes back on the wire, so that no transcript is needed."""
         self.request, self.pipeline, self.limits = request, pipeline, limits
-        profile = profile_for(request.model)
+        self.profile = profile = profile or profile_for(request.model)
 
         def new_chain(choice: int) -> Chain:
             context = Context(
@@ -71,7 +72,7 @@ class Exchange:
             wanted = next(ending)
             while True:
                 body = regeneration_body(self.request, wanted, with_usage=self.intake.envelope.has_usage)
-                yield (child := Exchange(Request(body), _FOR_REGENERATION, self.limits))
+                yield (child := Exchange(Request(body), _FOR_REGENERATION, self.limits, profile=self.profile))
                 self._regeneration_usage += filter(None, [child.gate.usage])
                 wanted = ending.send(child._as_answer())
         except StopIteration as stop:

@@ -44,6 +44,7 @@ class Guard:
         if not isinstance(self.limits, Limits):
             raise TypeError(f"limits must be a streamkit.Limits, not {type(self.limits).__name__}.")
         self.observe_only = options.get("observe_only", False)
+        self.applies_profiles = options.get("profiles", False) and not self.observe_only
         self.archive = Archive(folder, options.get("save_limit") or 64 * MIB) if folder else None
         self.monitor = Monitor()
         self._on_notice = options.get("on_notice")

@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
     """Called with each notice. A failure comes as a notice too, with the error's kind."""
     observe_only: bool
     """Report what would have been done, and change nothing."""
+    profiles: bool
+    """Apply each model's default sampling and history fixes to the requests."""
     save_to: str | os.PathLike[str] | None
     """A folder in which each faulty exchange is saved for `streamkit replay`."""
     save_limit: int
@@ -45,7 +47,7 @@ def options_from(environment: Mapping[str, str]) -> Options:
         return {name: _parsed(name, text, kinds[name]) for name, text in given.items()}
 
     options: Options = read(
-        {"pipeline": None, "on_notice": None, "observe_only": bool, "save_to": str, "save_limit": int}
+        {"pipeline": None, "on_notice": None, "observe_only": bool, "profiles": bool, "save_to": str, "save_limit": int}
     )
     if limits := read({field.name: field.type for field in fields(Limits)}):
         options["limits"] = Limits(**limits)

@@ -11,8 +11,10 @@ from streamkit.exchange.intake import Untouched
 from streamkit.exchange.writer import HEARTBEAT_SECONDS, Writer
 from streamkit.guard.archive import Archive
 from streamkit.guard.guard import Guard
-from streamkit.jsontext import Json, dump
+from streamkit.jsontext import Json, as_str, dump, dump_bytes
 from streamkit.limits import exceeded
+from streamkit.profiles import profile_for
+from streamkit.profiles.defaults import for_another_client
 from streamkit.request import Request
 from streamkit.wire.completion import completion_body
 from streamkit.wire.failures import error_body
@@ -59,6 +61,13 @@ def _sharing_tools(body: Json) -> Json:
 class Relay:
     def __init__(self, guard: Guard, body: Json, request_headers: Headers) -> None:
         self.guard, self.is_stream = guard, body.get("stream") not in (None, False, "false", "False", "0")
+        self.content: bytes | None = None
+        """The request's body, if it is to be sent otherwise than it came."""
+        if (
+            guard.applies_profiles
+            and (fitted := for_another_client(body, profile_for(as_str(body.get("model"))))) != body
+        ):
+            body, self.content = fitted, dump_bytes(fitted)
         self.exchange = Exchange(
             Request(_sharing_tools(body)),
             guard.pipeline,

@@ -1,14 +1,12 @@
 """The pipeline under any SDK or framework that takes an httpx or httpx2 client."""
 
-import importlib
-import importlib.util
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from functools import partial
 from typing import Any, Self, Unpack
 
-from streamkit.drivers.libraries import async_body_class, body_class, library_of
+from streamkit.drivers.libraries import async_body_class, body_class, library_for, library_of
 from streamkit.drivers.responses import Response, Target, async_source_of, lower_read_timeout, source_of, target_of
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.guard.bodies import guarded, guarded_sync
@@ -75,7 +73,7 @@ class Transport(_Base):
         if self._guard.covers(request.method, request.url.path):
             request.read()
             relay = self._relay(request)
-        upstream = self._inner(request).handle_request(request)
+        upstream = self._inner(request).handle_request(_as_sent(request, relay))
         if relay is None or not upstream.is_success:
             return upstream
         source = SyncSource(upstream.stream, upstream) if _is_plain(upstream) else source_of(upstream)
@@ -113,7 +111,7 @@ class AsyncTransport(_Base):
         if self._guard.covers(request.method, request.url.path):
             await request.aread()
             relay = self._relay(request)
-        upstream = await self._inner(request).handle_async_request(request)
+        upstream = await self._inner(request).handle_async_request(_as_sent(request, relay))
         if relay is None or not upstream.is_success:
             return upstream
         source = (
@@ -146,26 +144,26 @@ class AsyncTransport(_Base):
 
 def http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
     """A client to give an SDK as its `http_client`. It is httpx2's where that is installed, and else httpx's."""
-    library = _library_for(transport)
+    library = library_for(transport)
     return library.Client(transport=Transport(transport, **options), **_as_the_sdk_has_it(library))
 
 
 def async_http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
     """`http_client` for async SDKs."""
-    library = _library_for(transport)
+    library = library_for(transport)
     return library.AsyncClient(transport=AsyncTransport(transport, **options), **_as_the_sdk_has_it(library))
+
+
+def _as_sent(request: Any, relay: Relay | None) -> Any:
+    if not (relay and relay.content):
+        return request
+    headers = for_decoded_body(request.headers.raw)
+    return type(request)("POST", request.url, headers=headers, content=relay.content, extensions=request.extensions)
 
 
 def _is_plain(response: Response) -> bool:
     """Whether its stream can be read directly, which spares each chunk two of httpx's generators."""
     return "content-encoding" not in response.headers and not response.is_stream_consumed
-
-
-def _library_for(transport: Any) -> Any:
-    # One library's transport fails inside the other's client, so a given one decides.
-    if any(kind.__module__.startswith("httpx") for kind in type(transport).__mro__):
-        return library_of(transport)
-    return importlib.import_module("httpx2" if importlib.util.find_spec("httpx2") else "httpx")
 
 
 def _as_the_sdk_has_it(library: Any) -> Json:

@@ -1,14 +1,9 @@
-"""What differs between model families. The only code that knows a model's name."""
-
-import re
+"""What differs between models. The only code that knows a model's name."""
 
 from streamkit.profiles.base import Profile
-from streamkit.profiles.families import FAMILIES
+from streamkit.profiles.gemma import Gemma4
+from streamkit.profiles.mistral import MistralSmall32
+from streamkit.profiles.qwen import Qwen38
+from streamkit.profiles.registry import profile_for, register_profile
 
-__all__ = ["Profile", "profile_for"]
-
-
-def profile_for(model: str) -> Profile:
-    """The profile of a model's family, or a neutral one."""
-    matches = (family for family in FAMILIES if re.search(family.names, model, re.IGNORECASE))
-    return next(matches, Profile())
+__all__ = ["Gemma4", "MistralSmall32", "Profile", "Qwen38", "profile_for", "register_profile"]

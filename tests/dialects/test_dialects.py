@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import said
+from tests.support import failure, said, sse
 
 JSON = '{"city": "Brest", "days": 2}'
 NAMED = f'{{"name": "get_weather", "arguments": {JSON}}}'
@@ -119,3 +119,8 @@ VALUES = {
 def test_where_values_end(written, arguments):
     [(_, found)] = said(written)[2]
     assert found == arguments
+
+
+def test_a_closer_in_a_value_that_is_cut_does_not_end_it():
+    error = failure(sse("<function=get_weather>\n<parameter=city>\n</tool_call> a\n</para", finish="length"))
+    assert (error.kind, error.partial.text) == ("truncated_call", "")

@@ -1,0 +1,25 @@
+"""One agent for any model: python examples/agent.py ollama:smollm2-1.7b [BASE_URL]"""
+
+import asyncio
+import sys
+
+import streamkit
+
+
+@streamkit.tool(read_only=True)
+def get_weather(city: str) -> str:
+    """Get the weather in a city."""
+    return f"Rain in {city}, 12 degrees."
+
+
+async def main(name: str | None = None, base_url: str | None = None) -> None:
+    async with streamkit.Client(name, base_url=base_url, max_tokens=200) as client:
+        agent = streamkit.Agent(client, [get_weather], instructions="Look the weather up.", max_steps=4)
+        run = await agent.run("Will it rain in Lyon?")
+    for result in run.results:
+        print(f"{result.call.name}({result.call.arguments}): {result.content}")
+    print(run.text)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:3]))

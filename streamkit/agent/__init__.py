@@ -1,0 +1,1 @@
+"""The tool loop. It never asks which model runs."""

@@ -1,0 +1,1 @@
+"""Requests that fit the model and its server."""

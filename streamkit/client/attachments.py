@@ -1,0 +1,108 @@
+"""Images and PDFs in a message."""
+
+import base64
+import io
+import math
+import os
+import re
+import threading
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from streamkit.extras import needs_extra
+from streamkit.jsontext import Json
+from streamkit.limits import MIB
+from streamkit.profiles import Profile
+
+_LARGEST_FILE = 32 * MIB
+_PDF = "application/pdf"
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"RIFF....WEBP",
+    _PDF: rb".{0,1024}?%PDF-",
+}
+_FINEST_SCALE = 150 / 72
+_pdfium_lock = threading.Lock()  # pdfium is not thread-safe
+
+
+class Attachment:
+    """A PNG, JPEG, GIF, WebP or PDF file, to stand in a message's `content` list beside its text."""
+
+    def __init__(
+        self, file: str | os.PathLike[str] | bytes, *, max_pages: int = 20, max_pixels: int = 2_000_000
+    ) -> None:
+        """The limits hold where a PDF is sent as page images. Each page is scaled to fit `max_pixels`."""
+        self.name = "attachment" if isinstance(file, bytes) else Path(file).name
+        if (len(file) if isinstance(file, bytes) else Path(file).stat().st_size) > _LARGEST_FILE:
+            raise ValueError(f"{self.name} is larger than {_LARGEST_FILE // MIB} MiB.")
+        if max_pages < 1 or max_pixels < 1:
+            raise ValueError("max_pages and max_pixels must be above zero.")
+        self._data = file if isinstance(file, bytes) else Path(file).read_bytes()
+        self._max_pages, self._max_pixels = max_pages, max_pixels
+        kinds = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, self._data, re.DOTALL))
+        self.media_type = next(kinds, "")
+        if not self.media_type:
+            raise ValueError(f"{self.name} is not a PNG, JPEG, GIF, WebP or PDF file.")
+
+    def _parts(self, profile: Profile, *, structured: bool) -> list[Json]:
+        model = type(profile).__name__
+        if self.media_type != _PDF:
+            if not profile.takes_images:
+                raise ValueError(f"{self.name} is an image, which {model} does not take.")
+            return [_image(self.media_type, self._data)]
+        if profile.takes_pdf_as is None or (structured and not profile.takes_pdf_for_structured_output):
+            purpose = " for structured output" if profile.takes_pdf_as else ""
+            raise ValueError(f"{self.name} is a PDF, which {model} does not take{purpose}. Send its text instead.")
+        if profile.takes_pdf_as == "file":
+            return [{"type": "file", "file": {"filename": self.name, "file_data": _data_url(_PDF, self._data)}}]
+        return self._pages
+
+    @cached_property
+    def _pages(self) -> list[Json]:
+        with needs_extra("pdf"):
+            import PIL  # noqa: F401  pypdfium2 needs it only later, and would then raise its own error
+            import pypdfium2
+        try:
+            with _pdfium_lock, closing(pypdfium2.PdfDocument(self._data)) as document:
+                if len(document) > self._max_pages:
+                    raise ValueError(
+                        f"{self.name} has {len(document)} pages, and the limit is {self._max_pages}. "
+                        "Split it, or raise Attachment(max_pages=...)."
+                    )
+                document.init_forms()  # or what was filled in would not show
+                return [_image("image/png", self._render(page)) for page in document]
+        except pypdfium2.PdfiumError as fault:
+            raise ValueError(f"{self.name} cannot be read as a PDF: {fault}") from fault
+
+    def _render(self, page: Any) -> bytes:
+        width, height = page.get_size()
+        # Each side is rounded up, so this solves (width * scale + 1) * (height * scale + 1) = max_pixels.
+        area, sides = width * height, width + height
+        scale = (math.sqrt(sides**2 + 4 * area * (self._max_pixels - 1)) - sides) / (2 * area)
+        page.render(scale=min(scale, _FINEST_SCALE)).to_pil().save(png := io.BytesIO(), "PNG")
+        return png.getvalue()
+
+
+def with_plain_content(message: Json, profile: Profile, *, structured: bool) -> Json:
+    content = message.get("content")
+    if not isinstance(content := [content] if isinstance(content, Attachment) else content, list | tuple):
+        return message
+    parts: list[Json] = []
+    for part in content:
+        if isinstance(part, Attachment):
+            parts += part._parts(profile, structured=structured)
+        else:
+            parts.append({"type": "text", "text": part} if isinstance(part, str) else part)
+    return message | {"content": parts}
+
+
+def _data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _image(media_type: str, data: bytes) -> Json:
+    return {"type": "image_url", "image_url": {"url": _data_url(media_type, data)}}
