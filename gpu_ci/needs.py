@@ -1,12 +1,14 @@
 """What a server needs. Each test gives a sentence that says what is missing, or None."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 _GB_PER_MIB = 2**20 / 1e9
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def find(name: str) -> str | None:
@@ -59,7 +61,7 @@ def access(hub_id: str) -> str | None:
     worked, output = _ask(client, "download", hub_id, "config.json")
     if worked:
         return None
-    if any(sign in output.lower() for sign in ("gated", "access denied", "requires approval")):
+    if any(sign in output.lower() for sign in ("gated repo", "requires approval")):
         return (
             f"{hub_id} is gated. Accept its terms on its Hugging Face page, and set HF_TOKEN to that account's token."
         )
@@ -71,4 +73,4 @@ def _ask(*command: str) -> tuple[bool, str]:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=120)
     except subprocess.TimeoutExpired:
         return False, "nothing for 120 s"
-    return done.returncode == 0, (done.stdout + done.stderr).strip()
+    return done.returncode == 0, _COLOUR.sub("", done.stdout + done.stderr).strip()

@@ -44,9 +44,9 @@ def nvidia_smi():
 
 def hf():
     if "gated" in FAULTS:
-        sys.exit("Error: Access denied. This repository requires approval.")
+        sys.exit("Error: Access denied. Model 'a/b' requires approval.")
     if "offline" in FAULTS:
-        sys.exit("Connection refused")
+        sys.exit("\x1b[31mConnection refused\x1b[0m")
 
 
 def check():
