@@ -39,8 +39,8 @@ class Tool:
             "function": {"name": self.name, **description, "parameters": schema},
         }
 
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.function(*arguments, **named)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.function(*arguments, **keywords)
 
     def _validated(self, call: ToolCall) -> dict[str, Any]:
         """Raises `ValueError`."""

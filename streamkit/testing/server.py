@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
@@ -16,8 +16,6 @@ from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, dump_bytes, load_object
 from streamkit.testing.replies import Reply
 
-_MODELS = Reply(body=dump_bytes({"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
-
 
 class ScriptedServer:
     """Answers chat requests with `replies` in order, and then with the last one again.
@@ -26,7 +24,10 @@ class ScriptedServer:
     clients, sync or async; it is an ASGI app; and `listen` puts it on a port.
     """
 
-    def __init__(self, *replies: Reply | str | Callable[[Json], Reply]) -> None:
+    def __init__(
+        self, *replies: Reply | str | Callable[[Json], Reply], models: Mapping[str, str] | None = None
+    ) -> None:
+        """`models` is what `/models` lists: each name with the root that it stands for."""
         if not replies:
             raise ValueError("A ScriptedServer needs at least one reply.")
         self.requests: list[Json] = []
@@ -35,11 +36,14 @@ class ScriptedServer:
         """The headers of each."""
         self.open_responses = 0
         """How many bodies have begun, and have neither ended nor been left."""
-        self._replies = replies
+        listed = [
+            {"id": name, "object": "model", "root": root} for name, root in (models or {"scripted": "scripted"}).items()
+        ]
+        self._replies, self._models = replies, Reply(body=dump_bytes({"object": "list", "data": listed}))
 
     def _answer(self, path: str, headers: dict[str, str], content: bytes) -> tuple[Reply, Json]:
         if not path.endswith("/chat/completions"):
-            return (_MODELS if path.endswith("/models") else Reply(status=404)), {}
+            return (self._models if path.endswith("/models") else Reply(status=404)), {}
         if (request := load_object(content.decode(errors="replace"))) is None:
             return Reply(status=400), {}
         reply = self._replies[min(len(self.requests), len(self._replies) - 1)]

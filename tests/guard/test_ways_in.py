@@ -177,3 +177,18 @@ def test_saving_stops_at_the_limit_and_says_so(ask, tmp_path, caplog):
     sizes = [path.stat().st_size for path in tmp_path.iterdir()]
     assert 20_000 - sizes[0] < sum(sizes) <= 20_000
     assert "past its limit" in caplog.text
+
+
+def test_profiles_are_applied_to_requests_only_when_asked_for(ask):
+    late_system = [*REQUEST["messages"], {"role": "system", "content": "Be brief."}]
+    body = {"model": "Qwen/Qwen3.8-27B", "messages": late_system, "top_p": 0.5, "temperature": None}
+    assert ask("Hi.", body=body).server.requests == [REQUEST | body]
+    assert ask("Hi.", body=body, profiles=True, observe_only=True).server.requests == [REQUEST | body]
+    defaults = {
+        "temperature": 0.7,
+        "top_k": 20,
+        "presence_penalty": 1.5,
+        "chat_template_kwargs": {"enable_thinking": False},
+    }
+    fitted = REQUEST | body | defaults | {"messages": late_system[::-1]}
+    assert ask("Hi.", body=body, profiles=True).server.requests == [fitted]
