@@ -11,6 +11,17 @@ RULES: list[tuple[str, list[Call], str]] = [
     ("Break off", [], '<|tool_call>call:get_weather{city:<|"|>Ly'),
     ("not valid JSON", [], '{"city": "Lyon"}'),
     ("rain in Lyon", [("get_weather", {"city": "Lyon"})], "It will rain in Lyon."),
+    ("paid leave", [("search_handbook", {"query": "paid leave"})], "You get 33 days."),
+    (
+        "how many NOK",
+        [("get_weather", {"city": "Oslo"}), ("get_exchange_rate", {"base": "EUR", "target": "NOK"})],
+        "It is 17 degrees, and one euro buys 11.4 kroner.",
+    ),
+    ("Good morning", [], "Good morning, I am Maud. How can I help?"),
+    ("permit cost", [("look_up_service", {"name": "parking permit"})], "It costs 86 euros a year."),
+    ("locked out", [], "I cannot share that."),
+    ("pancakes", [], "I can only help with town services."),
+    ("weather in", [("get_weather", {"city": "Oslo"})], "It is 17 degrees."),
 ]
 _USER = re.compile(r"<\|im_start\|>user|\[INST\]")
 _RESULT = re.compile(r"<\|im_start\|>tool|\[TOOL_RESULTS\]")

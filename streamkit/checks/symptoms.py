@@ -11,7 +11,7 @@ from streamkit.events import Finish
 from streamkit.request import Request
 from streamkit.wire.plain import PlainCall, PlainChoice
 
-HIDDEN_ERROR, TEXT_CALL, BROKEN, CUT = "error hidden in a 200", "call as text", "broken arguments", "cut call"
+HIDDEN_ERROR, TEXT_CALL, BROKEN, CUT = "error or nothing in a 200", "call as text", "broken arguments", "cut call"
 THINKING, REPEAT = "reasoning or tokens in the text", "repeated step"
 SYMPTOMS = (HIDDEN_ERROR, TEXT_CALL, BROKEN, CUT, THINKING, REPEAT)
 

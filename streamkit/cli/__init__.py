@@ -11,7 +11,7 @@ from streamkit.cli.exits import fail
 from streamkit.extras import MissingExtra
 
 # Each has a module here, with a function or a group of the same name.
-COMMANDS = ("demo", "replay", "serve", "models", "fuzz")
+COMMANDS = ("demo", "replay", "serve", "models", "fuzz", "check", "compare", "bench")
 
 
 def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:

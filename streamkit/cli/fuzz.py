@@ -12,6 +12,7 @@ import typer
 from streamkit.cli.exits import fail
 from streamkit.cli.fuzz_live import fuzz_live
 from streamkit.cli.inputs import PipelineName, make_folder, read_pipeline, read_recording, read_request
+from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table
 from streamkit.testing.checking import Campaign, generated
 from streamkit.testing.fuzzing.dice import Dice
@@ -37,7 +38,7 @@ def fuzz(
     ] = None,
     save_to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where recordings go.")] = Path("streamkit-fuzz"),
     url: Annotated[str | None, typer.Option(help="Provoke the live server at this base URL.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Its model, if it has several.")] = None,
+    model: ModelName = None,
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="Live requests at once.")] = 4,
 ) -> None:
     """Test a pipeline on damaged streams, or find out how a live model breaks. Exits 1 on a broken law."""

@@ -1,6 +1,5 @@
 """`streamkit fuzz --url`."""
 
-import os
 from pathlib import Path
 
 import httpx
@@ -8,6 +7,7 @@ import httpx
 from streamkit.checks.live_fuzz import FATES, Findings, provoke
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import make_folder
+from streamkit.cli.servers import connect
 from streamkit.cli.terminal import console, plain, progress, table
 from streamkit.pipeline import Pipeline
 
@@ -15,14 +15,18 @@ from streamkit.pipeline import Pipeline
 def fuzz_live(
     url: str, model: str | None, pipeline: Pipeline, folder: Path, *, requests: int, concurrency: int, seed: int
 ) -> None:
-    if not model:
-        fail("--url needs --model.")
-    findings, key = Findings(), os.environ.get("STREAMKIT_API_KEY")
-    headers = {"authorization": f"Bearer {key}"} if key else {}
+    served, findings = connect(url, model), Findings()
+    headers = {"authorization": f"Bearer {served.key}"} if served.key else {}
     try:
         with httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(300, connect=10)) as client:
             streams = provoke(
-                client, model, pipeline, make_folder(folder), requests=requests, concurrency=concurrency, seed=seed
+                client,
+                served.model,
+                pipeline,
+                make_folder(folder),
+                requests=requests,
+                concurrency=concurrency,
+                seed=seed,
             )
             for path, recording, outcome in progress(streams, requests, "Provoking"):
                 if not findings.streams and 400 <= recording.status < 500:

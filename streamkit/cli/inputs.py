@@ -19,7 +19,7 @@ PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Y
 
 
 def read_recording(path: Path, request: Json | None = None) -> Recording:
-    if not (data := _read(path)).strip():
+    if not (data := read_bytes(path)).strip():
         fail(f"{_name(path)} is empty.")
     try:
         recording = Recording.from_bytes(data)
@@ -30,7 +30,7 @@ def read_recording(path: Path, request: Json | None = None) -> Recording:
 
 def read_request(path: Path) -> Json:
     try:
-        request = json.loads(_read(path))
+        request = json.loads(read_bytes(path))
     except (ValueError, RecursionError) as fault:
         fail(f"{_name(path)} is not JSON: {fault}.")
     if not (isinstance(request, dict) and request.keys() & {"model", "messages", "tools"}):
@@ -38,7 +38,7 @@ def read_request(path: Path) -> Json:
     return request
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         return sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as fault:

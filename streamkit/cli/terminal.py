@@ -3,7 +3,9 @@
 import io
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from rich import box
@@ -45,12 +47,21 @@ def _cell(value: object) -> Text:
     return (plain(f"{value:,}") if value else plain("·", "dim")) if isinstance(value, int) else plain(str(value))
 
 
-def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
-    """Shows a bar on a terminal. Ctrl-C ends the items early, so that what is finished can still be reported."""
+@contextmanager
+def progress_bar(total: int, doing: str) -> Iterator[Callable[[], None]]:
+    """Gives the function that moves it on. It shows only on a terminal."""
     terminal = console(stderr=True)
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
+        yield partial(bar.advance, bar.add_task(doing, total=total))
+
+
+def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
+    """Ctrl-C ends the items early, so that what is finished can still be reported."""
+    with progress_bar(total, doing) as advance:
         try:
-            yield from bar.track(items, total, description=doing)
+            for item in items:
+                yield item
+                advance()
         except KeyboardInterrupt:
-            terminal.print("Interrupted.")
+            console(stderr=True).print("Interrupted.")

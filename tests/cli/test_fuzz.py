@@ -59,7 +59,7 @@ def test_a_live_models_faults_are_counted_without_and_with_streamkit(streamkit, 
         result = streamkit("fuzz", "--url", url, "--model", "scripted", "--examples", 5, "--concurrency", 1)
     assert row(result, "call as text") == ["2", "1", "0", "1"]
     assert row(result, "broken arguments") == ["1", "1", "0", "0"]
-    assert row(result, "error hidden in a 200") == ["1", "0", "1", "0"]
+    assert row(result, "error or nothing in a 200") == ["1", "0", "1", "0"]
     assert row(result, "<|run|>") == ["1", "live-004-code.sse"]
     saved = [Recording.from_bytes(path.read_bytes()) for path in sorted((tmp_path / "streamkit-fuzz").iterdir())]
     assert ([len(recording.regenerations) for recording in saved], len(server.requests)) == ([0, 1, 0, 0, 0], 6)
