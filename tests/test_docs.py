@@ -21,6 +21,8 @@ BLOCKS = {
 
 
 def answer(request):
+    if "response_format" in request:
+        return Reply('{"city": "Lyon"}')
     return Reply("It is sunny." if request["messages"][-1]["role"] == "tool" else CALL)
 
 
@@ -35,6 +37,7 @@ def url():
 @pytest.mark.parametrize("code", BLOCKS.values(), ids=list(BLOCKS))
 def test_each_block_runs(code, url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("streamkit.profiles.registry._registered", [])
     names = {"model": "scripted", "messages": [{"role": "user", "content": "Go."}], "tools": [TOOLS["get_weather"]]}
     code = code.replace("http://localhost:8000/v1", url)
     result = eval(compile(code, "docs", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
@@ -52,3 +55,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_profile_in_the_docs_is_the_tested_one():
+    source = (ROOT / "examples/new_model.py").read_text("utf-8")
+    assert source.partition('"""\n\n')[2] in BLOCKS.values()

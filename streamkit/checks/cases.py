@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -76,7 +77,7 @@ def _failures(case: Case, run: Run, request: Request) -> Iterator[str]:
     shown = set(symptoms(request, PlainChoice(run.text or ".", finish_reason="stop")))
     yield from (f"the answer shows {'a ' * (s == TEXT_CALL)}{s}" for s in (TEXT_CALL, THINKING) if s in shown)
     texts = [_plain(step.text) for step in run.steps if step.text.strip()]
-    if any(later.startswith(earlier) for earlier, later in zip(texts, texts[1:], strict=False)):
+    if any(later.startswith(earlier) for earlier, later in pairwise(texts)):
         yield "a step repeated the last one"
 
 

@@ -23,7 +23,7 @@ def diagnose(guarded: Sequence[Trial], plain: Sequence[Trial]) -> Iterator[str]:
     if any(trial.error and lacks_parser(trial.error) for trial in plain):
         yield "The server has no tool parser. Start vLLM with --enable-auto-tool-choice --tool-call-parser NAME."
     elif dialect:
-        yield f"Calls arrive as text, in the {dialect} dialect, so the tool parser is the wrong one. Try --tool-call-parser {parser}."
+        yield f"Calls arrive as {dialect} text, so the tool parser is the wrong one. Try --tool-call-parser {parser}."
     elif "missing_call" in kinds or (
         "empty" in errors and errors["empty"].status != 422 and not _only_thought(guarded)
     ):
