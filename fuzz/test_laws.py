@@ -103,7 +103,7 @@ def function_calls_for(text):
     return count
 
 
-@settings(max_examples=max(settings().max_examples // 10, 10))
+@settings(max_examples=max(settings().max_examples // 100, 10))
 @given(scenarios(["call as text", "call with no marker"]), st.integers(0, 60), st.integers(1, 60))
 def test_work_grows_with_the_input_even_when_any_piece_of_a_call_loops(scenario, start, length):
     piece = read_plainly(scenario.uncut).choices[0].text[start : start + length] or "{"

@@ -74,7 +74,7 @@ class Reader:
             raise NotYet
         cursor.position = match.end()
         body = match[0][: -len(quote)]
-        return body if is_raw else unescape(body, python=self._python)
+        return body if is_raw else unescape(body, python=self._python or quote[0] == "'")
 
     def key(self) -> str:
         if (key := self.string()) is not None:

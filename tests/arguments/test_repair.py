@@ -10,6 +10,7 @@ RULES = {
     "a trailing comma": ('{"a": [1,],}', {"a": [1]}),
     "a missing comma": ('{"a": 1 "b": 2}', {"a": 1, "b": 2}),
     "Python's literals and quotes": ("{'a': True, 'b': None}", {"a": True, "b": None}),
+    "and its escapes": (r"{'a': '\x1f\U000e0001'}", {"a": "\x1f\U000e0001"}),
     "comments": ('{"a": 1, // one\n /* no */ "b": 2}', {"a": 1, "b": 2}),
     "a raw newline is kept, to the last": ('{"a": "x\ny\n",}', {"a": "x\ny\n"}),
     "an unknown escape keeps its backslash": (r'{"a": "\d+\.\'"}', {"a": r"\d+\.'"}),
