@@ -20,6 +20,7 @@ class Server:
     missing: Callable[[], str | None]
     """Says what the machine lacks to start it."""
     brief_max_tokens: int | None = None
+    """For a server so slow that a brief run must cut its answers short."""
 
 
 def vllm(name: str, parser: str, gpus: int) -> Server:

@@ -34,10 +34,11 @@ class Job:
         bench = [*live, "--json", self.folder / "bench.json", "--html", self.folder / "bench.html"]
         fuzz = [*live, "--seed", str(self.seed), "--save-to", self.folder / "recordings"]
         if self.brief:
-            bench += ["--requests", "2", "--concurrency", "1", "--max-tokens", "8"]
+            bench += ["--requests", "2", "--concurrency", "1"]
             fuzz += ["--examples", "2", "--concurrency", "1"]
             if self.server.brief_max_tokens:
                 check += ["--max-tokens", str(self.server.brief_max_tokens)]
+                bench += ["--max-tokens", str(self.server.brief_max_tokens)]
         else:
             fuzz += ["--examples", "200", "--concurrency", "8"]
         steps: dict[str, Sequence[object]] = {"check": check, "bench": bench, "fuzz": fuzz}
