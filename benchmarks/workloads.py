@@ -1,16 +1,23 @@
-"""The streams that the benchmarks read, and how they are timed."""
+"""The streams that the benchmarks read."""
 
-import itertools
 import json
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
 
 from streamkit.testing import Reply
+from tests.support import after_step
 
 PROSE = (
     "The night train reaches the coast at 6:15, so sleep early. If it is late (snow does that), call the hotel.\n\n"
     "## Before you go\n\n- Book a **lower** berth\n- Print `route.pdf`, or open [the timetable](https://example.org/t)\n\n"
     "Fares rise when fewer than n < 4 seats are left. Check the platform twice, then find the dining car.\n\n"
+)
+CODE = (
+    "```python\ndef cheapest(fares: dict[str, list[int]], limit: int = 90) -> str | None:\n"
+    "    offers = {name: min(prices) for name, prices in fares.items() if prices[0] < limit}\n"
+    '    print(f"<td>{len(offers)}</td>", {"name": "fares", "ok": True})\n'
+    "    return min(offers, key=offers.get, default=None)\n```\n\n"
 )
 TOOLS = [
     {"type": "function", "function": {"name": name, "parameters": {"type": "object", "properties": properties}}}
@@ -33,28 +40,24 @@ def file_arguments(size: int) -> str:
     return json.dumps({"path": "a.md", "content": PROSE * size})
 
 
-WORKLOADS: dict[str, Callable[[int], Reply]] = {
+REPLIES: dict[str, Callable[[int], Reply]] = {
     "prose": lambda size: Reply(PROSE * size),
+    "code": lambda size: Reply(CODE * size),
     "native call": lambda size: Reply(calls=[("write_file", file_arguments(size))]),
-    "broken arguments": lambda size: Reply(calls=[("write_file", file_arguments(size)[:-1] + ",}")]),
     "call as text": lambda size: Reply(f'<tool_call>{{"name": "write_file", "arguments": {file_arguments(size)}}}'),
+    "broken arguments": lambda size: Reply(calls=[("write_file", file_arguments(size)[:-1] + ",}")]),
+    "repeated step": lambda size: Reply(f"{PROSE * size}The file is saved."),
 }
+SIZE = 25  # about 2,000 chunks, so that what a request costs once hardly shows
 
 
-def parts_of(reply: Reply) -> list[bytes]:
-    return reply._parts(REQUEST)
+class Workload(NamedTuple):
+    request: dict
+    parts: list[bytes]
+    """One event for each read."""
 
 
-async def arriving(parts: list[bytes]) -> AsyncIterator[bytes]:
-    for part in parts:
-        yield part
-
-
-async def best_seconds(rounds: int, *runs: Callable[[], Awaitable[object]]) -> list[float]:
-    """CPU time, with the runs interleaved so that a busy machine slows them all alike."""
-    times = [float("inf")] * len(runs)
-    for _, (index, run) in itertools.product(range(rounds), enumerate(runs)):
-        start = time.process_time()
-        await run()
-        times[index] = min(times[index], time.process_time() - start)
-    return times
+@cache
+def workload(name: str, size: int = SIZE) -> Workload:
+    request = REQUEST | after_step(PROSE * size) if name == "repeated step" else REQUEST
+    return Workload(request, REPLIES[name](size)._parts(request))
