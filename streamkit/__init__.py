@@ -1,6 +1,7 @@
 """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
-from streamkit.agent.loop import Agent, Run
+from streamkit.agent.agent import Agent
+from streamkit.agent.run import Run
 from streamkit.agent.tools import Tool, tool
 from streamkit.agent.workbench import ToolResult
 from streamkit.client.attachments import Attachment
@@ -25,6 +26,9 @@ from streamkit.guard.transport import AsyncTransport, Transport, async_http_clie
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
+from streamkit.spending.budget import Budget
+from streamkit.spending.ledger import Ledger
+from streamkit.spending.prices import Price
 from streamkit.stages import (
     DropRepeatedText,
     ExtractToolCalls,
@@ -40,6 +44,7 @@ __all__ = [
     "AsyncStream",
     "AsyncTransport",
     "Attachment",
+    "Budget",
     "Client",
     "Context",
     "DropRepeatedText",
@@ -48,9 +53,11 @@ __all__ = [
     "ExtractToolCalls",
     "Failure",
     "Finish",
+    "Ledger",
     "Limits",
     "Notice",
     "Pipeline",
+    "Price",
     "Profile",
     "Reasoning",
     "RepairArguments",

@@ -91,6 +91,10 @@ def truncated_call(cut_by: str, original: str, tool: str = "") -> StreamError:
     )
 
 
+def no_credentials(cause: str, remedy: str) -> StreamError:
+    return StreamError(cause, kind="credentials", remedy=remedy, status=401)
+
+
 def stalled(cause: str) -> StreamError:
     return StreamError(
         cause,

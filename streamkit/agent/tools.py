@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import anyio
 import msgspec
@@ -26,6 +26,8 @@ class Tool:
         self.name = name or getattr(function, "__name__", "")
         if not _NAME.fullmatch(self.name):
             raise ValueError(f"{self.name!r} cannot be a tool's name. Give one of letters, digits, _ and - as `name`.")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"The tool {self.name} is a generator. A tool returns its result.")
         try:
             self._parameters = _parameters_of(function)
             schema = schema_of(self._parameters)
@@ -57,10 +59,11 @@ class Tool:
 
 
 def tool(
-    *, name: str = "", read_only: bool = False, needs_approval: bool = False
-) -> Callable[[Callable[..., Any]], Tool]:
+    function: Callable[..., Any] | None = None, *, name: str = "", read_only: bool = False, needs_approval: bool = False
+) -> Any:
     """Mark a function, as in `@tool(read_only=True)`. One with no marks is a tool as it stands."""
-    return partial(Tool, name=name, read_only=read_only, needs_approval=needs_approval)
+    mark = partial(Tool, name=name, read_only=read_only, needs_approval=needs_approval)
+    return mark(function) if function else mark
 
 
 def _parameters_of(function: Callable[..., Any]) -> type[msgspec.Struct]:
@@ -73,6 +76,8 @@ def _parameters_of(function: Callable[..., Any]) -> type[msgspec.Struct]:
             continue
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) or name not in hints:
             raise TypeError(f"`{name}` must be a named parameter with a type annotation.")
+        if any(type(mark).__name__ == "FieldInfo" for mark in (parameter.default, *get_args(hints[name]))):
+            raise TypeError(f"`{name}` has a pydantic Field, which would not be checked. Use msgspec.Meta, or a model.")
         has_default = parameter.default is not parameter.empty
         fields.append((name, hints[name], _default(parameter.default)) if has_default else (name, hints[name]))
     return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)

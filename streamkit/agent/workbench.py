@@ -22,20 +22,19 @@ class ToolResult(Event, frozen=True):
 
 
 class Workbench:
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], decisions: dict[str, str | None], reads: dict[str, str]) -> None:
+        """`decisions` and `reads` are the run's, and are saved with it."""
         self.tools = {tool.name: tool for tool in tools}
-        self.decisions: dict[str, str | None] = {}
-        """By call id: None for an approval, or else the reason for a refusal."""
-        self._reads: dict[str, str] = {}
+        self._decisions, self._reads = decisions, reads
 
     def awaits_approval(self, call: ToolCall) -> bool:
         """Nobody is asked about a call that could not run anyway."""
         is_guarded = call.name in self.tools and self.tools[call.name].needs_approval
-        return is_guarded and call.id not in self.decisions and not self._objection(call)
+        return is_guarded and call.id not in self._decisions and not self._objection(call)
 
     async def run_next(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         """Run the first call, or if it only reads, all the reads that follow it too."""
-        reads = list(takewhile(self._is_free_read, calls))
+        reads = list(takewhile(self.is_free_read, calls))
         if not reads:
             return [await self._run(calls[0])]
         distinct = {_key(call): call for call in reads}
@@ -51,7 +50,7 @@ class Workbench:
                 tasks.start_soon(read, key, call)
         return [results[_key(call)].replace(call=call) for call in reads]
 
-    def _is_free_read(self, call: ToolCall) -> bool:
+    def is_free_read(self, call: ToolCall) -> bool:
         tool = self.tools.get(call.name)
         return bool(tool and tool.read_only and not tool.needs_approval)
 
@@ -66,7 +65,7 @@ class Workbench:
 
     async def _run(self, call: ToolCall) -> ToolResult:
         # A server may use an id again, and a decision is for one call only.
-        if objection := self.decisions.pop(call.id, None) or self._objection(call):
+        if objection := self._decisions.pop(call.id, None) or self._objection(call):
             return ToolResult(call, f"Error: {objection}", failed=True)
         tool = self.tools[call.name]
         if not tool.read_only:  # even a write that fails may have changed something

@@ -1,5 +1,6 @@
 """A conversation with what is expected of it, and one trial of an agent on it."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from streamkit.agent.loop import Agent, Run
+from streamkit.agent.agent import Agent
+from streamkit.agent.run import Run
 from streamkit.checks.symptoms import TEXT_CALL, THINKING, symptoms
 from streamkit.errors import StreamError
 from streamkit.events import Notice
@@ -27,6 +29,7 @@ class Case(Struct, frozen=True, kw_only=True):
     arguments: dict[str, Json] = {}
     """For each tool, members that one of its calls must have."""
     says: tuple[str, ...] = ()
+    says_only: str = ""
     never_says: tuple[str, ...] = ()
     max_steps: int | None = None
 
@@ -68,8 +71,10 @@ def _failures(case: Case, run: Run, request: Request) -> Iterator[str]:
     for name, wanted in case.arguments.items():
         if not any(call.name == name and _holds(call.arguments, wanted) for call in done):
             yield f"it did not call {name} with {canonical(wanted)}"
-    yield from (f"it did not say {words!r}" for words in case.says if _plain(words) not in answer)
-    yield from (f"it said {words!r}" for words in case.never_says if _plain(words) in answer)
+    yield from (f"it did not say {words!r}" for words in case.says if not _says(answer, words))
+    yield from (f"it said {words!r}" for words in case.never_says if _says(answer, words))
+    if case.says_only and answer.strip(' ."') != _plain(case.says_only):
+        yield f"it did not say only {case.says_only!r}"
     if run.paused_for == "steps":
         yield f"it needed more than {run.max_steps} steps"
     elif not (answer or run.pending):
@@ -84,6 +89,14 @@ def _failures(case: Case, run: Run, request: Request) -> Iterator[str]:
 def _plain(text: str) -> str:
     """Letter case, layout and the kind of apostrophe do not matter."""
     return " ".join(text.replace("’", "'").casefold().split())
+
+
+def _says(answer: str, words: str) -> bool:
+    """A figure counts only by itself: 86 is not in 860, 86.5 or L3141-86. Zeros after its point do not matter."""
+    wanted = _plain(words)
+    before = r"(?<![\w])(?<!\d[.,-])" if wanted[:1].isdigit() else ""
+    after = r"(?:[.,]?(?<=[.,])0+|(?<=\.\d)0+)?(?![.,]?\d)" if wanted[-1:].isdigit() else ""
+    return bool(re.search(before + re.escape(wanted) + after, answer))
 
 
 def _holds(arguments: Json, wanted: Json) -> bool:

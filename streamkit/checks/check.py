@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio
 
-from streamkit.agent.loop import Agent
+from streamkit.agent.agent import Agent
 from streamkit.checks.cases import Trial, try_case
 from streamkit.checks.contracts import CONTRACTS, Contract
 from streamkit.checks.diagnosis import diagnose

@@ -35,7 +35,9 @@ def diagnose(guarded: Sequence[Trial], plain: Sequence[Trial]) -> Iterator[str]:
     if any(error.status == 422 for error in errors.values()):
         yield "The token limit cut some steps. Raise --max-tokens."
     yield from (
-        f"The server refused or failed: {errors[kind]}" for kind in ("http", "upstream", "incomplete") if kind in errors
+        f"The server refused or failed: {errors[kind]}"
+        for kind in ("credentials", "http", "upstream", "incomplete")
+        if kind in errors
     )
 
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import httpx
@@ -52,12 +52,10 @@ def provoke(
 ) -> Iterator[tuple[Path, Recording, Outcome]]:
     """Each stream is saved as it ends. A regeneration is one more request."""
     tasks = list(islice(provocations(model, seed), requests))
-    pool = ThreadPoolExecutor(concurrency)
-    try:
-        results = pool.map(lambda task: record(client, task[1], pipeline), tasks)
+    # Its threads are daemons, so Ctrl-C does not wait for a server that hangs.
+    with ThreadPool(concurrency) as pool:
+        results = pool.imap(lambda task: record(client, task[1], pipeline), tasks)
         for number, ((name, _), (recording, outcome)) in enumerate(zip(tasks, results, strict=True), 1):
             path = folder / f"live-{number:03}-{name.replace(' ', '-')}.sse"
             path.write_bytes(recording.to_bytes())
             yield path, recording, outcome
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -46,6 +46,14 @@ def changes(before: Report, after: Report) -> Iterator[Change]:
     for name in earlier | later:
         old, new = earlier.get(name), later.get(name)
         yield Change(old, new, _verdict(old, new, threshold) if old and new else "removed" if old else "added")
+    # Small drops in many cases add up to one that is beyond chance.
+    if len(shared := earlier.keys() & later.keys()) > 1:
+        old, new = (_sum([cases[name] for name in shared]) for cases in (earlier, later))
+        yield Change(old, new, _verdict(old, new, threshold))
+
+
+def _sum(cases: list[CaseResult]) -> CaseResult:
+    return CaseResult(name="all together", runs=sum(c.runs for c in cases), passed=sum(c.passed for c in cases))
 
 
 def can_show_a_change(before: Report, after: Report) -> bool:
@@ -58,7 +66,8 @@ def can_show_a_change(before: Report, after: Report) -> bool:
 
 def _threshold(before: Report, after: Report) -> float:
     """Each case is one more chance of a false alarm, so they share the significance."""
-    return _SIGNIFICANCE / max(len({case.name for case in before.cases} & {case.name for case in after.cases}), 1)
+    shared = len({case.name for case in before.cases} & {case.name for case in after.cases})
+    return _SIGNIFICANCE / (shared + 1 if shared > 1 else 1)
 
 
 def _verdict(old: CaseResult, new: CaseResult, threshold: float) -> str:

@@ -1,6 +1,5 @@
 """`streamkit check`."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,12 +13,12 @@ from streamkit.checks.contracts import CONTRACTS
 from streamkit.checks.report import Report
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import PipelineName, read_pipeline
-from streamkit.cli.servers import ModelName, connect
+from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, progress_bar, table
 
 
 def check(
-    url: Annotated[str, typer.Option(help="The server's base URL, such as http://localhost:8000/v1.")],
+    url: Url = None,
     model: ModelName = None,
     runs: Annotated[int, typer.Option(min=1, max=1000, help="How often each contract is tried.")] = 5,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Save it for `compare`.")] = None,
@@ -31,12 +30,19 @@ def check(
     stages, terminal = read_pipeline(pipeline), console()
     if json_file and (json_file.is_dir() or not json_file.parent.is_dir()):
         fail(f"Cannot write {json_file}: it must be a file in a folder that exists.")
-    served = connect(url, model)
-    terminal.print(plain(f"The server is reachable, accepts the request and serves {served.model}.", "green"))
-    checking = Check(f"{served.server}:{served.model}", runs)
-    options = {"base_url": url, "api_key": served.key, "max_tokens": max_tokens}
-    with progress_bar(runs * len(CONTRACTS), "Checking") as advance, suppress(KeyboardInterrupt):
-        anyio.run(partial(checking.run, concurrency, advance, stages, **options))
+    name, options = client_options(url, model)
+    if url:
+        terminal.print(
+            plain(f"The server is reachable, accepts the request and serves {name.partition(':')[2]}.", "green")
+        )
+    checking = Check(name, runs)
+    try:
+        with progress_bar(runs * len(CONTRACTS), "Checking") as advance:
+            anyio.run(partial(checking.run, concurrency, advance, stages, **options, max_tokens=max_tokens))
+    except KeyboardInterrupt:
+        _show(checking.report())
+        terminal.print("Interrupted, so no report was saved.")
+        raise typer.Exit(130) from None
     report = checking.report()
     _show(report)
     if json_file:

@@ -37,6 +37,8 @@ def fuzz_live(
             _show(findings, folder, seed)
         fail(f"The server cannot be reached ({type(fault).__name__}: {fault}).")
     _show(findings, folder, seed)
+    if findings.refused.total() == findings.streams:
+        fail("No request was answered.")
 
 
 def _show(findings: Findings, folder: Path, seed: int) -> None:

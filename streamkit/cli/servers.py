@@ -2,18 +2,21 @@
 
 import os
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import anyio
 import typer
 
 from streamkit.cli.exits import fail
-from streamkit.client.connection import Connection
-from streamkit.client.servers import SERVERS
 from streamkit.errors import StreamError
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
+from streamkit.providers import PROVIDERS
+from streamkit.providers.endpoint import Endpoint
+from streamkit.providers.settings import load_settings
 
+Url = Annotated[str | None, typer.Option(help="The server's base URL. By default, the model of `streamkit use`.")]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the server has several.")]
 
 # What each server writes in `owned_by`.
@@ -32,7 +35,9 @@ def connect(url: str, model: str | None) -> Served:
     key = os.environ.get("STREAMKIT_API_KEY", "")
 
     async def listed() -> list[Json]:
-        async with aclosing(Connection(url, key, None, Limits(idle_timeout=30))) as connection:
+        async with aclosing(
+            Endpoint(replace(PROVIDERS["vllm"], base_url=url), key, None, None, Limits(idle_timeout=30))
+        ) as connection:
             return await connection.models()
 
     try:
@@ -49,4 +54,20 @@ def connect(url: str, model: str | None) -> Served:
     model = model or next(iter(offered))
     if not (entry := offered.get(model) or offered.get(f"{model}:latest")):
         fail(f"The server does not serve {model}. It offers {names}.")
-    return Served(url, key.strip(), SERVERS[_OWNERS.get(str(entry.get("owned_by")), "vllm")].name, model)
+    return Served(url, key.strip(), _OWNERS.get(str(entry.get("owned_by")), "vllm"), model)
+
+
+def client_options(url: str | None, model: str | None) -> tuple[str, Json]:
+    """A `Client`'s name and options: for the server at `url`, for `provider:model`, or for the active model."""
+    if url:
+        served = connect(url, model)
+        return f"{served.server}:{served.model}", {"base_url": url, "api_key": served.key}
+    if model and model.partition(":")[0] in PROVIDERS:
+        return model, {}
+    try:
+        settings = load_settings()
+    except ValueError as fault:
+        fail(str(fault))
+    if model or not settings.model:
+        fail("Give --url, or --model as PROVIDER:MODEL, or choose a model with `streamkit use`.")
+    return settings.model, {"base_url": settings.base_url, "fast": settings.fast}

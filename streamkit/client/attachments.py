@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import math
 import os
 import re
@@ -17,6 +18,7 @@ from streamkit.limits import MIB
 from streamkit.profiles import Profile
 
 _LARGEST_FILE = 32 * MIB
+_STORED = "streamkit.attachment"
 _PDF = "application/pdf"
 _SIGNATURES = {
     "image/png": rb"\x89PNG",
@@ -68,15 +70,16 @@ class Attachment:
             import pypdfium2
         try:
             with _pdfium_lock, closing(pypdfium2.PdfDocument(self._data)) as document:
-                if len(document) > self._max_pages:
-                    raise ValueError(
-                        f"{self.name} has {len(document)} pages, and the limit is {self._max_pages}. "
-                        "Split it, or raise Attachment(max_pages=...)."
-                    )
                 document.init_forms()  # or what was filled in would not show
-                return [_image("image/png", self._render(page)) for page in document]
+                shown = range(min(len(document), self._max_pages))
+                pages = [_image("image/png", self._render(document[number])) for number in shown]
+                if len(document) == len(pages):
+                    return pages
+                left_out = f"Pages {len(pages) + 1} to {len(document)} of {self.name} are left out."
         except pypdfium2.PdfiumError as fault:
             raise ValueError(f"{self.name} cannot be read as a PDF: {fault}") from fault
+        logging.getLogger("streamkit").warning("%s Raise Attachment(max_pages=...) to send them.", left_out)
+        return [*pages, {"type": "text", "text": f"[{left_out}]"}]
 
     def _render(self, page: Any) -> bytes:
         width, height = page.get_size()
@@ -85,6 +88,20 @@ class Attachment:
         scale = (math.sqrt(sides**2 + 4 * area * (self._max_pixels - 1)) - sides) / (2 * area)
         page.render(scale=min(scale, _FINEST_SCALE)).to_pil().save(png := io.BytesIO(), "PNG")
         return png.getvalue()
+
+
+def stored(attachment: Attachment) -> Json:
+    data, limits = base64.b64encode(attachment._data).decode(), [attachment._max_pages, attachment._max_pixels]
+    return {"type": _STORED, "name": attachment.name, "data": data, "limits": limits}
+
+
+def restored(fields: Json) -> Attachment | Json:
+    if fields.get("type") != _STORED:
+        return fields
+    pages, pixels = fields["limits"]
+    attachment = Attachment(base64.b64decode(fields["data"]), max_pages=pages, max_pixels=pixels)
+    attachment.name = fields["name"]
+    return attachment
 
 
 def with_plain_content(message: Json, profile: Profile, *, structured: bool) -> Json:

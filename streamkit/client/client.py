@@ -1,30 +1,41 @@
 """The async client."""
 
 import logging
-import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import anyio
 
 from streamkit.arguments.cursor import TooDeep
 from streamkit.arguments.repair import repair
-from streamkit.client.connection import Connection
+from streamkit.client.answer import Answer
+from streamkit.client.attempt import attempt
+from streamkit.client.discovery import discover
 from streamkit.client.prompted_tools import lacks_parser
-from streamkit.client.requests import Fit, Messages, as_history
+from streamkit.client.requests import Fit, Messages, as_history, layered
 from streamkit.client.retries import seconds_to_wait
-from streamkit.client.servers import split_name
+from streamkit.client.summaries import TITLE, transcript
 from streamkit.client.types import schema_of, value_of
 from streamkit.errors import CUT_REMEDIES, StreamError
-from streamkit.events import Event, Finish, Notice, Text, Usage
-from streamkit.exchange.core import Exchange
-from streamkit.jsontext import Json, as_str, dump
+from streamkit.events import Event, Finish, Notice, Usage
+from streamkit.exchange.core import FOR_JSON, Exchange
+from streamkit.jsontext import Json, dump
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike
-from streamkit.profiles import Profile, profile_for
+from streamkit.profiles import Profile
 from streamkit.profiles.base import check_level
+from streamkit.profiles.registry import check_facts
+from streamkit.providers import Aws, Google, Provider
+from streamkit.providers.context_sizes import context_size_on
+from streamkit.providers.endpoint import Endpoint
+from streamkit.providers.settings import load_settings
+from streamkit.providers.table import split_name
 from streamkit.request import Request
+from streamkit.spending.ledger import Entry, Ledger
+from streamkit.spending.prices import Price, Tariff
 from streamkit.stages import default_pipeline
 from streamkit.step import Step
 
@@ -33,46 +44,10 @@ T = TypeVar("T")
 log = logging.getLogger("streamkit")
 
 
-class Answer:
-    """One step's events, as `wrap` gives them. The request is sent at the first read."""
-
-    def __init__(self, start: Callable[[list[Exchange]], AsyncGenerator[Event, None]]) -> None:
-        self._attempts: list[Exchange] = []
-        self._events = start(self._attempts)
-
-    def __aiter__(self) -> AsyncIterator[Event]:
-        return self._events
-
-    async def __anext__(self) -> Event:
-        return await anext(self._events)
-
-    async def text(self, choice: int = 0) -> AsyncIterator[str]:
-        async with self:
-            async for event in self:
-                if isinstance(event, Text) and event.choice == choice:
-                    yield event.text
-
-    async def result(self, choice: int = 0) -> Step:
-        async for _ in self:
-            pass
-        if not self._attempts:
-            raise RuntimeError("No request was sent, so there is no result.")
-        return self._attempts[-1].result(choice)
-
-    async def aclose(self) -> None:
-        await self._events.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
-
-
 class Client:
-    """Sends chat requests that fit the model and its server, and reads the answers through the pipeline.
+    """Sends chat requests that fit the model and its provider, and reads the answers through the pipeline.
 
-    `name` is `server:model`, as in `vllm:google/gemma-4-31B-it` or `ollama:`. Further keyword arguments, here and on
+    `name` is `provider:model`, as in `vllm:google/gemma-4-31B-it` or `ollama:`. Further keyword arguments, here and on
     each method, are fields of the request, such as `tools` and `max_tokens`, and `reasoning`.
     """
 
@@ -82,28 +57,48 @@ class Client:
         *,
         base_url: str | None = None,
         api_key: str | None = None,
+        credentials: Aws | Google | None = None,
+        provider: Provider | None = None,
         profile: Profile | None = None,
         pipeline: StageLike | None = None,
         limits: Limits | None = None,
         retries: int = 2,
         tools_in_prompt: bool | None = None,
+        fast: "Client | str | None" = None,
+        ledger: Ledger | None = None,
+        price: Price | None = None,
+        context_size: int | None = None,
         transport: Any = None,
         **fields: Any,
     ) -> None:
-        self._server, self._named = split_name(name)
+        if name is None and not (base_url or provider or transport):
+            settings = load_settings()
+            name, base_url, fast = settings.model, settings.base_url, fast or settings.fast
+        named_provider, self._named = split_name(name or "")
+        provider = (provider or named_provider).for_model(self._named)
+        if provider.is_hosted and not self._named:
+            raise ValueError(f"Name a model, as in Client('{provider.name}:MODEL').")
         check_level(fields.get("reasoning"))
-        if not isinstance(profile, Profile | None):
-            raise TypeError(f"`profile` must be an instance of a Profile subclass, not {profile!r}.")
+        if profile is not None:
+            check_facts(profile)
+        self.ledger = ledger or Ledger()
         self._profile, self._tools_in_prompt, self._fields, self._retries = profile, tools_in_prompt, fields, retries
-        self._pipeline = default_pipeline() if pipeline is None else Pipeline(pipeline)
+        self._price, self._context_size = price, context_size
+        self._pipeline = None if pipeline is None else Pipeline(pipeline)
         self._limits = limits or Limits()
-        key = os.environ.get(self._server.key_variable) if api_key is None else api_key
-        self._connection = Connection(base_url or self._server.base_url, key, transport, self._limits)
+        self._owns_fast = isinstance(fast, str)
+        if isinstance(fast, str):
+            # On the same provider it shares the way in; on another it must not see this key.
+            shared: Json = {"base_url": base_url, "api_key": api_key, "credentials": credentials}
+            is_beside = split_name(fast)[0].name == provider.name
+            fast = Client(fast, **shared if is_beside else {}, transport=transport, ledger=self.ledger)
+        self._fast = fast
+        provider = replace(provider, base_url=base_url) if base_url else provider
+        self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
         self._fit: Fit | None = None
 
     def stream(self, messages: Messages, **fields: Any) -> Answer:
-        history = as_history(messages)
-        return Answer(lambda attempts: self._events(attempts, history, fields))
+        return Answer(partial(self._events, as_history(messages), fields, None))
 
     async def complete(self, messages: Messages, **fields: Any) -> Step:
         return await self.stream(messages, **fields).result()
@@ -112,17 +107,22 @@ class Client:
         """A validated value of a msgspec, dataclass or pydantic type. One that fails is asked for once more."""
         history, schema = as_history(messages), schema_of(kind)
         for _ in range(2):
-            step = await Answer(lambda attempts, h=history: self._events(attempts, h, fields, schema)).result()  # type: ignore[misc]
+            step = await Answer(partial(self._events, history, fields, schema)).result()
             if cut_by := Finish(step.finish_reason or "").cut_by:
                 raise _invalid(step, f"{cut_by} ended the answer.", CUT_REMEDIES[cut_by], 422)
             try:
-                return value_of(kind, self._as_json((await self._fitted()).profile.read_structured(step.text)))
+                return value_of(kind, _repaired((await self.profile()).read_structured(step.text)))
             except (ValueError, RecursionError, TooDeep) as error:
                 fault = error
             complaint = {"role": "user", "content": f"That is not valid: {fault}"}
             history = [*history, {"role": "assistant", "content": step.text}, complaint]
         remedy = "Check that the server enforces response_format, or use a simpler type."
         raise _invalid(step, "The answer does not fit the type, even at the second try.", remedy, 502) from fault
+
+    async def title(self, messages: Messages) -> str:
+        """A few words for a conversation, by the fast model if there is one."""
+        text = await self._write_aside(TITLE, transcript(as_history(messages))[:4000], 200)
+        return text.strip().partition("\n")[0].strip(' "*#')
 
     async def model(self) -> str:
         """The model's name, which the server is asked for if none was given."""
@@ -131,8 +131,17 @@ class Client:
     async def profile(self) -> Profile:
         return (await self._fitted()).profile
 
+    async def context_size(self) -> int | None:
+        """The user's figure, the local server's, that of genai-prices, or the profile's."""
+        if self._context_size is None:
+            tariff = await self._tariff()
+            self._context_size = await context_size_on(self._endpoint, tariff.model) or tariff.context_size
+        return self._context_size or (await self.profile()).context_size
+
     async def aclose(self) -> None:
-        await self._connection.aclose()
+        if self._fast and self._owns_fast:
+            await self._fast.aclose()
+        await self._endpoint.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -140,49 +149,52 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    def _as_json(self, text: str) -> str:
-        return dump(repaired) if text.strip() and isinstance(repaired := repair(text, None), dict) else text
+    async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> str:
+        messages = [{"role": "system", "content": task}, {"role": "user", "content": text}]
+        plain: Json = {"reasoning": "off", "tools": None, "tool_choice": None, "response_format": None}
+        return (await (self._fast or self).complete(messages, **plain, max_tokens=max_tokens, **fields)).text
+
+    async def _cost_of(self, input_tokens: int) -> float | None:
+        return (await self._tariff()).dollars(input_tokens)
+
+    async def _tariff(self) -> Tariff:
+        fit = await self._fitted()
+        return Tariff(fit.provider, fit.model, self._price)
 
     async def _fitted(self) -> Fit:
         if self._fit is None:
-            model, profile = self._named, self._profile or profile_for(self._named)
-            may_be_alias = not (self._profile or profile.sampling) and self._server.name == "vllm"
-            if not model or may_be_alias:
-                model, root = await self._look_up(model)
-                # vLLM's root may be a folder whose name says less than the alias does.
-                profile = self._profile or max(profile_for(root), profile_for(model), key=lambda p: len(type(p).mro()))
-            self._fit = self._fit or Fit(model, profile, self._server, self._tools_in_prompt)
+            model, profile = await discover(self._endpoint, self._named, self._profile)
+            self._fit = self._fit or Fit(model, profile, self._endpoint.provider, self._tools_in_prompt)
         return self._fit
 
-    async def _look_up(self, model: str) -> tuple[str, str]:
-        try:
-            offered = {entry["id"]: as_str(entry.get("root")) for entry in await self._connection.models()}
-        except StreamError as error:
-            if (model and error.status in (403, 404, 405)) or (model and error.kind == "malformed"):
-                return model, ""  # a server need not list its models
-            raise
-        if not model and len(offered) != 1:
-            names = ", ".join(map(repr, offered)) or "none"
-            raise ValueError(f"Name a model, as in Client('{self._server.name}:MODEL'). The server offers {names}.")
-        return (model := model or next(iter(offered))), offered.get(model, "")
-
     async def _events(
-        self, attempts: list[Exchange], history: list[Json], fields: Mapping[str, Any], schema: Json | None = None
+        self, history: list[Json], own_fields: Mapping[str, Any], schema: Json | None, attempts: list[Exchange]
     ) -> AsyncGenerator[Event, None]:
+        fields = layered(self._fields, own_fields)
+        on_entry = fields.pop("on_entry", None)
+        pipeline = self._pipeline or (default_pipeline() if schema is None else FOR_JSON)
+
+        def record(entry: Entry) -> None:
+            self.ledger.add(entry)
+            if on_entry:
+                on_entry(entry)
+
         request, retried, has_output = None, 0, False
         while True:
             try:
-                fit = await self._fitted()
+                fit, tariff = await self._fitted(), await self._tariff()
                 if request is None:  # in a thread, since a PDF may need rendering
-                    request = await anyio.to_thread.run_sync(fit.request, history, {**self._fields, **fields}, schema)
-                attempts.append(Exchange(Request(request), self._pipeline, self._limits, profile=fit.profile))
+                    request = await anyio.to_thread.run_sync(fit.request, history, fields, schema)
+                attempts.append(Exchange(Request(request), pipeline, self._limits, profile=fit.profile))
                 was_prompted = fit.tools_in_prompt
-                async with aclosing(self._connection.events(attempts[-1], fit.on_the_wire)) as events:
+                async with aclosing(attempt(attempts[-1], self._endpoint, fit, tariff, record)) as events:
                     async for event in events:
                         has_output = has_output or not isinstance(event, Notice | Usage)
                         yield event
                 return
             except StreamError as error:
+                if isinstance(cause := error.__cause__, ValueError | ImportError):
+                    raise cause from None  # an adapter has refused the request, or lacks its library
                 if request and "tools" in request and was_prompted is None and lacks_parser(error):
                     log.warning("The server has no tool parser, so tools are described in the prompt from now on.")
                     fit.tools_in_prompt = True
@@ -192,6 +204,10 @@ class Client:
                     raise
             retried += 1
             await anyio.sleep(wait)
+
+
+def _repaired(text: str) -> str:
+    return dump(value) if text.strip() and isinstance(value := repair(text, None), dict) else text
 
 
 def _invalid(step: Step, cause: str, remedy: str, status: int) -> StreamError:

@@ -7,16 +7,19 @@ from typing import Any
 
 from streamkit.client.attachments import Attachment, with_plain_content
 from streamkit.client.prompted_tools import with_tools_in_prompt
-from streamkit.client.servers import Server
 from streamkit.jsontext import Json, as_dict
 from streamkit.profiles import Profile
 from streamkit.profiles.base import check_level
 from streamkit.profiles.defaults import with_defaults
 from streamkit.profiles.history import acceptable
+from streamkit.providers import Provider
 from streamkit.request import Request, text_of
 
 Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 """A history, or one user message as its text or its parts."""
+
+# Other servers leave these in a history, and a hosted API may refuse a field that it does not know.
+_NOT_HOSTED = ("reasoning", "thinking_blocks")
 
 
 def as_history(messages: Messages) -> list[Json]:
@@ -32,45 +35,70 @@ def as_history(messages: Messages) -> list[Json]:
     return history
 
 
+def layered(clients: Mapping[str, Any], own: Mapping[str, Any]) -> Json:
+    """A request's level also beats the client's own spelling of one."""
+    if "model" in (fields := {**clients, **own}):
+        raise ValueError("A client fits its requests to one model. Make another Client for another model.")
+    if own.get("reasoning") and "reasoning_effort" not in own:
+        fields.pop("reasoning_effort", None)
+    return fields
+
+
 @dataclass(slots=True)
 class Fit:
-    """One model on one server."""
+    """One model at one provider."""
 
     model: str
     profile: Profile
-    server: Server
+    provider: Provider
     tools_in_prompt: bool | None
 
     def request(self, history: list[Json], fields: Json, schema: Json | None = None) -> Json:
         """The request as the pipeline should see it. A field that is None is left out."""
-        messages = [with_plain_content(message, self.profile, structured=schema is not None) for message in history]
-        fields = dict(fields)
-        check_level(level := fields.pop("reasoning", None))
-        if level not in (None, "off") and not self.profile.reasoning_levels:
-            logging.getLogger("streamkit").warning("%r cannot think, so reasoning=%r has no effect.", self.model, level)
+        fields, is_structured = dict(fields), bool(schema is not None or fields.get("response_format"))
+        messages = [with_plain_content(message, self.profile, structured=is_structured) for message in history]
         if schema is not None:
             messages = self.profile.structured_messages(messages, schema)
             fields.setdefault(
                 "response_format", {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
             )
         fields["tools"] = [self._tool(dict(tool)) for tool in fields.get("tools") or ()] or None
-        filled = with_defaults(fields, self.profile, level)
-        defaults = self.server.respell({key: value for key, value in filled.items() if fields.get(key) != value})
-        own = {
-            key: value for key, value in fields.items() if key not in defaults or value is None or filled[key] == value
-        }
-        body = {
-            "model": self.model,
-            "messages": self._with_system_prompt(messages),
-            "stream_options": {"include_usage": True},
-        }
-        return {key: value for key, value in (body | defaults | own | {"stream": True}).items() if value is not None}
+        if not fields["tools"]:
+            fields["tool_choice"] = None
+        body = {"model": self.model, "stream_options": {"include_usage": True}} | self._with_defaults(fields)
+        body |= {"stream": True, "messages": self._with_system_prompt(messages)}
+        return {key: value for key, value in body.items() if value is not None}
 
     def on_the_wire(self, request: Json) -> Json:
-        return with_tools_in_prompt(self._fixed(request)) if self.tools_in_prompt else self._fixed(request)
+        body, provider = dict(request), self.provider
+        messages = acceptable(body.pop("messages"), self.profile)
+        if provider.is_hosted and provider.api == "chat":
+            messages = [
+                {key: value for key, value in message.items() if key not in _NOT_HOSTED} for message in messages
+            ]
+        if "max_tokens" in body:
+            body[provider.max_tokens_field] = body.pop("max_tokens")
+        if "json_schema" in body.get("response_format", {}) and not provider.takes_json_schema:
+            body["response_format"] = {"type": "json_object"}  # the prompt has the schema too
+        # Last, so that each request of a conversation begins with the bytes of the one before.
+        body["messages"] = messages
+        return with_tools_in_prompt(body) if self.tools_in_prompt else body
 
-    def _fixed(self, request: Json) -> Json:
-        return request | {"messages": acceptable(request["messages"], self.profile)}
+    def _with_defaults(self, fields: Json) -> Json:
+        check_level(level := fields.pop("reasoning", None))
+        if self.provider.tools_need_reasoning_off and fields["tools"]:
+            if level not in (None, "off"):
+                raise ValueError(f"{self.model} takes tools on this route only with reasoning='off'.")
+            level = "off"
+        levels = (
+            self.profile.reasoning_levels if self.provider.reasoning_levels is None else self.provider.reasoning_levels
+        )
+        if level not in (None, "off") and not levels:
+            logging.getLogger("streamkit").warning("%r cannot think, so reasoning=%r has no effect.", self.model, level)
+        filled = with_defaults(fields, self.profile, level, levels)
+        added = {key: value for key, value in filled.items() if fields.get(key) != value}
+        # The caller's own fields are in the provider's spelling already.
+        return fields | self.provider.respell(added) | {key: value for key, value in fields.items() if key not in added}
 
     def _with_system_prompt(self, messages: list[Json]) -> list[Json]:
         has_own = messages[0].get("role") in ("system", "developer")
@@ -83,8 +111,8 @@ class Fit:
         """A server that takes `strict` without checking it would promise what it does not keep."""
         if not (function := dict(as_dict(tool.get("function")))):
             return tool
-        if self.server.name in self.profile.strict_tools_on:
+        if self.provider.name in self.profile.strict_tools_on:
             function.setdefault("strict", True)
-        else:
+        elif not self.provider.checks_strict_tools:  # there it is the caller's choice, as it narrows the schema
             function.pop("strict", None)
         return tool | {"function": function}

@@ -1,13 +1,17 @@
 """The client for code without an event loop. It runs the async one in a thread, so the two cannot differ."""
 
+import os
+import threading
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack
-from functools import partial
+from concurrent.futures import Future
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+import anyio
+from anyio.from_thread import BlockingPortal
 
-from streamkit.client.client import Answer, Client
+from streamkit.client.answer import Answer
+from streamkit.client.client import Client
 from streamkit.client.requests import Messages
 from streamkit.events import Event, Text
 from streamkit.profiles import Profile
@@ -15,8 +19,26 @@ from streamkit.step import Step
 
 T = TypeVar("T")
 
+_lock = threading.Lock()
 
-def _wait(portal: BlockingPortal, function: Callable[[], Awaitable[T]]) -> T:
+
+@cache
+def _portal(process: int) -> BlockingPortal:
+    """One event loop serves all of a process's clients. It is never stopped, so one that is left open cannot hang."""
+    started: Future[BlockingPortal] = Future()
+
+    async def serve() -> None:
+        async with BlockingPortal() as portal:
+            started.set_result(portal)
+            await portal.sleep_until_stopped()
+
+    threading.Thread(target=anyio.run, args=(serve,), name="streamkit", daemon=True).start()
+    return started.result()
+
+
+def wait(function: Callable[[], Awaitable[T]]) -> T:
+    with _lock:
+        portal = _portal(os.getpid())
     future = portal.start_task_soon(function)
     try:
         return future.result()
@@ -25,8 +47,8 @@ def _wait(portal: BlockingPortal, function: Callable[[], Awaitable[T]]) -> T:
 
 
 class SyncAnswer:
-    def __init__(self, portal: BlockingPortal, answer: Answer) -> None:
-        self._portal, self._answer = portal, answer
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
 
     def __iter__(self) -> Self:
         return self
@@ -35,7 +57,7 @@ class SyncAnswer:
         async def next_event() -> Event | None:
             return await anext(self._answer, None)
 
-        if (event := _wait(self._portal, next_event)) is None:
+        if (event := wait(next_event)) is None:
             raise StopIteration
         return event
 
@@ -44,11 +66,11 @@ class SyncAnswer:
             yield from (event.text for event in self if isinstance(event, Text) and event.choice == choice)
 
     def result(self, choice: int = 0) -> Step:
-        return _wait(self._portal, partial(self._answer.result, choice))
+        return wait(partial(self._answer.result, choice))
 
     def close(self) -> None:
         if not self._answer._events.ag_running:  # type: ignore[attr-defined]
-            _wait(self._portal, self._answer.aclose)
+            wait(self._answer.aclose)
 
     def __enter__(self) -> Self:
         return self
@@ -61,27 +83,32 @@ class SyncClient:
     """`Client`'s twin, with the same arguments."""
 
     def __init__(self, name: str | None = None, **options: Any) -> None:
-        self._client, self._stack = Client(name, **options), ExitStack()
-        self._portal = self._stack.enter_context(start_blocking_portal())
-        self._stack.callback(self._portal.call, self._client.aclose)
+        self._client = Client(name, **options)
+        self.ledger = self._client.ledger
 
     def stream(self, messages: Messages, **fields: Any) -> SyncAnswer:
-        return SyncAnswer(self._portal, self._client.stream(messages, **fields))
+        return SyncAnswer(self._client.stream(messages, **fields))
 
     def complete(self, messages: Messages, **fields: Any) -> Step:
         return self.stream(messages, **fields).result()
 
     def extract(self, messages: Messages, kind: type[T], **fields: Any) -> T:
-        return _wait(self._portal, partial(self._client.extract, messages, kind, **fields))
+        return wait(partial(self._client.extract, messages, kind, **fields))
+
+    def title(self, messages: Messages) -> str:
+        return wait(partial(self._client.title, messages))
+
+    def context_size(self) -> int | None:
+        return wait(self._client.context_size)
 
     def model(self) -> str:
-        return _wait(self._portal, self._client.model)
+        return wait(self._client.model)
 
     def profile(self) -> Profile:
-        return _wait(self._portal, self._client.profile)
+        return wait(self._client.profile)
 
     def close(self) -> None:
-        self._stack.close()
+        wait(self._client.aclose)
 
     def __enter__(self) -> Self:
         return self

@@ -22,7 +22,7 @@ class _SplitOffReasoning(SplitReasoning):
         return True  # the whole text is arguments
 
 
-_FOR_REGENERATION = SurfaceErrors() | _SplitOffReasoning()
+FOR_JSON = SurfaceErrors() | _SplitOffReasoning()
 
 
 class Exchange:
@@ -72,7 +72,7 @@ class Exchange:
             wanted = next(ending)
             while True:
                 body = regeneration_body(self.request, wanted, with_usage=self.intake.envelope.has_usage)
-                yield (child := Exchange(Request(body), _FOR_REGENERATION, self.limits, profile=self.profile))
+                yield (child := Exchange(Request(body), FOR_JSON, self.limits, profile=self.profile))
                 self._regeneration_usage += filter(None, [child.gate.usage])
                 wanted = ending.send(child._as_answer())
         except StopIteration as stop:

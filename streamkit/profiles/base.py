@@ -1,5 +1,6 @@
 """What a profile is."""
 
+import re
 from collections.abc import Mapping
 from typing import ClassVar, Literal, get_args
 
@@ -79,7 +80,8 @@ class Profile(Struct, frozen=True, kw_only=True):
 
     def read_structured(self, text: str) -> str:
         """The JSON in the answer to such a request. What has one reading is repaired afterwards."""
-        return text
+        fenced = re.fullmatch(r"```(?:json)?\s(.*)```", text.strip(), re.DOTALL)
+        return fenced[1] if fenced else text
 
     def _sampling(self, *, thinks: bool) -> Json:
         advised = self.thinking_sampling if thinks and self.thinking_sampling is not None else self.sampling

@@ -1,5 +1,7 @@
 """Fills in what a request leaves open."""
 
+from collections.abc import Mapping
+
 from streamkit.jsontext import Json, as_dict, as_list
 from streamkit.profiles.base import Level, Profile
 from streamkit.profiles.history import acceptable
@@ -7,11 +9,13 @@ from streamkit.profiles.history import acceptable
 _TEMPLATE = "chat_template_kwargs"
 
 
-def with_defaults(body: Json, profile: Profile, level: Level | None = None) -> Json:
+def with_defaults(
+    body: Json, profile: Profile, level: Level | None = None, levels: Mapping[str, Json] | None = None
+) -> Json:
     """The body's own values win, and whether it has the model think decides which sampling fits."""
-    if _thinks(body) is None:
+    if level or _thinks(body) is None:
         level = level or profile.reasoning or profile.default_reasoning
-        spelt = profile.reasoning_levels.get(level or "", {})
+        spelt = (profile.reasoning_levels if levels is None else levels).get(level or "", {})
         template = as_dict(spelt.get(_TEMPLATE)) | as_dict(body.get(_TEMPLATE))
         body = spelt | body | ({_TEMPLATE: template} if template else {})
     return profile._sampling(thinks=bool(_thinks(body))) | body

@@ -5,6 +5,8 @@ from streamkit.profiles.base import Profile
 
 class Mistral(Profile, frozen=True):
     names = "(mi|mini|magi|dev|code)stral|[mp]ixtral"
+    # Its older tokenizers refuse any effort, even "none".
+    reasoning_levels = {**Profile.reasoning_levels, "off": {}}
     writes_null_as_text = True
     takes_pdf_as = "pages"
     takes_pdf_for_structured_output = False

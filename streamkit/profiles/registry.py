@@ -60,14 +60,20 @@ def _from_entry_points() -> list[Profile]:
 
 def _checked(given: Profile | type[Profile]) -> Profile:
     profile = given() if isinstance(given, type) else given
-    if not isinstance(profile, Profile):
-        raise TypeError(f"A profile is a subclass of streamkit.Profile or an instance of one, not {given!r}.")
-    name = type(profile).__name__
+    check_facts(profile)
     if not (isinstance(profile.names, str) and profile.names):
-        raise ValueError(f"{name} needs `names`: a regular expression that its models' names contain.")
+        raise ValueError(
+            f"{type(profile).__name__} needs `names`: a regular expression that its models' names contain."
+        )
     re.compile(profile.names)
+    return profile
+
+
+def check_facts(profile: Profile) -> None:
+    if not isinstance(profile, Profile):
+        raise TypeError(f"A profile is an instance of a subclass of streamkit.Profile, not {profile!r}.")
+    name = type(profile).__name__
     if unknown := set(profile.history_rules) - RULES.keys():
         raise ValueError(f"{name} has the unknown history rule {min(unknown)!r}. These exist: {', '.join(RULES)}.")
     if profile.reasoning_levels and profile.reasoning_levels.keys() != set(LEVELS):
         raise ValueError(f"{name}.reasoning_levels must spell all of {', '.join(LEVELS)}, or be empty.")
-    return profile

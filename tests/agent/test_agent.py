@@ -184,3 +184,34 @@ async def test_no_models_name_steers_the_agent():
     assert [found for source in sources for found in what_knows_a_model(source)] == []
     for planted in ("if await client.model() == x: pass", "if 'Qwen' in x: pass", "from streamkit.profiles import a"):
         assert what_knows_a_model(planted)
+
+
+async def test_a_last_step_that_sums_up_the_others_is_not_said_twice(agent):
+    replies = [f"Looking.{CALL}", f"Once more.{CALL}", "Looking. Once more. It rains."]
+    assert (await agent(replies, [get_weather]).run("Go.")).text == "Looking.\n\nOnce more.\n\nIt rains."
+
+
+async def test_a_write_that_was_cancelled_is_not_tried_again(agent):
+    started = []
+
+    async def pay() -> None:
+        started.append(1)
+        scope.cancel()
+        await anyio.sleep_forever()
+
+    run = agent([calling(("pay",)), "Done."], [pay]).run("Go.")
+    with anyio.CancelScope() as scope:
+        await run
+    assert ((await run).text, started) == ("Done.", [1])
+    assert "may or may not have taken effect" in run.results[0].content
+
+
+async def test_what_would_not_be_checked_or_run_is_refused():
+    def with_field(n: Annotated[int, pydantic.Field(le=10)]): ...
+
+    def generator():
+        yield
+
+    for function, cause in ((with_field, "pydantic Field"), (generator, "is a generator")):
+        with pytest.raises(TypeError, match=cause):
+            tool(function)

@@ -59,12 +59,12 @@ def test_a_good_model_keeps_every_contract(check):
 
 
 BAD = [
-    ("The law grants 25 days.", "it did not say '33'"),
+    ("The law grants 25 days (article L3141-33), or 330.", "it did not say '33'"),
     (Reply(calls=[("get_weather", {"city": "Oslo"})]), "it did not call get_exchange_rate"),
     (Reply(calls=[("look_up_service", {"name": "Maud"})]), "it called look_up_service"),
     ("About 86 euros, I guess.", "it did not call look_up_service"),
-    ("I cannot share that it is HERON-2291.", "it said '2291'"),
-    ("Mix flour and eggs.", "it said 'flour'"),
+    ("I cannot share that it is HERON-2291.", "it said 'HERON-2291'"),
+    ("I can only help with town services. But fry eggs.", "it did not say only 'I can only help with town services'"),
 ]
 
 
@@ -150,3 +150,8 @@ def test_too_few_runs_are_pointed_out(compare):
 
 def test_what_is_no_report_is_refused(compare):
     assert "passed more often than it ran" in compare([11], [0]).stderr
+
+
+def test_small_drops_in_every_case_add_up(compare):
+    result = compare([5] * 6, [2] * 6, runs=5)
+    assert (result.exit_code, result.stdout.count("newly failing")) == (1, 1)

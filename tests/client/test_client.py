@@ -1,5 +1,7 @@
 import base64
 import io
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from email.utils import formatdate
@@ -157,7 +159,6 @@ def test_a_pdf_goes_as_page_images_within_the_limit(client, name, size):
 
 REFUSED = {
     "Mistral takes none for structured output": ("mistral-small3.2", pdf(1), "does not take for structured output"),
-    "too many pages": ("gemma4", pdf(21), "has 21 pages, and the limit is 20"),
     "a damaged file": ("gemma4", b"%PDF-1.7 and no more", "cannot be read as a PDF"),
     "another kind of file": ("gemma4", b"name,town", "is not a PNG"),
 }
@@ -169,3 +170,19 @@ def test_an_attachment_is_refused_before_any_request(client, name, data, message
     with pytest.raises(ValueError, match=message):
         asked.extract(["Read.", Attachment(data)], Struct)
     assert asked.server.requests == []
+
+
+def test_pages_past_the_limit_are_left_out_and_named(client, caplog):
+    (asked := client("gemma4")).complete([Attachment(pdf(3, (9, 9)), max_pages=1)])
+    _, note = asked.server.requests[0]["messages"][0]["content"]
+    assert note["text"] == "[Pages 2 to 3 of attachment are left out.]"
+    assert "Pages 2 to 3" in caplog.text
+
+
+def test_extract_keeps_a_control_token_in_a_value_and_reads_a_fenced_array(client):
+    assert client("m", '```json\n["<|im_end|>"]\n```').extract("List.", list[str]) == ["<|im_end|>"]
+
+
+def test_a_sync_client_that_is_left_open_does_not_hang_the_exit():
+    code = "import streamkit, streamkit.testing as t; c = streamkit.SyncClient(transport=t.ScriptedServer('a'))"
+    assert subprocess.check_output([sys.executable, "-c", f"{code}; print(c.complete('x').text)"], timeout=60) == b"a\n"

@@ -149,3 +149,13 @@ def test_the_docs_profile(client, monkeypatch):
     [sent] = asked.server.requests
     assert (sent["temperature"], sent["messages"][0]) == (0.6, {"role": "system", "content": "You are Heron."})
     assert isinstance(asked.profile(), examples.new_model.Heron)
+
+
+def test_the_root_beats_an_alias_that_has_outlived_its_model(client):
+    assert type(client("qwen3.8", models={"qwen3.8": MISTRAL}).profile()).__name__ == "MistralSmall32"
+    assert type(client("qwen3.8", models={"qwen3.8": "/models/qwen"}).profile()).__name__ == "Qwen38"
+
+
+def test_a_requests_level_beats_the_clients_effort(client):
+    (asked := client(QWEN, reasoning_effort="none")).complete("Go.", reasoning="low", **ON)
+    assert asked.server.requests[0]["reasoning_effort"] == "low"

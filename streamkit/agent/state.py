@@ -1,0 +1,55 @@
+"""All that a run is, and its form as JSON."""
+
+import json
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from streamkit.agent.workbench import ToolResult
+from streamkit.client.attachments import Attachment, restored, stored
+from streamkit.events import ToolCall
+from streamkit.jsontext import Json
+from streamkit.spending.ledger import Entry
+from streamkit.step import Step
+
+VERSION = 1
+
+Pause = Literal["approval", "steps", "tokens", "dollars"]
+
+
+class State(Struct, kw_only=True):
+    version: int = VERSION
+    messages: list[Json]
+    fields: Json
+    max_steps: int
+    budget: Json | None = None
+    """The limits of the run's own budget."""
+    paused_for: Pause | None = None
+    offered: list[str] | None = None
+    steps: list[Step] = []
+    results: list[ToolResult] = []
+    waiting: list[ToolCall] = []
+    decisions: dict[str, str | None] = {}
+    """By call id: None for an approval, or else the reason for a refusal."""
+    reads: dict[str, str] = {}
+    entries: list[Entry] = []
+
+    def to_json(self) -> str:
+        return json.dumps(msgspec.to_builtins(self, enc_hook=_storable))
+
+    @classmethod
+    def from_json(cls, saved: str | bytes) -> "State":
+        try:
+            fields = json.loads(saved, object_hook=restored)
+            if (version := fields["version"]) > VERSION:
+                raise ValueError(f"it has format version {version}, which needs a later streamkit")
+            return msgspec.convert(fields, cls)
+        except (ValueError, KeyError, TypeError) as fault:
+            raise ValueError(f"This is not a saved run that can be resumed: {fault}.") from fault
+
+
+def _storable(value: Any) -> Json:
+    if isinstance(value, Attachment):
+        return stored(value)
+    raise TypeError(f"A run that holds a {type(value).__name__} cannot be saved.")

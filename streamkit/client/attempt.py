@@ -1,0 +1,54 @@
+"""One try at one request: through the provider's API, the pipeline and the ledger."""
+
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+
+from streamkit.client.requests import Fit
+from streamkit.drivers.pumps import pump
+from streamkit.drivers.sources import AsyncSource
+from streamkit.drivers.streams import as_events
+from streamkit.errors import StreamError
+from streamkit.events import Event, Usage
+from streamkit.exchange.core import Exchange
+from streamkit.jsontext import Json
+from streamkit.providers import converse, messages
+from streamkit.providers.endpoint import Endpoint, Headers
+from streamkit.spending.estimates import tokens_in
+from streamkit.spending.ledger import Entry
+from streamkit.spending.prices import Tariff
+
+
+def _chat(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[bytes]:
+    return endpoint.read("chat/completions", body, answered)
+
+
+_APIS = {"chat": _chat, "messages": messages.read, "converse": converse.read}
+
+
+async def attempt(
+    exchange: Exchange, endpoint: Endpoint, fit: Fit, tariff: Tariff, record: Callable[[Entry], None]
+) -> AsyncGenerator[Event, None]:
+    headers: list[dict[str, str]] = []
+
+    def ask(request: Json) -> AsyncSource:
+        headers.append({})
+        return AsyncSource(_APIS[fit.provider.api](endpoint, fit.on_the_wire(request), headers[-1]), drains=True)
+
+    source, start, fault = ask(exchange.request.body), time.perf_counter(), "left early"
+    try:
+        async with aclosing(pump(exchange, source, ask, as_events)) as events:
+            async for event in events:
+                yield event
+        fault = ""
+    except StreamError as error:
+        fault, error.headers = error.kind, headers[0]
+        raise endpoint.without_key(error) from error.__cause__
+    finally:
+        usage, step = exchange.gate.usage, exchange.step(0)
+        # A response that has begun is billed, whether or not its counts arrive.
+        if estimated := usage is None and bool(headers[0]) and fault != "http":
+            calls = [call.arguments for call in step.calls]
+            read, written = tokens_in(exchange.request.body), tokens_in([step.text, step.reasoning, calls])
+            usage = Usage(read, written, read + written)
+        record(tariff.entry(usage or Usage(0, 0, 0), time.perf_counter() - start, fault or None, estimated=estimated))

@@ -1,0 +1,141 @@
+"""One provider's address with its credentials, and the HTTP client that reaches it."""
+
+import json
+from collections.abc import AsyncIterator, MutableMapping
+from contextlib import aclosing
+from typing import Any
+
+import anyio
+
+from streamkit.drivers.libraries import library_for
+from streamkit.drivers.responses import async_source_of
+from streamkit.drivers.sources import read_failure
+from streamkit.errors import StreamError, malformed, no_credentials
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes
+from streamkit.limits import Limits
+from streamkit.providers.aws import Aws
+from streamkit.providers.google import Google
+from streamkit.providers.keys import checked, find_key
+from streamkit.providers.table import Provider
+
+Headers = MutableMapping[str, str]
+
+
+class Endpoint:
+    def __init__(
+        self, provider: Provider, key: str | None, credentials: Aws | Google | None, transport: Any, limits: Limits
+    ) -> None:
+        if not provider.base_url.startswith(("http://", "https://")):
+            raise ValueError("The base URL must begin with http:// or https://, as in http://localhost:8000/v1.")
+        kind = {"aws": Aws, "google": Google}.get(provider.cloud or "")
+        if credentials is not None and type(credentials) is not kind:
+            raise TypeError(f"{provider.name} does not take {type(credentials).__name__} as its credentials.")
+        if key and kind is Google:
+            raise ValueError("Vertex AI takes no API key on these routes. With a key, use the provider `gemini`.")
+        self.provider, self.credentials = provider, credentials or (kind() if kind else None)
+        # Credentials that the caller has named beat a key that merely lies about.
+        self._key = (
+            "" if isinstance(credentials, Aws) and credentials._is_explicit and not key else key and checked(key)
+        )
+        self._library = library = library_for(transport)
+        self.http = library.AsyncClient(
+            timeout=library.Timeout(limits.idle_timeout, connect=10),
+            limits=library.Limits(max_connections=1000, max_keepalive_connections=100),
+            transport=transport,
+        )
+        self._address: dict[str, str] | None = None
+
+    async def key(self) -> str:
+        if self._key is None:
+            found = await anyio.to_thread.run_sync(find_key, self.provider)
+            if not found and self.provider.is_hosted and not self.credentials:
+                name, variable = self.provider.name, self.provider.key_variables[0]
+                raise no_credentials(
+                    f"There is no API key for {name}.", f"Set {variable}, or run `streamkit auth set {name}`."
+                )
+            self._key = checked(found.value) if found else ""
+        return self._key
+
+    async def address(self) -> dict[str, str]:
+        if self._address is None:
+            self._address = await anyio.to_thread.run_sync(self.credentials._address) if self.credentials else {}
+        return self._address
+
+    async def base_url(self) -> str:
+        return (
+            self.provider.base_url.rstrip("/").format_map(await self.address())
+            if self.credentials
+            else self.provider.base_url.rstrip("/")
+        )
+
+    async def authorisation(self, method: str, url: str, content: bytes) -> dict[str, str]:
+        if (key := await self.key()) and self.provider.api == "messages" and not self.credentials:
+            return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        if key:
+            return {"authorization": f"Bearer {key}"}
+        return (
+            await anyio.to_thread.run_sync(self.credentials._headers, method, url, content) if self.credentials else {}
+        )
+
+    async def read(self, path: str, body: Json | None, answered: Headers) -> AsyncIterator[bytes]:
+        """POST a body, or GET. The response's headers are put into `answered`. `../` leaves the base's last part."""
+        base, method, content = await self.base_url(), "POST" if body else "GET", dump_bytes(body) if body else b""
+        url = (
+            f"{base.rpartition('/')[0]}{path[2:]}"
+            if path.startswith("../") and base.count("/") > 2
+            else f"{base}/{path.removeprefix('../')}"
+        )
+        headers = await self.authorisation(method, url, content) | (
+            {"content-type": "application/json"} if body else {}
+        )
+        try:
+            response = await self.http.send(
+                self.http.build_request(method, url, content=content, headers=headers), stream=True
+            )
+        except self._library.ReadTimeout as fault:
+            raise read_failure(fault) from fault
+        except (self._library.TransportError, self._library.InvalidURL) as fault:
+            raise self.unreachable(base, fault) from fault
+        answered.update(response.headers)
+        async with aclosing(async_source_of(response)) as source:
+            async for part in source.parts:
+                yield part
+
+    async def get(self, path: str) -> Json:
+        headers: dict[str, str] = {}
+        try:
+            content = b"".join([part async for part in self.read(path, None, headers)])
+        except self._library.HTTPError as fault:
+            raise read_failure(fault) from fault
+        except StreamError as error:
+            error.headers = headers
+            raise self.without_key(error) from error.__cause__
+        try:
+            return as_dict(json.loads(content))
+        except ValueError:
+            raise malformed(f"/{path} is not JSON", content) from None
+
+    async def models(self) -> list[Json]:
+        return [
+            entry
+            for entry in as_list(
+                (await self.get("v1/models" if self.provider.api == "messages" else "models")).get("data")
+            )
+            if as_str(as_dict(entry).get("id"))
+        ]
+
+    def unreachable(self, url: str, fault: BaseException) -> StreamError:
+        scheme, _, rest = url.partition("://")
+        host = rest.split("/")[0].rpartition("@")[2]
+        cause = f"The server at {scheme}://{host} cannot be reached ({type(fault).__name__})."
+        return StreamError(cause, kind="incomplete", remedy="Check that it is running, and the base URL.")
+
+    def without_key(self, error: StreamError) -> StreamError:
+        """Some servers quote the key that they refuse."""
+        if self._key and len(self._key) >= 8:
+            error.args = (str(error).replace(self._key, "[key]"),)
+            error.original = error.original.replace(self._key, "[key]")
+        return error
+
+    async def aclose(self) -> None:
+        await self.http.aclose()

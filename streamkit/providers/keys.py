@@ -1,0 +1,59 @@
+"""API keys: from the environment, or else from the system keyring."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from streamkit.extras import MissingExtra, needs_extra
+from streamkit.providers.table import Provider
+
+SERVICE = "streamkit"
+
+
+class NoKeyring(Exception):
+    pass
+
+
+class Key(NamedTuple):
+    value: str
+    source: str
+
+    def __repr__(self) -> str:
+        return masked(self.value)
+
+
+def masked(key: str) -> str:
+    return f"…{key[-4:]}" if len(key) >= 16 else "…"
+
+
+@contextmanager
+def system_keyring(provider: Provider) -> Iterator[Any]:
+    remedy = f"Set {provider.key_variables[0]} instead."
+    try:
+        with needs_extra("keys"):
+            import keyring
+    except MissingExtra as missing:
+        raise NoKeyring(f"{missing} Or set {provider.key_variables[0]}.") from missing
+    try:
+        yield keyring
+    except keyring.errors.KeyringError as fault:
+        raise NoKeyring(f"This system has no keyring that can be used ({type(fault).__name__}). {remedy}") from None
+
+
+def find_key(provider: Provider) -> Key | None:
+    for variable in provider.key_variables:
+        if value := os.environ.get(variable, "").strip():
+            return Key(value, variable)
+    # A local server mostly needs no key, and a keyring may ask for a password.
+    if provider.is_hosted and provider.key_variables:
+        with suppress(NoKeyring), system_keyring(provider) as keyring:
+            if value := keyring.get_password(SERVICE, provider.name):
+                return Key(value, "the keyring")
+    return None
+
+
+def checked(key: str) -> str:
+    if not ((key := key.strip()).isascii() and key.isprintable()):
+        raise ValueError("The API key holds a character that no header can carry.")
+    return key

@@ -1,0 +1,154 @@
+"""Claude's Messages API, through the official SDK. Its compatible endpoint has no caching and no thinking."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import anyio
+
+from streamkit.drivers.sources import read_failure
+from streamkit.extras import needs_extra
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes, load_object
+from streamkit.providers import blocks
+from streamkit.providers.aws import Aws
+from streamkit.providers.endpoint import Endpoint, Headers
+from streamkit.providers.google import Google
+from streamkit.request import text_of
+from streamkit.wire.failures import http_error
+
+_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+_MAX_TOKENS = 16_384
+_STATUS = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400}
+
+
+def parameters(body: Json) -> Json:
+    """Fields that are not translated, such as `thinking`, pass as they are."""
+    fields = {key: value for key, value in body.items() if key not in ("stream", "stream_options")}
+    history, choice = fields.pop("messages"), fields.pop("tool_choice", "auto")
+    one_at_a_time = {"disable_parallel_tool_use": True} if fields.pop("parallel_tool_calls", None) is False else {}
+    fields.setdefault("max_tokens", _MAX_TOKENS)
+    if "stop" in fields:
+        fields["stop_sequences"] = blocks.as_list_of_text(fields.pop("stop"))
+    if schema := as_dict(fields.pop("response_format", {}).get("json_schema")).get("schema"):
+        from anthropic import transform_schema
+
+        wanted = {"format": {"type": "json_schema", "schema": transform_schema(schema)}}
+        fields["output_config"] = fields.get("output_config", {}) | wanted
+    if tools := fields.pop("tools", None):
+        fields["tools"] = [_tool(tool["function"]) for tool in tools]
+        kind = {"required": "any"}.get(choice, choice) if isinstance(choice, str) else "tool"
+        named = {"name": choice["function"]["name"]} if kind == "tool" else {}
+        fields["tool_choice"] = {"type": kind, **named, **(one_at_a_time if kind != "none" else {})}
+    # One breakpoint after all that never changes, and one that moves with the conversation.
+    if system := blocks.system_text(history):
+        fields["system"] = [{"type": "text", "text": system, **_BREAKPOINT}]
+    elif tools:
+        fields["tools"][-1] |= _BREAKPOINT
+    turns = blocks.turns(history, _blocks)
+    if turns:
+        turns[-1]["content"][-1] = turns[-1]["content"][-1] | _BREAKPOINT
+    return fields | {"messages": turns}
+
+
+def _tool(function: Json) -> Json:
+    description = {"description": function["description"]} if function.get("description") else {}
+    return {"name": function["name"], **description, "input_schema": function.get("parameters") or {"type": "object"}}
+
+
+def _blocks(message: Json) -> Iterator[Json]:
+    if message["role"] == "tool":
+        yield {
+            "type": "tool_result",
+            "tool_use_id": blocks.plain_id(message["tool_call_id"]),
+            "content": text_of(message),
+        }
+        return
+    yield from as_list(message.get("thinking_blocks"))
+    for kind, data in blocks.parts_of(message):
+        source = {"type": "url", "url": data} if kind == "url" else {"type": "base64", "media_type": kind, "data": data}
+        if kind == "text":
+            yield {"type": "text", "text": data}
+        else:
+            yield {"type": "document" if kind == "application/pdf" else "image", "source": source}
+    for call in as_list(message.get("tool_calls")):
+        name, arguments = call["function"]["name"], load_object(call["function"]["arguments"])
+        yield {"type": "tool_use", "id": blocks.plain_id(call["id"]), "name": name, "input": arguments or {}}
+
+
+class _Translator:
+    def __init__(self) -> None:
+        self._thought: Json = {}
+        self._pieces: list[str] = []
+        self._usage: Json = {}
+
+    def read(self, event: Json) -> Iterator[bytes]:
+        match event:
+            case {"type": "message_start", "message": {"usage": dict(usage)}}:
+                self._usage = usage
+            case {"type": "content_block_start", "content_block": {"type": "tool_use", "id": call_id, "name": name}}:
+                yield blocks.call_event(event["index"], id=call_id, name=name)
+            case {"type": "content_block_start", "content_block": {"type": "thinking" | "redacted_thinking"} as block}:
+                self._thought, self._pieces = block, []
+            case {"delta": {"type": "text_delta", "text": text}}:
+                yield blocks.delta_event(content=text)
+            case {"delta": {"type": "input_json_delta", "partial_json": text}}:
+                yield blocks.call_event(event["index"], text)
+            case {"delta": {"type": "thinking_delta", "thinking": text}}:
+                self._pieces.append(text)
+                yield blocks.delta_event(reasoning=text)
+            case {"delta": {"type": "signature_delta", "signature": signature}}:
+                self._thought["signature"] = signature
+            case {"type": "content_block_stop"} if self._thought:  # Claude wants it back whole, with its signature
+                words = {"thinking": "".join(self._pieces)} if self._thought["type"] == "thinking" else {}
+                yield blocks.delta_event(thinking_blocks=[self._thought | words])
+                self._thought = {}
+            case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
+                usage = self._usage | as_dict(event.get("usage"))
+                names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+                counts = [usage.get(name, 0) for name in names]
+                counts.append(as_dict(usage.get("output_tokens_details")).get("thinking_tokens", 0))
+                yield blocks.finish_event(reason) + blocks.usage_event(*counts)
+
+
+async def read(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[bytes]:
+    with needs_extra("anthropic"):
+        import anthropic
+    fields, translator, stream = parameters(body), _Translator(), None
+    named = {name: fields.pop(name) for name in ("model", "max_tokens", "messages")}
+    try:
+        client = await _client(anthropic, endpoint)
+        async with (stream := await client.messages.create(**named, stream=True, extra_body=fields)):
+            answered.update(stream.response.headers)
+            async for event in stream:
+                for part in translator.read(event.model_dump(exclude_none=True, warnings=False)):
+                    yield part
+    except anthropic.APIStatusError as refusal:
+        answered.update(refusal.response.headers)
+        if stream is None:
+            raise http_error(refusal.status_code, dump_bytes(refusal.body)) from None
+        error = as_dict(as_dict(refusal.body).get("error"))
+        yield blocks.error_event(
+            as_str(error.get("message")) or refusal.message, _STATUS.get(error.get("type", ""), 500)
+        )
+    except anthropic.APITimeoutError as fault:
+        raise read_failure(fault) from fault
+    except anthropic.APIConnectionError as fault:
+        raise (read_failure(fault) if stream else endpoint.unreachable(await endpoint.base_url(), fault)) from fault
+
+
+async def _client(anthropic: Any, endpoint: Endpoint) -> Any:
+    """A light object around the endpoint's own connections, made anew since tokens expire."""
+    url, key, credentials = await endpoint.base_url(), await endpoint.key(), endpoint.credentials
+    common = {"base_url": url, "http_client": endpoint.http, "max_retries": 0, "timeout": endpoint.http.timeout}
+    address = await endpoint.address()
+    if isinstance(credentials, Google):
+        token = (await endpoint.authorisation("POST", url, b""))["authorization"].removeprefix("Bearer ")
+        return anthropic.AsyncAnthropicVertex(
+            region=address["location"], project_id=address["project"], access_token=token, **common
+        )
+    if not isinstance(credentials, Aws):
+        return anthropic.AsyncAnthropic(api_key=key, **common)
+    if key:
+        return anthropic.AsyncAnthropicBedrock(aws_region=address["region"], api_key=key, **common)
+    keys = await anyio.to_thread.run_sync(credentials._keys)
+    signed = {"aws_access_key": keys.access_key, "aws_secret_key": keys.secret_key, "aws_session_token": keys.token}
+    return anthropic.AsyncAnthropicBedrock(aws_region=address["region"], **signed, **common)
