@@ -59,7 +59,7 @@ class Cursor:
     def run(self, characters: re.Pattern[str]) -> str:
         """Take a run of characters, perhaps empty. The pattern must have the form `[...]*`."""
         start, end = characters.match(self.text, self.position).span()  # type: ignore[union-attr]
-        if end == len(self.text) and not self.ended:
+        if end == len(self.text) and (not self.ended or (self.cut and end > start)):
             raise NotYet
         self.position = end
         return self.text[start:end]

@@ -69,7 +69,9 @@ class Reader:
             return None
         self.last_string = cursor.position
         if quote in _VERBATIM:
-            return cursor.until(_VERBATIM[quote])
+            text = cursor.until(_VERBATIM[quote])
+            self.last_string = cursor.position  # a token leaves no doubt
+            return text
         if not (match := _STRING_BODY[quote].match(cursor.text, cursor.position)):
             raise NotYet
         cursor.position = match.end()

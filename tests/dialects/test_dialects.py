@@ -121,6 +121,13 @@ def test_where_values_end(written, arguments):
     assert found == arguments
 
 
-def test_a_closer_in_a_value_that_is_cut_does_not_end_it():
-    error = failure(sse("<function=get_weather>\n<parameter=city>\n</tool_call> a\n</para", finish="length"))
+@pytest.mark.parametrize(
+    "written",
+    [
+        "<function=get_weather>\n<parameter=city>\n</tool_call> a\n</para",
+        '<|tool_call>call:get_weather{city:<|"|><tool_call|> a<|"|>,days',
+    ],
+)
+def test_a_closer_in_a_value_does_not_end_a_call_that_is_cut(written):
+    error = failure(sse(written, finish="length"))
     assert (error.kind, error.partial.text) == ("truncated_call", "")

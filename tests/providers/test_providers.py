@@ -209,7 +209,8 @@ def test_a_profiles_signature_covers_the_very_bytes_that_are_sent(server):
 def test_a_role_is_assumed(server, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", server.url)
     keys = "<AccessKeyId>ASIAROLE</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>"
-    result = f"<AssumeRoleResult><Credentials>{keys}<Expiration>2099-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult>"
+    keys += "<Expiration>2099-01-01T00:00:00Z</Expiration>"
+    result = f"<AssumeRoleResult><Credentials>{keys}</Credentials></AssumeRoleResult>"
     server.answers = [(200, {}, f"<AssumeRoleResponse>{result}</AssumeRoleResponse>".encode())]
     role = Aws(region="eu-west-3", access_key="AKIAMADEUP", secret_key="s", role_arn="arn:aws:iam::123456789012:role/r")
     sent = ask(server, "bedrock:qwen.qwen3-32b", credentials=role)
