@@ -12,7 +12,7 @@ from streamkit.checks.bench.server import Server
 from streamkit.checks.bench.waves import Bench, Turn, Wave
 from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
-from streamkit.testing import server as scripted
+from streamkit.testing.server import listening
 from tests.support import CALL, LYON, sse
 
 ONCE = ("--requests", "1", "--concurrency", "1")
@@ -42,10 +42,10 @@ def serve():
         if servers:
             await servers[-1](scope, receive, send)
 
-    with scripted.listening(app) as address:
+    with listening(app) as address:
 
-        def serve(*replies):
-            servers.append(ScriptedServer(*replies))
+        def serve(*replies, **options):
+            servers.append(ScriptedServer(*replies, **options))
             return servers[-1], ("--url", f"{address}/v1")
 
         yield serve
@@ -147,9 +147,8 @@ def test_no_server_exits_2(bench, options):
     assert (result.exit_code, "connection to the server failed" in result.output) == (2, True)
 
 
-def test_several_models_need_a_choice(bench, serve, monkeypatch):
-    monkeypatch.setattr(scripted, "_MODELS", Reply(body=b'{"data": [{"id": "a"}, {"id": "b"}]}'))
-    result, _ = bench(*serve(WORDS)[1])
+def test_several_models_need_a_choice(bench, serve):
+    result, _ = bench(*serve(WORDS, models={"a": "a", "b": "b"})[1])
     assert (result.exit_code, "2 models (a, b). Pass --model." in result.output) == (2, True)
 
 
