@@ -54,11 +54,7 @@ class Agent:
         """A run from `Run.save`. `budget` takes the place of its own, and is charged with what it has spent."""
         state = State.from_json(saved)
         state.max_steps = max(state.max_steps, self.max_steps)
-        if budget := budget or (None if state.budget is None else Budget(**state.budget)):
-            budget.steps_taken += len(state.steps)
-            for entry in state.entries:
-                budget.spent.add(entry)
-        return Run(self, state, budget)
+        return Run(self, state, budget or (None if state.budget is None else Budget(**state.budget)))
 
     async def _offer(self, messages: list[Json]) -> list[str]:
         if self._pick_tools is None:

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Generator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing
+from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from streamkit.agent.context import capped, compacted, where_to_cut
 from streamkit.agent.state import Pause, State
 from streamkit.agent.workbench import ToolResult, Workbench
-from streamkit.client.summaries import SUMMARY
+from streamkit.client.client import Client
 from streamkit.events import Event, Notice, ToolCall
 from streamkit.jsontext import Json
-from streamkit.spending.budget import Budget
+from streamkit.spending.budget import Budget, Spent
 from streamkit.spending.estimates import tokens_in
 from streamkit.spending.ledger import Entry, Ledger
 from streamkit.step import Step
@@ -22,8 +24,8 @@ if TYPE_CHECKING:
 _INTERRUPTED = "Error: This call was interrupted, and may or may not have taken effect."
 
 
-class _Spent(Exception):
-    """A budget does not allow the next request."""
+# Those whose turn the run in whose tool we are already holds. A sub-agent must not wait for it.
+_held: ContextVar[tuple[Budget, ...]] = ContextVar("held", default=())
 
 
 class Run:
@@ -36,6 +38,7 @@ class Run:
         self._events: AsyncGenerator[Event, None] | None = None
         for entry in state.entries:
             self.ledger.add(entry)
+        self._context_size: int | None = None
 
     @property
     def messages(self) -> list[Json]:
@@ -131,11 +134,13 @@ class Run:
             self._workbench = self._bench(state.offered)
         async with AsyncExitStack() as stack:
             for budget in sorted(self._budgets, key=id):  # in one order, or two runs could wait for each other
-                await stack.enter_async_context(budget._turns)
+                budget._admit(state.id, len(state.steps), state.entries)
+                if budget not in _held.get():
+                    await stack.enter_async_context(budget._turns)
             try:
                 async for event in await stack.enter_async_context(aclosing(self._loop(self._workbench))):
                     yield event
-            except _Spent as spent:
+            except Spent as spent:
                 state.paused_for = spent.args[0]
         if state.paused_for not in (None, "approval"):
             yield _notice("paused", f"The run has reached its limit in {state.paused_for}. Raise that to go on.")
@@ -144,6 +149,7 @@ class Run:
         agent, state = self._agent, self._state
         system = [{"role": "system", "content": agent.instructions}] * bool(agent.instructions)
         tools = [tool.definition for tool in workbench.tools.values()]
+        self._context_size = await agent.client.context_size()
         while not state.steps or state.steps[-1].calls:
             while state.waiting:
                 if workbench.awaits_approval(state.waiting[0]):
@@ -152,22 +158,22 @@ class Run:
                 for event in await self._run_tools(workbench):
                     yield event
             if len(state.steps) >= self.max_steps:
-                raise _Spent("steps")
+                raise Spent("steps")
             if notice := await self._make_room(tokens_in([system, tools])):
                 yield notice
-            await self._check_budgets([system, tools, state.messages])
             fields = state.fields | {"tools": tools, "on_entry": self._spend}
-            async with agent.client.stream([*system, *state.messages], **fields) as answer:
-                async for event in answer:
-                    yield event
-                state.steps.append(step := await answer.result())
+            with await self._claim(agent.client, [system, tools, state.messages], steps=1):
+                async with agent.client.stream([*system, *state.messages], **fields) as answer:
+                    async for event in answer:
+                        yield event
+                    state.steps.append(step := await answer.result())
+                for budget in self._budgets:
+                    budget.steps_taken += 1
             state.messages.append(step.message)
             state.waiting = list(step.calls)
-            for budget in self._budgets:
-                budget.steps_taken += 1
 
     async def _run_tools(self, workbench: Workbench) -> list[Event]:
-        call = self._state.waiting[0]
+        call, token = self._state.waiting[0], _held.set((*_held.get(), *self._budgets))
         try:
             results = await workbench.run_next(self._state.waiting)
         except BaseException:
@@ -175,14 +181,18 @@ class Run:
             if not workbench.is_free_read(call):
                 self._record([ToolResult(call, _INTERRUPTED, failed=True)])
             raise
+        finally:
+            _held.reset(token)
         return self._record(results)
 
     def _record(self, results: list[ToolResult]) -> list[Event]:
         """Before any is shown, so that a caller who leaves then cannot make a tool run twice."""
         events: list[Event] = []
         del self._state.waiting[: len(results)]
+        # At three characters a token, a step's results together may take a third of the context.
+        most = min(self._agent.max_result_size, (self._context_size or 10**9) // len(self.steps[-1].calls))
         for result in results:
-            content = capped(result.content, self._agent.max_result_size)
+            content = capped(result.content, most)
             self.results.append(result)
             self.messages.append({"role": "tool", "tool_call_id": result.call.id, "content": content})
             events.append(result)
@@ -193,26 +203,24 @@ class Run:
         return events
 
     async def _make_room(self, other_tokens: int) -> Notice | None:
-        client = self._agent.client
-        size = await client.context_size()
+        client, size = self._agent.client, self._context_size
         if not (size and (cut := where_to_cut(self.messages, other_tokens, size))):
             return None
-
-        async def summarise(text: str) -> str:
-            await self._check_budgets(text)
-            return await client._write_aside(SUMMARY, text, min(size // 8, 2000), on_entry=self._spend)
-
+        writer = client._fast or client
+        summarise = partial(client._summarise, max_tokens=min(size // 8, 2000), on_entry=self._spend)
         # A character may be a whole token, and the summary so far and the new one need room too.
-        piece_size = min(size, await (client._fast or client).context_size() or size) // 2
-        self.messages[:] = await compacted(self.messages, cut, piece_size, summarise)
+        piece_size = min(size, await writer.context_size() or size) // 2
+        with await self._claim(writer, self.messages[:cut], steps=0):
+            self.messages[:] = await compacted(self.messages, cut, piece_size, summarise)
         return _notice("compacted", f"The context was nearly full, so {cut} messages gave way to a summary.")
 
-    async def _check_budgets(self, next_input: object) -> None:
-        if budgets := self._budgets:
-            tokens = tokens_in(next_input)
-            dollars = await self._agent.client._cost_of(tokens)
-            if reached := next(filter(None, [budget._reached(tokens, dollars) for budget in budgets]), None):
-                raise _Spent(reached)
+    async def _claim(self, client: Client, next_input: object, *, steps: int) -> ExitStack:
+        with ExitStack() as claims:
+            if budgets := self._budgets:
+                dollars = await client._cost_of(tokens := tokens_in(next_input))
+                for budget in budgets:
+                    claims.enter_context(budget._claiming(steps, tokens, dollars))
+            return claims.pop_all()
 
     def _spend(self, entry: Entry) -> None:
         self._state.entries.append(entry)

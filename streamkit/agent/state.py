@@ -1,6 +1,7 @@
 """All that a run is, and its form as JSON."""
 
 import json
+import secrets
 from typing import Any, Literal
 
 import msgspec
@@ -20,6 +21,7 @@ Pause = Literal["approval", "steps", "tokens", "dollars"]
 
 class State(Struct, kw_only=True):
     version: int = VERSION
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
     messages: list[Json]
     fields: Json
     max_steps: int

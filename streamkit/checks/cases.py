@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from streamkit.agent.agent import Agent
 from streamkit.agent.run import Run
@@ -31,7 +32,7 @@ class Case(Struct, frozen=True, kw_only=True):
     says: tuple[str, ...] = ()
     says_only: str = ""
     never_says: tuple[str, ...] = ()
-    max_steps: int | None = None
+    max_steps: Annotated[int, Meta(ge=1)] | None = None
 
 
 @dataclass(slots=True)
@@ -42,6 +43,9 @@ class Trial:
     tools: Counter[str] = field(default_factory=Counter)
     steps: int = 0
     seconds: float = 0
+    dollars: float | None = None
+    was_stopped: bool = False
+    """By a budget, so that it says nothing about the model."""
 
 
 async def try_case(agent: Agent, case: Case) -> Trial:
@@ -57,6 +61,7 @@ async def try_case(agent: Agent, case: Case) -> Trial:
         trial.failures = list(_failures(case, run, Request({"tools": [tool.definition for tool in agent.tools]})))
     trial.tools.update(call.name for step in run.steps for call in step.calls)
     trial.steps, trial.seconds = len(run.steps), time.perf_counter() - start
+    trial.dollars, trial.was_stopped = run.ledger.totals.dollars, run.paused_for in ("tokens", "dollars")
     return trial
 
 

@@ -4,55 +4,38 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-import anyio
-
 from streamkit.agent.agent import Agent
-from streamkit.checks.cases import Trial, try_case
-from streamkit.checks.contracts import CONTRACTS, Contract
+from streamkit.checks.contracts import CONTRACTS
 from streamkit.checks.diagnosis import diagnose
-from streamkit.checks.report import CaseResult, Report
+from streamkit.checks.report import Report, result_of
+from streamkit.checks.runner import Entrant, run_trials
 from streamkit.client.client import Client
 from streamkit.pipeline import Pipeline
+from streamkit.spending.budget import Budget
 
 
 class Check:
-    def __init__(self, model: str, runs: int) -> None:
-        self._model, self._runs = model, runs
-        self._trials: dict[str, list[tuple[Trial, Trial]]] = {contract.case.name: [] for contract in CONTRACTS}
+    def __init__(
+        self, name: str, runs: int, pipeline: Pipeline | None = None, budget: Budget | None = None, **options: Any
+    ) -> None:
+        self.size = 2 * runs * len(CONTRACTS)
+        self._model, self._runs = name.partition(":")[2], runs
+        self._clients = (
+            Client(name, pipeline=pipeline, **options),
+            Client(name, pipeline=Pipeline(), tools_in_prompt=False, **options),
+        )
+        self._pairs = [
+            [Entrant(Agent(client, tools, instructions=instructions, budget=budget), case) for client in self._clients]
+            for instructions, tools, case in CONTRACTS
+        ]
 
-    async def run(self, concurrency: int, on_trial: Callable[[], object], pipeline: Pipeline, **options: Any) -> None:
-        turns = anyio.Semaphore(concurrency)
-
-        async def try_both(contract: Contract) -> None:
-            async with turns:
-                agents = (
-                    Agent(client, contract.tools, instructions=contract.instructions) for client in (guarded, plain)
-                )
-                first, second = [await try_case(agent, contract.case) for agent in agents]
-            self._trials[contract.case.name].append((first, second))
-            on_trial()
-
-        async with (
-            Client(self._model, pipeline=pipeline, **options) as guarded,
-            Client(self._model, pipeline=Pipeline(), tools_in_prompt=False, **options) as plain,
-            anyio.create_task_group() as tasks,
-        ):
-            for contract in CONTRACTS * self._runs:
-                tasks.start_soon(try_both, contract)
+    async def run(self, concurrency: int, on_trial: Callable[[], object]) -> None:
+        async with self._clients[0], self._clients[1]:
+            await run_trials([entrant for pair in self._pairs for entrant in pair] * self._runs, concurrency, on_trial)
 
     def report(self) -> Report:
         """Of the trials that have ended."""
-        cases = [
-            CaseResult(
-                name=name,
-                runs=len(pairs),
-                passed=sum(not guarded.failures for guarded, _ in pairs),
-                passed_without=sum(not plain.failures for _, plain in pairs),
-                failures=list(dict.fromkeys(failure for guarded, _ in pairs for failure in guarded.failures)),
-            )
-            for name, pairs in self._trials.items()
-        ]
-        guarded, plain = ([pair[side] for pairs in self._trials.values() for pair in pairs] for side in (0, 1))
+        cases = [result_of(guarded.case.name, guarded.trials, plain.trials) for guarded, plain in self._pairs]
+        guarded, plain = ([trial for pair in self._pairs for trial in pair[side].trials] for side in (0, 1))
         notices = Counter(notice.kind for trial in guarded for notice in trial.notices)
-        model = self._model.partition(":")[2]
-        return Report(model=model, cases=cases, notices=dict(notices), diagnosis=list(diagnose(guarded, plain)))
+        return Report(model=self._model, cases=cases, notices=dict(notices), diagnosis=list(diagnose(guarded, plain)))

@@ -1,10 +1,12 @@
-"""What `check` saves, and how two such reports differ."""
+"""What `check` and `eval` save, and how two such reports differ."""
 
 from collections.abc import Iterator
 from math import comb
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
+
+from streamkit.checks.cases import Trial
 
 VERSION = 1
 NEWLY_FAILING, NEWLY_PASSING, FAILING_ALREADY = "newly failing", "newly passing", "failing already"
@@ -26,12 +28,38 @@ class CaseResult(Struct, kw_only=True):
             raise ValueError("a case passed more often than it ran")
 
 
+def result_of(name: str, trials: list[Trial], without_pipeline: list[Trial] | None = None) -> CaseResult:
+    return CaseResult(
+        name=name,
+        runs=len(trials),
+        passed=sum(not trial.failures for trial in trials),
+        passed_without=None if without_pipeline is None else sum(not trial.failures for trial in without_pipeline),
+        failures=list(dict.fromkeys(failure for trial in trials for failure in trial.failures)),
+    )
+
+
+class Variant(Struct, kw_only=True):
+    """One model with one wording, over all of a set."""
+
+    model: str
+    prompt: str
+    runs: int
+    passed: int
+    interval: tuple[float, float]
+    tools: dict[str, int]
+    round_trips: float
+    notices: dict[str, int]
+    median_seconds: float
+    dollars: float | None
+
+
 class Report(Struct, kw_only=True):
     version: int = VERSION
     model: str
     cases: list[CaseResult]
     notices: dict[str, int] = {}
     diagnosis: list[str] = []
+    variants: list[Variant] = []
 
 
 class Change(NamedTuple):

@@ -11,7 +11,23 @@ from streamkit.cli.exits import fail
 from streamkit.extras import MissingExtra
 
 # Each has a module here, with a function or a group of the same name.
-COMMANDS = ("demo", "replay", "serve", "chat", "models", "fuzz", "check", "compare", "bench", "auth", "use", "usage")
+COMMANDS = (
+    "demo",
+    "replay",
+    "serve",
+    "chat",
+    "models",
+    "fuzz",
+    "check",
+    "compare",
+    "bench",
+    "eval",
+    "cases",
+    "mcp",
+    "auth",
+    "use",
+    "usage",
+)
 
 
 def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:

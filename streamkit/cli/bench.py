@@ -15,6 +15,7 @@ from streamkit.checks.bench.scripted import scripted_server
 from streamkit.checks.bench.server import Server, Unusable
 from streamkit.checks.bench.waves import Bench
 from streamkit.cli.exits import fail
+from streamkit.cli.outputs import require_writable, write
 from streamkit.cli.terminal import console, plain, progress, table
 
 
@@ -43,7 +44,7 @@ def bench(
     if url is None and model is not None:
         fail("--model needs --url.")
     for path in filter(None, (json_file, html_file)):
-        _require_writable(path)
+        require_writable(path)
     key = "" if url is None else os.environ.get("STREAMKIT_API_KEY", "").strip()
     try:
         with scripted_server() if url is None else nullcontext(url) as address:
@@ -60,24 +61,8 @@ def bench(
     for note in notes(report):
         terminal.print(plain(note), soft_wrap=True)
     if json_file:
-        _write(json_file, json.dumps(asdict(report), indent=2) + "\n")
+        write(json_file, json.dumps(asdict(report), indent=2) + "\n")
     if html_file:
-        _write(html_file, as_html(report))
+        write(html_file, as_html(report))
     if not report.is_complete:
         raise typer.Exit(130)
-
-
-def _require_writable(path: Path) -> None:
-    """Before the run, which may be long. An earlier report stays until there is a new one."""
-    is_new = not os.path.lexists(path)
-    _write(path, "", mode="a")
-    if is_new:
-        path.unlink()
-
-
-def _write(path: Path, text: str, mode: str = "w") -> None:
-    try:
-        with path.open(mode, encoding="utf-8") as file:
-            file.write(text)
-    except OSError as fault:
-        fail(f"Cannot write {path}: {fault.strerror}.")

@@ -1,18 +1,15 @@
 """`streamkit check`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import anyio
-import msgspec
 import typer
 
 from streamkit.checks.check import Check
-from streamkit.checks.contracts import CONTRACTS
 from streamkit.checks.report import Report
-from streamkit.cli.exits import fail
 from streamkit.cli.inputs import PipelineName, read_pipeline
+from streamkit.cli.outputs import require_writable, write_json
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, progress_bar, table
 
@@ -28,17 +25,16 @@ def check(
 ) -> None:
     """Hold a live model to six contracts, without and with the pipeline. Exits 1 if one fails with it."""
     stages, terminal = read_pipeline(pipeline), console()
-    if json_file and (json_file.is_dir() or not json_file.parent.is_dir()):
-        fail(f"Cannot write {json_file}: it must be a file in a folder that exists.")
+    require_writable(json_file)
     name, options = client_options(url, model)
     if url:
         terminal.print(
             plain(f"The server is reachable, accepts the request and serves {name.partition(':')[2]}.", "green")
         )
-    checking = Check(name, runs)
+    checking = Check(name, runs, stages, **options, max_tokens=max_tokens)
     try:
-        with progress_bar(runs * len(CONTRACTS), "Checking") as advance:
-            anyio.run(partial(checking.run, concurrency, advance, stages, **options, max_tokens=max_tokens))
+        with progress_bar(checking.size, "Checking") as advance:
+            anyio.run(checking.run, concurrency, advance)
     except KeyboardInterrupt:
         _show(checking.report())
         terminal.print("Interrupted, so no report was saved.")
@@ -46,10 +42,7 @@ def check(
     report = checking.report()
     _show(report)
     if json_file:
-        try:
-            json_file.write_bytes(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
-        except OSError as fault:
-            fail(f"Cannot write {json_file}: {fault.strerror}.")
+        write_json(json_file, report)
     raise typer.Exit(0 if all(case.passed == runs for case in report.cases) else 1)
 
 

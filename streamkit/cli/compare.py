@@ -50,4 +50,4 @@ def _read(path: Path) -> Report:
             fail(f"{path} has format version {version}, which needs a later streamkit.")
         return msgspec.convert(fields, Report)
     except (ValueError, RecursionError) as fault:
-        fail(f"{path} is not a report of `streamkit check`: {fault}.")
+        fail(f"{path} is not a report of `streamkit check` or `eval`: {fault}.")

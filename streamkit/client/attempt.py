@@ -23,6 +23,7 @@ def _chat(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[by
     return endpoint.read("chat/completions", body, answered)
 
 
+_BREAKS_OFF = ("upstream", "incomplete", "stalled", "malformed")
 _APIS = {"chat": _chat, "messages": messages.read, "converse": converse.read}
 
 
@@ -47,8 +48,8 @@ async def attempt(
     finally:
         usage, step = exchange.gate.usage, exchange.step(0)
         # A response that has begun is billed, whether or not its counts arrive.
-        if estimated := usage is None and bool(headers[0]) and fault != "http":
-            calls = [call.arguments for call in step.calls]
-            read, written = tokens_in(exchange.request.body), tokens_in([step.text, step.reasoning, calls])
-            usage = Usage(read, written, read + written)
+        if estimated := bool(headers[0]) and fault != "http" and (usage is None or fault in _BREAKS_OFF):
+            written = tokens_in([step.text, step.reasoning, [call.arguments for call in step.calls]])
+            usage = usage or Usage(tokens_in(exchange.request.body), 0, 0)
+            usage = usage.replace(completion_tokens=max(usage.completion_tokens, written))
         record(tariff.entry(usage or Usage(0, 0, 0), time.perf_counter() - start, fault or None, estimated=estimated))

@@ -17,7 +17,7 @@ from streamkit.client.discovery import discover
 from streamkit.client.prompted_tools import lacks_parser
 from streamkit.client.requests import Fit, Messages, as_history, layered
 from streamkit.client.retries import seconds_to_wait
-from streamkit.client.summaries import TITLE, transcript
+from streamkit.client.summaries import SUMMARY, TITLE, transcript
 from streamkit.client.types import schema_of, value_of
 from streamkit.errors import CUT_REMEDIES, StreamError
 from streamkit.events import Event, Finish, Notice, Usage
@@ -75,7 +75,8 @@ class Client:
             settings = load_settings()
             name, base_url, fast = settings.model, settings.base_url, fast or settings.fast
         named_provider, self._named = split_name(name or "")
-        provider = (provider or named_provider).for_model(self._named)
+        for_any_model = provider or named_provider
+        provider = for_any_model.for_model(self._named)
         if provider.is_hosted and not self._named:
             raise ValueError(f"Name a model, as in Client('{provider.name}:MODEL').")
         check_level(fields.get("reasoning"))
@@ -89,7 +90,12 @@ class Client:
         self._owns_fast = isinstance(fast, str)
         if isinstance(fast, str):
             # On the same provider it shares the way in; on another it must not see this key.
-            shared: Json = {"base_url": base_url, "api_key": api_key, "credentials": credentials}
+            shared: Json = {
+                "base_url": base_url,
+                "api_key": api_key,
+                "credentials": credentials,
+                "provider": for_any_model,
+            }
             is_beside = split_name(fast)[0].name == provider.name
             fast = Client(fast, **shared if is_beside else {}, transport=transport, ledger=self.ledger)
         self._fast = fast
@@ -121,8 +127,8 @@ class Client:
 
     async def title(self, messages: Messages) -> str:
         """A few words for a conversation, by the fast model if there is one."""
-        text = await self._write_aside(TITLE, transcript(as_history(messages))[:4000], 200)
-        return text.strip().partition("\n")[0].strip(' "*#')
+        step = await self._write_aside(TITLE, transcript(as_history(messages))[:4000], 200)
+        return step.text.strip().partition("\n")[0].strip(' "*#')
 
     async def model(self) -> str:
         """The model's name, which the server is asked for if none was given."""
@@ -149,10 +155,18 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> str:
+    async def _summarise(self, text: str, max_tokens: int, **fields: Any) -> str:
+        step = await self._write_aside(f"{SUMMARY} Use at most {max_tokens // 3} words.", text, max_tokens, **fields)
+        if Finish(step.finish_reason or "").cut_by or not step.text.strip():  # it would replace the history for good
+            raise _invalid(
+                step, "A summary was cut short or empty, so it was not used.", "Go on with the run to retry.", 502
+            )
+        return step.text
+
+    async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> Step:
         messages = [{"role": "system", "content": task}, {"role": "user", "content": text}]
         plain: Json = {"reasoning": "off", "tools": None, "tool_choice": None, "response_format": None}
-        return (await (self._fast or self).complete(messages, **plain, max_tokens=max_tokens, **fields)).text
+        return await (self._fast or self).complete(messages, **plain, max_tokens=max_tokens, **fields)
 
     async def _cost_of(self, input_tokens: int) -> float | None:
         return (await self._tariff()).dollars(input_tokens)

@@ -20,6 +20,7 @@ Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 
 # Other servers leave these in a history, and a hosted API may refuse a field that it does not know.
 _NOT_HOSTED = ("reasoning", "thinking_blocks")
+_NO_EFFORT = {"reasoning_effort": "none"}
 
 
 def as_history(messages: Messages) -> list[Json]:
@@ -89,6 +90,8 @@ class Fit:
         if self.provider.tools_need_reasoning_off and fields["tools"]:
             if level not in (None, "off"):
                 raise ValueError(f"{self.model} takes tools on this route only with reasoning='off'.")
+            if (self.provider.reasoning_levels or {}).get("off", _NO_EFFORT) != _NO_EFFORT:
+                raise ValueError(f"{self.model} cannot stop reasoning, and so takes no tools on this route.")
             level = "off"
         levels = (
             self.profile.reasoning_levels if self.provider.reasoning_levels is None else self.provider.reasoning_levels

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from streamkit.extras import MissingExtra, needs_extra
-from streamkit.providers.table import Provider
+from streamkit.providers.table import PROVIDERS, Provider
 
 SERVICE = "streamkit"
 
@@ -46,7 +46,9 @@ def find_key(provider: Provider) -> Key | None:
         if value := os.environ.get(variable, "").strip():
             return Key(value, variable)
     # A local server mostly needs no key, and a keyring may ask for a password.
-    if provider.is_hosted and provider.key_variables:
+    # A provider with other variables is somebody's gateway, which must not get the vendor's key.
+    stock = PROVIDERS.get(provider.name)
+    if provider.is_hosted and provider.key_variables and stock and stock.key_variables == provider.key_variables:
         with suppress(NoKeyring), system_keyring(provider) as keyring:
             if value := keyring.get_password(SERVICE, provider.name):
                 return Key(value, "the keyring")

@@ -26,6 +26,8 @@ def parameters(body: Json) -> Json:
     history, choice = fields.pop("messages"), fields.pop("tool_choice", "auto")
     one_at_a_time = {"disable_parallel_tool_use": True} if fields.pop("parallel_tool_calls", None) is False else {}
     fields.setdefault("max_tokens", _MAX_TOKENS)
+    if (budget := as_dict(fields.get("thinking")).get("budget_tokens", 0)) >= fields["max_tokens"]:
+        raise ValueError(f"This level of reasoning takes {budget:,} tokens, so max_tokens must be above that.")
     if "stop" in fields:
         fields["stop_sequences"] = blocks.as_list_of_text(fields.pop("stop"))
     if schema := as_dict(fields.pop("response_format", {}).get("json_schema")).get("schema"):
@@ -83,7 +85,7 @@ class _Translator:
     def read(self, event: Json) -> Iterator[bytes]:
         match event:
             case {"type": "message_start", "message": {"usage": dict(usage)}}:
-                self._usage = usage
+                yield self._usage_event(usage)  # at once, since a response that fails later is still billed
             case {"type": "content_block_start", "content_block": {"type": "tool_use", "id": call_id, "name": name}}:
                 yield blocks.call_event(event["index"], id=call_id, name=name)
             case {"type": "content_block_start", "content_block": {"type": "thinking" | "redacted_thinking"} as block}:
@@ -102,11 +104,14 @@ class _Translator:
                 yield blocks.delta_event(thinking_blocks=[self._thought | words])
                 self._thought = {}
             case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
-                usage = self._usage | as_dict(event.get("usage"))
-                names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-                counts = [usage.get(name, 0) for name in names]
-                counts.append(as_dict(usage.get("output_tokens_details")).get("thinking_tokens", 0))
-                yield blocks.finish_event(reason) + blocks.usage_event(*counts)
+                yield blocks.finish_event(reason) + self._usage_event(as_dict(event.get("usage")))
+
+    def _usage_event(self, news: Json) -> bytes:
+        self._usage |= news
+        names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+        counts = [self._usage.get(name, 0) for name in names]
+        counts.append(as_dict(self._usage.get("output_tokens_details")).get("thinking_tokens", 0))
+        return blocks.usage_event(*counts)
 
 
 async def read(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[bytes]:
@@ -150,5 +155,8 @@ async def _client(anthropic: Any, endpoint: Endpoint) -> Any:
     if key:
         return anthropic.AsyncAnthropicBedrock(aws_region=address["region"], api_key=key, **common)
     keys = await anyio.to_thread.run_sync(credentials._keys)
-    signed = {"aws_access_key": keys.access_key, "aws_secret_key": keys.secret_key, "aws_session_token": keys.token}
-    return anthropic.AsyncAnthropicBedrock(aws_region=address["region"], **signed, **common)
+    client = anthropic.AsyncAnthropicBedrock(aws_region=address["region"], api_key="", **common)
+    # Set afterwards, since the constructor refuses keys while AWS_BEARER_TOKEN_BEDROCK is set.
+    client.api_key, client.aws_access_key, client.aws_secret_key = None, keys.access_key, keys.secret_key
+    client.aws_session_token = keys.token
+    return client

@@ -89,7 +89,9 @@ _GPT: dict[str, Mapping[str, Any]] = {
     r"gpt-5(?![.\d])": _efforts("minimal"),
     r"\bo\d": _efforts("low"),
     r"gpt-(5\.[46]|6)": {"tools_need_reasoning_off": True},
+    r"gpt-6(\.\d)?-astra|gpt-6\.[12]-sol": _efforts("low"),
 }
+_GROK = {r"grok-4\.[5-9]": _efforts("low")}
 _MANTLE = "https://bedrock-mantle.{region}.api.aws"
 _DEEPSEEK_LEVELS = {"off": _NO_THINKING} | {
     level: {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
@@ -134,7 +136,7 @@ PROVIDERS = {
             key_variables=("XAI_API_KEY",),
             usage_omits_reasoning=True,
             priced_as="x-ai",
-            by_model={r"grok-4\.[5-9]": _efforts("low")},
+            by_model=_GROK,
         ),
         Provider(
             name="deepseek",
@@ -173,6 +175,7 @@ PROVIDERS = {
                     "takes_json_schema": False,
                 },
                 **_GPT,
+                **_GROK,
                 **_CLAUDE,
             },
         ),

@@ -1,15 +1,27 @@
 """Limits on what runs may spend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
-from typing import Literal
+from typing import NamedTuple
 
 import anyio
 
-from streamkit.spending.ledger import Totals
+from streamkit.spending.ledger import Entry, Totals
 
 
 class _Default(Enum):
     DOLLARS = 5.0
+
+
+class Spent(Exception):
+    """A budget does not allow the next request. Its argument names the limit."""
+
+
+class _Claim(NamedTuple):
+    steps: int
+    tokens: int
+    dollars: float
 
 
 class Budget:
@@ -31,6 +43,8 @@ class Budget:
             raise ValueError("A budget's limits cannot be below zero, and at_once must be above it.")
         self.spent = Totals()
         self.steps_taken = 0
+        self._charged_runs: set[str] = set()
+        self._in_flight: list[_Claim] = []
         self._turns = anyio.Semaphore(at_once)
 
     @property
@@ -45,17 +59,31 @@ class Budget:
         dollars = {} if isinstance(self._dollars, _Default) else {"dollars": self._dollars}
         return {"steps": self.steps, "tokens": self.tokens, **dollars}
 
-    def _reached(self, tokens: int, dollars: float | None) -> Literal["steps", "tokens", "dollars"] | None:
-        """The limit that a request would pass by its input alone."""
+    def _admit(self, run_id: str, steps: int, entries: list[Entry]) -> None:
+        """Charge what a run has spent elsewhere, once."""
+        if run_id not in self._charged_runs:
+            self._charged_runs.add(run_id)
+            self.steps_taken += steps
+            for entry in entries:
+                self.spent.add(entry)
+
+    @contextmanager
+    def _claiming(self, steps: int, tokens: int, dollars: float | None) -> Iterator[None]:
+        """Sets a request's input aside while it runs. Raises `Spent` if that would pass a limit."""
         if dollars is None and isinstance(self._dollars, int | float):
             raise ValueError(
                 "The budget has a limit in dollars, but the model's price is not known. "
                 "Pass Client(price=Price(...)), install the `prices` extra, or limit tokens instead."
             )
-        if self.steps is not None and self.steps_taken >= self.steps:
-            return "steps"
-        if self.tokens is not None and self.spent.tokens + tokens > self.tokens:
-            return "tokens"
-        return (
-            "dollars" if self.dollars is not None and self.spent.known_dollars + (dollars or 0) > self.dollars else None
-        )
+        claim = _Claim(steps, tokens, dollars or 0)
+        spent = (self.steps_taken, self.spent.tokens, self.spent.known_dollars)
+        for name, limit, *amounts in zip(
+            claim._fields, (self.steps, self.tokens, self.dollars), spent, claim, *self._in_flight, strict=True
+        ):
+            if limit is not None and sum(amounts) > limit:
+                raise Spent(name)
+        self._in_flight.append(claim)
+        try:
+            yield
+        finally:
+            self._in_flight.remove(claim)

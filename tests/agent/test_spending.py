@@ -9,7 +9,7 @@ import sys
 import anyio
 import pytest
 
-from streamkit import Agent, Attachment, Budget, Client, Ledger, Notice, Price, tool
+from streamkit import Agent, Attachment, Budget, Client, Ledger, Notice, Price, StreamError, tool
 from streamkit.jsontext import dump_bytes
 from streamkit.spending.estimates import tokens_in
 from streamkit.testing import Reply, ScriptedServer
@@ -184,3 +184,43 @@ async def test_a_ledger_appends_to_its_file_even_after_half_a_line(tmp_path):
     async with client_for(ScriptedServer(costing("Hi.")), ledger=Ledger(path), price=PRICE) as client:
         await client.complete("Go.")
     assert json.loads(path.read_text().splitlines()[1])["dollars"] == 1
+
+
+async def test_requests_in_flight_count_against_a_shared_budget():
+    async def one():
+        await agent.run("Go.")
+
+    async with client_for(server := ScriptedServer(Reply("Hi.", pause=0.01))) as client:
+        agent = Agent(client, budget=Budget(steps=1, at_once=8))
+        async with anyio.create_task_group() as tasks:
+            for _ in range(8):
+                tasks.start_soon(one)
+    assert len(server.requests) == 1
+
+
+async def test_a_resumed_run_is_charged_to_each_budget_once():
+    async with client_for(ScriptedServer(costing(CALL))) as client:
+        saved = (await Agent(client, [get_weather]).run("Go.", budget=(own := Budget(steps=1)))).save()
+        await Agent(client, [get_weather], budget=(shared := Budget())).resume(saved, budget=own)
+    assert (own.spent.tokens, shared.spent.tokens) == (1000, 1000)
+
+
+async def test_a_sub_agent_does_not_wait_for_its_own_callers_turn():
+    async def get_weather(city: str) -> str:
+        return (await Agent(client, budget=budget).run("Rain?")).text
+
+    async with client_for(ScriptedServer(CALL, "Rain.", "Done.")) as client:
+        with anyio.fail_after(20):
+            run = await Agent(client, [get_weather], budget=(budget := Budget(at_once=1))).run("Go.")
+    assert run.results[0].content == "Rain."
+
+
+async def test_a_cut_summary_does_not_replace_the_history_and_an_unpriced_one_does_not_escape():
+    history = [{"role": role, "content": "word " * 200} for role in ("user", "assistant", "user")]
+    fast = client_for(ScriptedServer(Reply("The us", finish_reason="length")))
+    async with fast, client_for(ScriptedServer("Hi."), context_size=1000, fast=fast, price=PRICE) as client:
+        with pytest.raises(StreamError, match="summary was cut short"):
+            await (run := Agent(client).run(history))
+        with pytest.raises(ValueError, match="price is not known"):
+            await Agent(client).run(history, budget=Budget(dollars=1))
+    assert run.messages == history

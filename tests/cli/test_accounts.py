@@ -1,5 +1,6 @@
 """`auth`, `use`, `usage` and `chat`."""
 
+import dataclasses
 import json
 
 import keyring
@@ -10,6 +11,8 @@ from typer.testing import CliRunner
 
 import streamkit
 from streamkit.cli import build
+from streamkit.providers import PROVIDERS
+from streamkit.providers.keys import find_key
 from streamkit.testing import Reply, ScriptedServer
 
 KEY = "sk-made-up-0123456789abcdef"
@@ -55,6 +58,7 @@ def test_a_key_is_stored_used_and_removed_and_the_environment_wins(ring, monkeyp
         f"Bearer {KEY}",
         "Bearer sk-from-the-environment",
     ]
+    assert find_key(dataclasses.replace(PROVIDERS["openai"], key_variables=("GATEWAY_KEY",))) is None
     assert "…ment" in run("auth", "list").stdout
     assert [run("auth", "remove", "openai").exit_code for _ in range(2)] == [0, 2]
 

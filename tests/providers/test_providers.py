@@ -39,20 +39,20 @@ ADAPTIVE = {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}
 
 MODELS = {
     # name: its answer, the end of its path, fields that it must be sent, its credentials
-    "openai:gpt-5": (partial(vendors.chat, STANDARD), "/chat/completions", LOW | {"max_completion_tokens": 99}, None),
-    "gemini:gemini-2.5-flash": (partial(vendors.chat, APART), "/chat/completions", LOW | {"max_tokens": 99}, None),
-    "xai:grok-4.3": (partial(vendors.chat, APART), "/chat/completions", LOW | {"max_tokens": 99}, None),
+    "openai:gpt-5": (partial(vendors.chat, STANDARD), "/chat/completions", LOW | {"max_completion_tokens": 4000}, None),
+    "gemini:gemini-2.5-flash": (partial(vendors.chat, APART), "/chat/completions", LOW | {"max_tokens": 4000}, None),
+    "xai:grok-4.3": (partial(vendors.chat, APART), "/chat/completions", LOW | {"max_tokens": 4000}, None),
     "deepseek:deepseek-flash": (
         partial(vendors.chat, STANDARD),
         "/chat/completions",
         LOW | {"thinking": {"type": "enabled"}},
         None,
     ),
-    "anthropic:claude-sonnet-4-6": (vendors.messages_sse, "/v1/messages", ADAPTIVE | {"max_tokens": 99}, None),
+    "anthropic:claude-sonnet-4-6": (vendors.messages_sse, "/v1/messages", ADAPTIVE | {"max_tokens": 4000}, None),
     "bedrock:openai.gpt-oss-120b-1:0": (
         partial(vendors.chat, STANDARD),
         "/chat/completions",
-        {"max_completion_tokens": 99},
+        {"max_completion_tokens": 4000},
         AWS,
     ),
     "bedrock:us.anthropic.claude-sonnet-4-6": (
@@ -64,7 +64,7 @@ MODELS = {
     "bedrock:amazon.nova-pro-v1:0": (
         vendors.converse,
         "-v1%3A0/converse-stream",
-        {"inferenceConfig": {"maxTokens": 99}},
+        {"inferenceConfig": {"maxTokens": 4000}},
         AWS,
     ),
     "vertex:google/gemini-2.5-flash": (partial(vendors.chat, APART), "/chat/completions", LOW, GOOGLE),
@@ -88,7 +88,7 @@ def gcloud(tmp_path, monkeypatch):
 def vendor(request, server):
     answer, path, fields, credentials = MODELS[request.param]
     options = {"credentials": credentials} if credentials else {"api_key": KEY}
-    with streamkit.SyncClient(request.param, base_url=server.url, max_tokens=99, **options) as client:
+    with streamkit.SyncClient(request.param, base_url=server.url, max_tokens=4000, **options) as client:
         client.name, client.answer, client.path, client.fields = request.param, answer, path, fields
         yield client
 
@@ -263,3 +263,19 @@ def test_a_model_that_takes_tools_only_without_reasoning(server):
 def test_a_provider_is_data_that_can_be_replaced(server):
     mine = dataclasses.replace(PROVIDERS["openai"], max_tokens_field="limit")
     assert ask(server, "gpt-5", provider=mine, api_key=KEY, max_tokens=5).body["limit"] == 5
+
+
+def test_the_fast_model_goes_through_the_same_gateway(server):
+    server.answers = [vendors.chat(STANDARD)]
+    gateway = dataclasses.replace(PROVIDERS["openai"], base_url=server.url)
+    with streamkit.SyncClient("gpt-5", provider=gateway, api_key=KEY, fast="openai:gpt-5-mini") as client:
+        assert client._client._fast._endpoint.provider.base_url == server.url
+        assert (client.title("Hello."), server.requests[0].body["model"]) == ("Hi.", "gpt-5-mini")
+
+
+def test_named_aws_keys_beat_a_key_in_the_environment(server, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)
+    server.answers = [vendors.messages_on_bedrock()]
+    with streamkit.SyncClient("bedrock:anthropic.claude-opus-5", base_url=server.url, credentials=AWS) as client:
+        client.complete("Go.")
+    assert "AKIAMADEUP/" in server.requests[0].headers["authorization"]

@@ -1,0 +1,88 @@
+"""Checks and evaluations as MCP tools. A client chooses only among what was named at the start."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
+
+from streamkit.checks.check import Check
+from streamkit.checks.evaluation.running import Evaluation
+from streamkit.checks.evaluation.sets import read_set
+from streamkit.client.client import Client
+from streamkit.jsontext import Json
+from streamkit.spending.budget import Budget
+
+T = TypeVar("T")
+Runs = Annotated[int, Field(ge=1, le=100)]
+
+_CONCURRENCY = 2
+
+
+@dataclass(slots=True)
+class _Job:
+    work: Check | Evaluation
+    task: "asyncio.Task[None]"
+    ended: list[None]
+
+
+def build_server(
+    sets: Mapping[str, Path], agents: Mapping[str, Any], servers: Mapping[str, tuple[str, Json]], budget: Budget
+) -> MCPServer:
+    """`servers` has each one's provider and client options. All jobs share the budget."""
+    app, jobs = MCPServer("streamkit"), dict[int, _Job]()
+
+    def address(server: str, model: str) -> tuple[str, Json]:
+        provider, options = _among(servers, server, "server")
+        return f"{provider}:{model}", options | {"max_tokens": 2048}  # with this prefix, no name leads elsewhere
+
+    def start(work: Check | Evaluation) -> Json:
+        ended: list[None] = []
+        jobs[len(jobs) + 1] = _Job(work, asyncio.create_task(work.run(_CONCURRENCY, lambda: ended.append(None))), ended)
+        return {"job": len(jobs)}
+
+    @app.tool()
+    async def list_sets() -> Json:
+        """List the sets of cases, the agents and the servers that can be used."""
+        return {"sets": list(sets), "agents": list(agents), "servers": list(servers)}
+
+    @app.tool()
+    async def start_check(server: str, model: str, runs: Runs = 5) -> Json:
+        """Start the six built-in contracts on a candidate model. Gives a job for read_result."""
+        name, options = address(server, model)
+        try:
+            return start(Check(name, runs, budget=budget, **options))
+        except ValueError as fault:
+            raise ToolError(str(fault)) from fault
+
+    @app.tool()
+    async def start_eval(set_name: str, agent: str, server: str, model: str, runs: Runs = 3) -> Json:
+        """Start an agent on a set with a candidate model. Gives a job for read_result."""
+        (name, options), chosen = address(server, model), _among(agents, agent, "agent")
+        try:
+            cases = read_set(_among(sets, set_name, "set"))
+            return start(Evaluation(cases, chosen, {model: Client(name, **options)}, {}, runs, budget))
+        except (ValueError, TypeError) as fault:
+            raise ToolError(str(fault)) from fault
+
+    @app.tool()
+    async def read_result(job: int) -> Json:
+        """A job's status, and its report so far. Runs that the budget has stopped are missing from it."""
+        found = _among(jobs, job, "job")
+        if found.task.done() and (fault := found.task.exception()):
+            raise ToolError(f"The job failed: {fault}")
+        status = "done" if found.task.done() else f"running, {len(found.ended)} of {found.work.size} runs ended"
+        return {"status": status, "report": msgspec.to_builtins(found.work.report())}
+
+    return app
+
+
+def _among(offered: Mapping[Any, T], name: object, kind: str) -> T:
+    if name not in offered:
+        raise ToolError(f"There is no such {kind}. These exist: {', '.join(map(str, offered)) or 'none'}.")
+    return offered[name]

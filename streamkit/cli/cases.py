@@ -1,0 +1,21 @@
+"""`streamkit cases`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamkit.checks.evaluation.sets import case_from
+from streamkit.cli.exits import fail
+from streamkit.cli.inputs import read_recording
+
+
+def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges, or folders of them.")]) -> None:
+    """Print saved exchanges as a set for `eval`. Each expects the calls that were made, so read them over."""
+    paths = [path for given in recordings for path in (sorted(given.glob("*.sse")) if given.is_dir() else [given])]
+    try:
+        lines = [json.dumps(case_from(str(path), read_recording(path))) for path in paths]
+    except ValueError as fault:
+        fail(str(fault))
+    print("\n".join(lines) or fail("There is no recording in those folders."))
