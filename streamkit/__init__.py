@@ -1,12 +1,8 @@
 """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
-from streamkit.agent.agent import Agent
-from streamkit.agent.run import Run
-from streamkit.agent.tools import Tool, tool
-from streamkit.agent.workbench import ToolResult
-from streamkit.client.attachments import Attachment
-from streamkit.client.client import Client
-from streamkit.client.sync import SyncClient
+import importlib
+from typing import TYPE_CHECKING
+
 from streamkit.drivers.streams import AsyncStream, Stream
 from streamkit.drivers.wrap import wrap, wrap_sync
 from streamkit.errors import StreamError
@@ -26,9 +22,6 @@ from streamkit.guard.transport import AsyncTransport, Transport, async_http_clie
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
-from streamkit.spending.budget import Budget
-from streamkit.spending.ledger import Ledger
-from streamkit.spending.prices import Price
 from streamkit.stages import (
     DropRepeatedText,
     ExtractToolCalls,
@@ -38,6 +31,18 @@ from streamkit.stages import (
     default_pipeline,
 )
 from streamkit.step import Step
+
+if TYPE_CHECKING:
+    from streamkit.agent.agent import Agent
+    from streamkit.agent.run import Run
+    from streamkit.agent.tools import Tool, tool
+    from streamkit.agent.workbench import ToolResult
+    from streamkit.client.attachments import Attachment
+    from streamkit.client.client import Client
+    from streamkit.client.sync import SyncClient
+    from streamkit.spending.budget import Budget
+    from streamkit.spending.ledger import Ledger
+    from streamkit.spending.prices import Price
 
 __all__ = [
     "Agent",
@@ -85,3 +90,25 @@ __all__ = [
     "wrap",
     "wrap_sync",
 ]
+
+# Loaded at first use, since the proxy and the middleware need none of them.
+_LATE = {
+    "Agent": "agent.agent",
+    "Run": "agent.run",
+    "Tool": "agent.tools",
+    "tool": "agent.tools",
+    "ToolResult": "agent.workbench",
+    "Attachment": "client.attachments",
+    "Client": "client.client",
+    "SyncClient": "client.sync",
+    "Budget": "spending.budget",
+    "Ledger": "spending.ledger",
+    "Price": "spending.prices",
+}
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module 'streamkit' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"streamkit.{_LATE[name]}"), name)

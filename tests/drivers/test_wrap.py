@@ -116,7 +116,18 @@ def test_what_is_no_source_is_a_type_error(source, message):
 
 
 def test_importing_streamkit_loads_no_heavy_library():
-    heavy = ["typer", "rich", "uvicorn", "aiohttp", "hypothesis", "openai", "httpx"]
+    heavy = [
+        "typer",
+        "rich",
+        "uvicorn",
+        "aiohttp",
+        "hypothesis",
+        "openai",
+        "httpx",
+        "anthropic",
+        "botocore",
+        "streamkit.client",
+    ]
     code = f"import sys, streamkit; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
@@ -216,3 +227,7 @@ class TestAsync:
         async with await async_sdk(ScriptedServer(LEAK)).chat.completions.create(**REQUEST) as source:
             with pytest.raises(TypeError, match=r"streamkit\.wrap\."):
                 streamkit.wrap_sync(source)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(streamkit, name) for name in streamkit.__all__)
