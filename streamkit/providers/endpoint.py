@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator, MutableMapping
 from contextlib import aclosing
 from typing import Any
+from urllib.parse import urljoin
 
 import anyio
 
@@ -62,36 +63,27 @@ class Endpoint:
         return self._address
 
     async def base_url(self) -> str:
-        return (
-            self.provider.base_url.rstrip("/").format_map(await self.address())
-            if self.credentials
-            else self.provider.base_url.rstrip("/")
-        )
+        url = self.provider.base_url.rstrip("/")
+        return url.format_map(await self.address()) if self.credentials else url
 
     async def authorisation(self, method: str, url: str, content: bytes) -> dict[str, str]:
-        if (key := await self.key()) and self.provider.api == "messages" and not self.credentials:
+        key = await self.key()
+        if self.credentials and not key:
+            return await anyio.to_thread.run_sync(self.credentials._headers, method, url, content)
+        if self.provider.api == "messages":
             return {"x-api-key": key, "anthropic-version": "2023-06-01"}
-        if key:
-            return {"authorization": f"Bearer {key}"}
-        return (
-            await anyio.to_thread.run_sync(self.credentials._headers, method, url, content) if self.credentials else {}
-        )
+        return {"authorization": f"Bearer {key}"} if key else {}
 
     async def read(self, path: str, body: Json | None, answered: Headers) -> AsyncIterator[bytes]:
-        """POST a body, or GET. The response's headers are put into `answered`. `../` leaves the base's last part."""
-        base, method, content = await self.base_url(), "POST" if body else "GET", dump_bytes(body) if body else b""
-        url = (
-            f"{base.rpartition('/')[0]}{path[2:]}"
-            if path.startswith("../") and base.count("/") > 2
-            else f"{base}/{path.removeprefix('../')}"
-        )
-        headers = await self.authorisation(method, url, content) | (
-            {"content-type": "application/json"} if body else {}
-        )
+        """POST a body, or GET. The response's headers are put into `answered`."""
+        base = await self.base_url()
+        method, url, content = "POST" if body else "GET", urljoin(f"{base}/", path), dump_bytes(body) if body else b""
+        headers = await self.authorisation(method, url, content)
+        if body:
+            headers["content-type"] = "application/json"
         try:
-            response = await self.http.send(
-                self.http.build_request(method, url, content=content, headers=headers), stream=True
-            )
+            request = self.http.build_request(method, url, content=content, headers=headers)
+            response = await self.http.send(request, stream=True)
         except self._library.ReadTimeout as fault:
             raise read_failure(fault) from fault
         except (self._library.TransportError, self._library.InvalidURL) as fault:

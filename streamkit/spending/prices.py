@@ -33,11 +33,8 @@ class Tariff:
 
     def dollars(self, read: int, written: int = 0, cached: int = 0, cache_written: int = 0) -> float | None:
         if price := self.price:
-            return (
-                (read - cached) * price.input
-                + cached * (price.input if price.cached is None else price.cached)
-                + written * price.output
-            ) / 1e6
+            for_cached = price.input if price.cached is None else price.cached
+            return ((read - cached) * price.input + cached * for_cached + written * price.output) / 1e6
         listed = self._listed(
             input_tokens=read, output_tokens=written, cache_read_tokens=cached, cache_write_tokens=cache_written
         )
@@ -51,20 +48,16 @@ class Tariff:
         extra, read, written = usage.extra, usage.prompt_tokens, usage.completion_tokens
         details = as_dict(extra.get("prompt_tokens_details"))
         cached = min(_count(details.get("cached_tokens") or extra.get("prompt_cache_hit_tokens")), read)
-        reasoning = _count(
-            as_dict(extra.get("completion_tokens_details")).get("reasoning_tokens") or extra.get("reasoning_tokens")
-        )
+        cache_written = min(_count(details.get("cache_write_tokens")), read - cached)
+        thinking = as_dict(extra.get("completion_tokens_details")) or extra  # SGLang has the count at the top
+        reasoning = _count(thinking.get("reasoning_tokens"))
         if self.provider.usage_omits_reasoning and (left_out := usage.total_tokens - read - written) > 0:
             written, reasoning = written + left_out, reasoning or left_out
         ticks = extra.get("cost_in_usd_ticks")  # xAI's own bill, in units of 1e-10 dollars
         if isinstance(ticks, int) and not self.price:
             dollars: float | None = ticks / 1e10
         else:
-            dollars = (
-                self.dollars(read, written, cached, min(_count(details.get("cache_write_tokens")), read - cached))
-                if read + written
-                else 0
-            )
+            dollars = self.dollars(read, written, cached, cache_written) if read + written else 0
         return Entry(
             time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             model=f"{self.provider.name}:{self.model}",

@@ -8,6 +8,7 @@ from streamkit.dialects.finder import CallFinder, Found
 from streamkit.dialects.scanner import Scanner
 from streamkit.errors import truncated_call
 from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
+from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.stages.twins import without_twins
 
@@ -56,7 +57,7 @@ class ExtractToolCalls(RoutedStage):
         self._thought_size += len(event.text)
         if self._thought_size <= self._context.limits.held_size:
             self._thoughts.append(event.text)
-        else:  # too long to hold, so a call at its end goes unseen and the step is `empty`
+        else:  # too long to hold, which matters only if the step gives nothing else
             self._thoughts.clear()
         return event
 
@@ -92,9 +93,13 @@ class ExtractToolCalls(RoutedStage):
             yield finish
 
     def _ending_the_reasoning(self) -> list[Found]:
+        if self._thought_size > self._context.limits.held_size:
+            raise exceeded(self._context.limits, "held_size")
         finder = self._new_finder()
-        finder.feed(Text("".join(self._thoughts)))
-        finder.finish(cut=False)
+        early = finder.feed(Text("".join(self._thoughts)))
+        for event in (*(early if isinstance(early, list) else ()), *finder.finish(cut=False)):
+            if isinstance(event, Failure):
+                raise event.error
         return finder.found[finder.found_before_last_prose :]
 
     def _calls(self, found: list[Found]) -> Iterator[Event]:
