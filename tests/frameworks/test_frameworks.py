@@ -24,6 +24,13 @@ QUESTION = [{"role": "user", "content": "Weather?"}]
 agents.set_tracing_disabled(True)
 
 
+@pytest.fixture(autouse=True)
+def collect_open_clients():
+    """Left to the end of the run, they would be collected where warnings are errors."""
+    yield
+    gc.collect()
+
+
 def from_docs(heading, url):
     [code] = re.findall(rf"^## {heading}\n.*?^```python\n(.*?)^```", PAGE, re.M | re.S)
     exec(code.replace("http://localhost:8000/v1", url), names := {})
@@ -119,8 +126,7 @@ def run(framework, request):
         assert all(bool(sent.get("stream")) == request.param for sent in run.server.requests)
         return answer
 
-    yield run
-    gc.collect()
+    return run
 
 
 def test_a_two_step_run_with_a_leaked_call(run):
@@ -138,7 +144,7 @@ def test_a_failure_in_mid_stream_is_raised_and_no_tool_runs(run):
 
 
 def test_a_client_of_ones_own():
-    with ScriptedServer(LEAK).listen() as url:
+    with ScriptedServer(LEAK).listen() as url, from_docs("Your own client", url)["client"] as client:
         request = {"messages": QUESTION, "tools": [TOOLS["get_weather"]]}
-        response = from_docs("Your own client", url)["client"].post(f"{url}/chat/completions", json=request)
+        response = client.post(f"{url}/chat/completions", json=request)
     assert response.json()["choices"][0]["finish_reason"] == "tool_calls"
