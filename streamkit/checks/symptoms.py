@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from streamkit.dialects import DIALECTS
-from streamkit.dialects.cursor import Unmarked
+from streamkit.dialects.dialect import Unmarked
 from streamkit.dialects.reasoning import BLOCKS, CLOSERS, END_TOKENS
 from streamkit.drivers.replay import Outcome
 from streamkit.events import Finish

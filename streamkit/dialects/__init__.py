@@ -13,7 +13,8 @@ from streamkit.dialects import (
     pythonic,
     qwen,
 )
-from streamkit.dialects.cursor import Call, Dialect, Markup
+from streamkit.dialects.dialect import Call, Dialect
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.reading import FENCE
 
 __all__ = ["DIALECTS", "Call", "Dialect", "Markup", "NotMine", "NotYet"]

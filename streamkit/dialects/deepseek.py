@@ -5,7 +5,8 @@
 """
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
+from streamkit.dialects.markup import Markup
 
 
 def _spellings(*tokens: str) -> tuple[str, ...]:

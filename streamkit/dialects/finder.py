@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from streamkit.arguments.cursor import TooDeep
-from streamkit.dialects.cursor import Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Dialect, Place, Unmarked
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.quoting import Quotes
 from streamkit.dialects.reading import CallReader, Reading, table_for
 from streamkit.dialects.scanner import Scanner

@@ -12,7 +12,8 @@ from typing import Any
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.arguments.lenient import QUOTE_TOKENS, Reader, put
 from streamkit.arguments.schema import Schema
-from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
+from streamkit.dialects.markup import Markup
 from streamkit.jsontext import Json
 
 _CLOSERS = ("<tool_call|>", "<end_function_call>", "<turn|>", "<|tool_response>", "</call>")

@@ -6,7 +6,8 @@
 import re
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects.cursor import Call, Dialect, Markup, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Unmarked
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.tags import Key, Parameters
 
 _KEY = re.compile(r"[^<>\n]*")

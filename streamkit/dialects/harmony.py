@@ -4,7 +4,8 @@
 assistantcommentary to=functions.tide json{"port": "Brest"}            with the special tokens stripped
 """
 
-from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
+from streamkit.dialects.markup import Markup
 
 _CHANNELS = ("commentary", "analysis", "final")
 _HEADER = ("<|start|>", "assistant", "<|channel|>", *_CHANNELS)

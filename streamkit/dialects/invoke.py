@@ -11,7 +11,8 @@ from typing import Any
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.arguments.lenient import put
 from streamkit.arguments.schema import Schema
-from streamkit.dialects.cursor import Call, Dialect, Markup
+from streamkit.dialects.dialect import Call, Dialect
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.tags import Key, Parameters, store
 from streamkit.jsontext import Json
 

@@ -2,7 +2,8 @@
 
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import Reader
-from streamkit.dialects.cursor import Call, Dialect, Markup, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Unmarked
+from streamkit.dialects.markup import Markup
 from streamkit.jsontext import Json, as_dict, load_object
 
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")

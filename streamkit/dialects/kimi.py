@@ -8,8 +8,9 @@ functions.tide:0{"port": "Brest"}                  with the special tokens strip
 import re
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
 from streamkit.dialects.invoke import read_attributes
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.tags import Key, Parameters
 
 _K2_CALL, _K2_ARGUMENTS = "<|tool_call_begin|>", "<|tool_call_argument_begin|>"

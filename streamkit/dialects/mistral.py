@@ -8,8 +8,9 @@ tidea1B2c3D4e{"port": "Brest"}                     with the special tokens strip
 import re
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects.cursor import Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
 from streamkit.dialects.json_calls import read_json_calls
+from streamkit.dialects.markup import Markup
 
 _ID = re.compile(r"[A-Za-z0-9]*")
 _ID_LENGTH = 9

@@ -8,7 +8,8 @@ import re
 
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import Reader, put
-from streamkit.dialects.cursor import Call, Dialect, Markup, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Unmarked
+from streamkit.dialects.markup import Markup
 from streamkit.jsontext import Json
 
 _KEY = re.compile(r"[\w-]*")

@@ -5,7 +5,8 @@
 
 import re
 
-from streamkit.dialects.cursor import Call, Dialect, Markup
+from streamkit.dialects.dialect import Call, Dialect
+from streamkit.dialects.markup import Markup
 from streamkit.dialects.tags import Key, Parameters
 
 _WRAPPERS = ("<tool_call>", "<seed:tool_call>")

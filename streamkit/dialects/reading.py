@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
-from streamkit.dialects.cursor import NAMESPACES, Call, Dialect, Markup, Place, Unmarked
+from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
 from streamkit.dialects.literals import Literals
+from streamkit.dialects.markup import NAMESPACES, Markup
 from streamkit.request import Tools
 
 _HEAD = 3

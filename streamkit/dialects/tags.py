@@ -10,7 +10,7 @@ from typing import NamedTuple
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import put
 from streamkit.arguments.schema import Schema
-from streamkit.dialects.cursor import Markup
+from streamkit.dialects.markup import Markup
 from streamkit.jsontext import Json, load
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from streamkit.dialects import DIALECTS, Dialect
-from streamkit.dialects.cursor import Unmarked
+from streamkit.dialects.dialect import Unmarked
 from streamkit.dialects.finder import CallFinder, Found
 from streamkit.dialects.scanner import Scanner
 from streamkit.errors import truncated_call
