@@ -22,7 +22,6 @@ def _finite(literal: str) -> float:
 
 _strict = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 load = _strict.decode
-load_from = _strict.raw_decode
 
 
 def load_object(text: str) -> Json | None:

@@ -9,6 +9,8 @@ from typing import Any
 
 from streamkit.jsontext import Json, as_dict, as_list, as_str
 
+SYSTEM_ROLES = ("system", "developer")
+
 _CONTROL_TOKEN = re.compile(r"<[^<>]*>|\[[A-Z_]+\]")
 _NAMESPACE_END = re.compile(r"[.:]")
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from streamkit.client.summaries import transcript
 from streamkit.jsontext import Json, as_str
+from streamkit.request import SYSTEM_ROLES
 from streamkit.spending.estimates import tokens_in
 
 _FULL, _KEPT = 0.75, 0.25
@@ -55,7 +56,7 @@ async def compacted(
         summary = await summarise(
             f"The summary so far:\n{summary}\n\nNew messages:\n{news[start : start + piece_size]}"
         )
-    rules = [message for message in messages[:cut] if message["role"] in ("system", "developer")]
+    rules = [message for message in messages[:cut] if message["role"] in SYSTEM_ROLES]
     opening = [{"role": "user", "content": _SUMMARY_HEAD + summary}, {"role": "assistant", "content": "Noted."}]
     return [*rules, *opening, *_question(messages, cut), *messages[cut:]]
 
@@ -73,6 +74,4 @@ def _question(messages: list[Json], cut: int) -> list[Json]:
 def _news(messages: list[Json], cut: int) -> list[Json]:
     start = next((place + 2 for place, message in enumerate(messages[:cut]) if _is_summary(message)), 0)
     kept = _question(messages, cut)
-    return [
-        m for m in messages[start:cut] if m["role"] not in ("system", "developer") and not any(m is k for k in kept)
-    ]
+    return [m for m in messages[start:cut] if m["role"] not in SYSTEM_ROLES and not any(m is k for k in kept)]

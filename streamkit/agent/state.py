@@ -13,6 +13,7 @@ from streamkit.events import ToolCall
 from streamkit.jsontext import Json
 from streamkit.spending.ledger import Entry
 from streamkit.step import Step
+from streamkit.versions import require_known
 
 VERSION = 1
 
@@ -44,8 +45,7 @@ class State(Struct, kw_only=True):
     def from_json(cls, saved: str | bytes) -> "State":
         try:
             fields = json.loads(saved, object_hook=restored)
-            if (version := fields["version"]) > VERSION:
-                raise ValueError(f"it has format version {version}, which needs a later streamkit")
+            require_known(fields["version"], VERSION)
             return msgspec.convert(fields, cls)
         except (ValueError, KeyError, TypeError) as fault:
             raise ValueError(f"This is not a saved run that can be resumed: {fault}.") from fault

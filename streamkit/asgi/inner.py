@@ -89,9 +89,8 @@ class InnerCall:
         # An app that is cancelled here leaves its generator to the garbage collector, and its engine running.
         # So a cancellation waits for one of the app's own awaits, unless it never reaches one.
         with anyio.CancelScope(shield=anyio.current_time() < self._app_scope.deadline + _SECONDS_TO_STOP):
-            with suppress(
-                anyio.BrokenResourceError, anyio.ClosedResourceError
-            ):  # as servers do once the client has left
+            # Like a server, it lets the app send on once the client has left.
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 await self._sender.send(message)
 
     async def _watch(self, idle_timeout: float) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -21,14 +20,22 @@ from streamkit.spending.budget import Budget
 T = TypeVar("T")
 Runs = Annotated[int, Field(ge=1, le=100)]
 
-_CONCURRENCY = 2
+AT_ONCE = 2
 
 
-@dataclass(slots=True)
 class _Job:
-    work: Check | Evaluation
-    task: "asyncio.Task[None]"
-    ended: list[None]
+    def __init__(self, work: Check | Evaluation) -> None:
+        self._work, self._ended = work, 0
+        self._task = asyncio.create_task(work.run(AT_ONCE, self._count))
+
+    def _count(self) -> None:
+        self._ended += 1
+
+    def result(self) -> Json:
+        if self._task.done() and (fault := self._task.exception()):
+            raise ToolError(f"The job failed: {fault}")
+        status = "done" if self._task.done() else f"running, {self._ended} of {self._work.size} runs ended"
+        return {"status": status, "report": msgspec.to_builtins(self._work.report())}
 
 
 def build_server(
@@ -42,8 +49,7 @@ def build_server(
         return f"{provider}:{model}", options | {"max_tokens": 2048}  # with this prefix, no name leads elsewhere
 
     def start(work: Check | Evaluation) -> Json:
-        ended: list[None] = []
-        jobs[len(jobs) + 1] = _Job(work, asyncio.create_task(work.run(_CONCURRENCY, lambda: ended.append(None))), ended)
+        jobs[len(jobs) + 1] = _Job(work)
         return {"job": len(jobs)}
 
     @app.tool()
@@ -73,11 +79,7 @@ def build_server(
     @app.tool()
     async def read_result(job: int) -> Json:
         """A job's status, and its report so far. Runs that the budget has stopped are missing from it."""
-        found = _among(jobs, job, "job")
-        if found.task.done() and (fault := found.task.exception()):
-            raise ToolError(f"The job failed: {fault}")
-        status = "done" if found.task.done() else f"running, {len(found.ended)} of {found.work.size} runs ended"
-        return {"status": status, "report": msgspec.to_builtins(found.work.report())}
+        return _among(jobs, job, "job").result()
 
     return app
 

@@ -4,9 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-# What XML or UTF-8 cannot hold, and what reorders a line.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from streamkit.checks.printable import printable
+
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 1160px; margin: 2em auto;
@@ -19,7 +20,7 @@ svg { max-width: 100%; height: auto; vertical-align: top }
 """
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#999999", "#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
-_WIDTH, _LABELS, _LONGEST_BAR, _ROW = 560, 130, 330, 16
+_NARROWEST_LABELS, _LONGEST_BAR, _FIGURES, _ROW, _CHARACTER = 130, 330, 100, 16, 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +30,13 @@ class Markup:
     source: str
 
 
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
 def escape(value: object) -> str:
-    return html.escape(_UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value)))
+    return html.escape(printable(str(value)))
 
 
 def figure(value: float | None) -> str:
@@ -75,19 +81,21 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup
     series = list(dict.fromkeys(name for group in groups.values() for name in group))
     colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(series)}
     largest = max((value or 0 for group in groups.values() for value in group.values()), default=0) or 1
+    labels = max([_NARROWEST_LABELS, *(_CHARACTER * len(label) + 16 for label in groups)])
+    width = labels + _LONGEST_BAR + _FIGURES
     shapes, x, y = [_text(8, 20, title, ' font-size="14" font-weight="bold"')], 8, 56
     for name, colour in colours.items():
         shapes += [_box(x, 32, 12, colour), _text(x + 16, 42, name)]
-        x += 32 + 7 * len(name)
+        x += 32 + _CHARACTER * len(name)
     for label, group in groups.items():
-        shapes.append(_text(_LABELS - 8, y + 10, label, ' text-anchor="end"'))
+        shapes.append(_text(labels - 8, y + 10, label, ' text-anchor="end"'))
         for name, value in group.items():
             length = max(value or 0, 0) / largest * _LONGEST_BAR
-            shapes += [_box(_LABELS, y, length, colours[name]), _text(_LABELS + length + 5, y + 10, figure(value))]
+            shapes += [_box(labels, y, length, colours[name]), _text(labels + length + 5, y + 10, figure(value))]
             y += _ROW
         y += _ROW // 2
     return Markup(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{y}" viewBox="0 0 {_WIDTH} {y}" role="img"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y}" viewBox="0 0 {width} {y}" role="img"'
         f' font-family="sans-serif" font-size="12" fill="#1f2328">\n{_element("title", title)}\n'
         '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>"
     )

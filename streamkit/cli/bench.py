@@ -1,9 +1,6 @@
 """`streamkit bench`."""
 
-import json
-import os
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +9,11 @@ import typer
 from streamkit.checks.bench.report import as_html, notes, tables
 from streamkit.checks.bench.results import summarise
 from streamkit.checks.bench.scripted import scripted_server
-from streamkit.checks.bench.server import Server, Unusable
 from streamkit.checks.bench.waves import Bench
+from streamkit.checks.server import Unusable
 from streamkit.cli.exits import fail
-from streamkit.cli.outputs import require_writable, write
+from streamkit.cli.outputs import require_writable, write, write_json
+from streamkit.cli.servers import ModelName, connect
 from streamkit.cli.terminal import console, plain, progress, table
 
 
@@ -23,9 +21,7 @@ def bench(
     url: Annotated[
         str | None, typer.Option(help="The server's base URL. Without it, a scripted server answers.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the one that the server lists.")
-    ] = None,
+    model: ModelName = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the figures here.")] = None,
     html_file: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write a report with plots.")] = None,
     requests: Annotated[
@@ -43,13 +39,10 @@ def bench(
     """
     if url is None and model is not None:
         fail("--model needs --url.")
-    for path in filter(None, (json_file, html_file)):
-        require_writable(path)
-    key = "" if url is None else os.environ.get("STREAMKIT_API_KEY", "").strip()
+    require_writable(json_file, html_file)
     try:
-        with scripted_server() if url is None else nullcontext(url) as address:
-            server = Server(address, key, is_scripted=url is None)
-            run = Bench(server, model or server.only_model(), max_tokens)
+        with scripted_server() if url is None else nullcontext(connect(url, model)) as server:
+            run = Bench(server, max_tokens)
             run.warm_up()
             plan = run.plan(requests, concurrency or (1, 4, 16))
             waves = list(progress(run.run(plan), len(plan), "Measuring"))
@@ -61,7 +54,7 @@ def bench(
     for note in notes(report):
         terminal.print(plain(note), soft_wrap=True)
     if json_file:
-        write(json_file, json.dumps(asdict(report), indent=2) + "\n")
+        write_json(json_file, report)
     if html_file:
         write(html_file, as_html(report))
     if not report.is_complete:

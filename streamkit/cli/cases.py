@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.evaluation.sets import case_from
+from streamkit.checks.evaluation.saved import case_from
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_recording
 

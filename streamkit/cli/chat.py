@@ -68,11 +68,8 @@ def _turn(terminal: Console, run: Run) -> list[Json] | None:
         wait(show)
         while run.pending:
             for call in run.pending:
-                allowed = terminal.input(plain(f"Run {call.name}? [y/N] ", "bold yellow")).strip().lower() in (
-                    "y",
-                    "yes",
-                )
-                (run.approve if allowed else run.deny)(call)
+                answer = terminal.input(plain(f"Run {call.name}? [y/N] ", "bold yellow"))
+                (run.approve if answer.strip().lower() in ("y", "yes") else run.deny)(call)
             wait(show)
     except StreamError as error:
         terminal.print(plain(f"\n{error.kind}: {error}", "red"))

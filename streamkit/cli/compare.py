@@ -7,24 +7,19 @@ from typing import Annotated
 import msgspec
 import typer
 
-from streamkit.checks.report import (
-    NEWLY_FAILING,
-    NEWLY_PASSING,
-    VERSION,
-    CaseResult,
-    Report,
-    can_show_a_change,
-    changes,
-)
+from streamkit.checks.changes import NEWLY_FAILING, NEWLY_PASSING, can_show_a_change, changes
+from streamkit.checks.report import VERSION, CaseResult, Report
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
 from streamkit.cli.terminal import console, plain, table
+from streamkit.jsontext import as_dict
+from streamkit.versions import require_known
 
 _STYLES = {NEWLY_FAILING: "bold red", NEWLY_PASSING: "green"}
 
 
 def compare(
-    before: Annotated[Path, typer.Argument(help="An earlier report, from `check --json`.")],
+    before: Annotated[Path, typer.Argument(help="An earlier report, from `check --json` or `eval --json`.")],
     after: Annotated[Path, typer.Argument(help="A later one.")],
 ) -> None:
     """Show what changed between two reports. Exits 1 only if something is newly failing."""
@@ -32,7 +27,7 @@ def compare(
     found = list(changes(old, new))
     if not any(change.before and change.after for change in found):
         fail("The two reports have no case in common.")
-    rows = [[(a or b).name, _rate(b), _rate(a), plain(verdict, _STYLES.get(verdict, ""))] for b, a, verdict in found]  # type: ignore[union-attr]
+    rows = [[c.name, _rate(c.before), _rate(c.after), plain(c.verdict, _STYLES.get(c.verdict, ""))] for c in found]
     terminal.print(table(["Case", f"Before\n{old.model}", f"After\n{new.model}", "Change"], rows))
     if not can_show_a_change(old, new):
         terminal.print(plain("With so few runs, no change can be told from chance. Raise --runs.", "yellow"))
@@ -46,8 +41,7 @@ def _rate(case: CaseResult | None) -> str:
 def _read(path: Path) -> Report:
     try:
         fields = json.loads(read_bytes(path))
-        if isinstance(fields, dict) and isinstance(version := fields.get("version"), int) and version > VERSION:
-            fail(f"{path} has format version {version}, which needs a later streamkit.")
+        require_known(as_dict(fields).get("version"), VERSION)
         return msgspec.convert(fields, Report)
     except (ValueError, RecursionError) as fault:
-        fail(f"{path} is not a report of `streamkit check` or `eval`: {fault}.")
+        fail(f"{path} cannot be read as a report of `streamkit check` or `eval`: {fault}.")

@@ -1,6 +1,5 @@
 """`streamkit eval`."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -11,14 +10,14 @@ import typer
 from streamkit.checks.evaluation.running import Evaluation
 from streamkit.checks.evaluation.sets import read_set
 from streamkit.checks.evaluation.tables import as_html, tables
+from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
-from streamkit.cli.inputs import load, read_bytes
+from streamkit.cli.inputs import load, read_text
 from streamkit.cli.outputs import require_writable, write, write_json
 from streamkit.cli.servers import Url, client_options
 from streamkit.cli.terminal import console, plain, progress_bar, table
 from streamkit.client.client import Client
 from streamkit.providers import PROVIDERS
-from streamkit.spending.budget import Budget
 
 
 def eval(
@@ -32,26 +31,21 @@ def eval(
     url: Url = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Save it for `compare`.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save it as a page.")] = None,
-    tokens: Annotated[int, typer.Option(min=1, help="The budget in tokens.")] = 2_000_000,
-    dollars: Annotated[
-        float | None, typer.Option(min=0, help="The budget in dollars: 5 where a price is known.")
-    ] = None,
+    tokens: Tokens = None,
+    dollars: Dollars = None,
     max_tokens: Annotated[int, typer.Option(min=1, help="The limit for each step.")] = 2048,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Runs at once.")] = 2,
 ) -> None:
     """Try your own agent and cases on several models and wordings. Exits 1 if it was cut short."""
     require_writable(json_file, html)
-    budget = Budget(tokens=tokens, at_once=concurrency)
-    if dollars is not None:
-        budget.dollars = dollars
     try:
-        chosen, prompts, clients = read_set(cases), {str(path): _text(path) for path in prompt or ()}, {}
+        chosen, prompts, clients = read_set(cases), _wordings(prompt or []), {}
         for given in model or [""]:
             # A provider's key must not go to the local server, nor its model be looked for there.
             is_elsewhere = given.partition(":")[0] in PROVIDERS
             name, options = client_options(None if is_elsewhere else url, given or None)
             clients[given or name] = Client(name, **options, max_tokens=max_tokens)
-        evaluation = Evaluation(chosen, load(agent), clients, prompts, runs, budget)
+        evaluation = Evaluation(chosen, load(agent), clients, prompts, runs, budget_of(tokens, dollars, concurrency))
         with progress_bar(evaluation.size, "Evaluating") as advance, suppress(KeyboardInterrupt):
             anyio.run(evaluation.run, concurrency, advance)
     except (ValueError, TypeError) as fault:
@@ -59,6 +53,8 @@ def eval(
     report, terminal = evaluation.report(), console()
     for each in tables(report):
         terminal.print(table(*each))
+    for finding in report.diagnosis:
+        terminal.print(plain(finding, "yellow"))
     if json_file:
         write_json(json_file, report)
     if html:
@@ -70,8 +66,7 @@ def eval(
         raise typer.Exit(1)
 
 
-def _text(path: Path) -> str:
-    try:
-        return (data := read_bytes(path)).decode(json.detect_encoding(data)).replace("\r\n", "\n").strip()
-    except UnicodeDecodeError:
-        fail(f"{path} is not UTF-8 text.")
+def _wordings(paths: list[Path]) -> dict[str, str]:
+    """By the files' names, or by their paths where two names are the same."""
+    is_distinct = len({path.name for path in paths}) == len(set(paths))
+    return {path.name if is_distinct else str(path): read_text(path).replace("\r\n", "\n").strip() for path in paths}

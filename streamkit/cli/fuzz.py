@@ -11,7 +11,8 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.cli.fuzz_live import fuzz_live
-from streamkit.cli.inputs import PipelineName, make_folder, read_pipeline, read_recording, read_request
+from streamkit.cli.inputs import PipelineName, read_pipeline, read_recording, read_request
+from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table
 from streamkit.testing.checking import Campaign, generated

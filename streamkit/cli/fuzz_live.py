@@ -5,37 +5,33 @@ from pathlib import Path
 import httpx
 
 from streamkit.checks.live_fuzz import FATES, Findings, provoke
+from streamkit.checks.server import unreachable
 from streamkit.cli.exits import fail
-from streamkit.cli.inputs import make_folder
+from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import connect
 from streamkit.cli.terminal import console, plain, progress, table
 from streamkit.pipeline import Pipeline
+from streamkit.providers.keys import without_key
 
 
 def fuzz_live(
     url: str, model: str | None, pipeline: Pipeline, folder: Path, *, requests: int, concurrency: int, seed: int
 ) -> None:
-    served, findings = connect(url, model), Findings()
-    headers = {"authorization": f"Bearer {served.key}"} if served.key else {}
+    server, findings = connect(url, model), Findings()
+    make_folder(folder)
     try:
-        with httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(300, connect=10)) as client:
+        with httpx.Client(**server.http_options()) as client:
             streams = provoke(
-                client,
-                served.model,
-                pipeline,
-                make_folder(folder),
-                requests=requests,
-                concurrency=concurrency,
-                seed=seed,
+                client, server.model, pipeline, folder, requests=requests, concurrency=concurrency, seed=seed
             )
             for path, recording, outcome in progress(streams, requests, "Provoking"):
                 if not findings.streams and 400 <= recording.status < 500:
-                    fail(str(outcome.error))
+                    fail(without_key(str(outcome.error), server.key))
                 findings.add(path, recording, outcome)
-    except (httpx.TransportError, httpx.InvalidURL) as fault:
+    except httpx.TransportError as fault:
         if findings.streams:
             _show(findings, folder, seed)
-        fail(f"The server cannot be reached ({type(fault).__name__}: {fault}).")
+        fail(unreachable(fault))
     _show(findings, folder, seed)
     if findings.refused.total() == findings.streams:
         fail("No request was answered.")

@@ -21,6 +21,8 @@ PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Y
 def read_recording(path: Path, request: Json | None = None) -> Recording:
     if not (data := read_bytes(path)).strip():
         fail(f"{_name(path)} is empty.")
+    if b"\0" in data:
+        fail(f"{_name(path)} is not UTF-8 text: it holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
     try:
         recording = Recording.from_bytes(data)
     except (ValueError, RecursionError) as fault:
@@ -36,6 +38,13 @@ def read_request(path: Path) -> Json:
     if not (isinstance(request, dict) and request.keys() & {"model", "messages", "tools"}):
         fail(f"{_name(path)} is not the body of a chat request, which is an object with `messages` or `tools`.")
     return request
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        fail(f"{_name(path)} is not UTF-8 text. Save it as UTF-8.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -62,11 +71,3 @@ def read_pipeline(name: str | None) -> Pipeline:
         return default_pipeline() if name is None else whole_pipeline(load(name))
     except TypeError as fault:
         fail(str(fault))
-
-
-def make_folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as fault:
-        fail(f"The folder {path} cannot be made: {fault.strerror}.")
-    return path

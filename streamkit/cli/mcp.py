@@ -7,26 +7,25 @@ from typing import Annotated
 import typer
 
 from streamkit.checks.evaluation.sets import read_set
+from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
 from streamkit.providers import PROVIDERS
-from streamkit.spending.budget import Budget
+from streamkit.providers.endpoint import check_base_url
 
 
 def mcp(
     sets: Annotated[list[Path] | None, typer.Option("--set", metavar="FILE", help="A set to offer.")] = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="MODULE:NAME", help="An agent to offer.")] = None,
     server: Annotated[list[str] | None, typer.Option(help="A base URL, or a provider's name, to offer.")] = None,
-    tokens: Annotated[int, typer.Option(min=1, help="The budget in tokens, for all jobs.")] = 2_000_000,
-    dollars: Annotated[
-        float | None, typer.Option(min=0, help="The budget in dollars: 5 where a price is known.")
-    ] = None,
+    tokens: Tokens = None,
+    dollars: Dollars = None,
 ) -> None:
-    """Serve checks and evaluations to an MCP client, over standard input and output. Each option can be repeated."""
+    """Serve checks and evaluations to an MCP client, over standard input and output. Repeat an option to offer more."""
     with needs_extra("mcp"):
-        from streamkit.checks.mcp_server import build_server
+        from streamkit.checks.mcp_server import AT_ONCE, build_server
     if not server:
         fail("Name at least one --server.")
     try:
@@ -34,7 +33,7 @@ def mcp(
             read_set(path)
     except ValueError as fault:
         fail(str(fault))
-    budget = Budget(tokens=tokens) if dollars is None else Budget(tokens=tokens, dollars=dollars)
+    budget = budget_of(tokens, dollars, AT_ONCE)
     agents, servers = {name: load(name) for name in agent or ()}, {given: _server(given) for given in server}
     build_server({str(path): path for path in sets or ()}, agents, servers, budget).run()
 
@@ -42,6 +41,8 @@ def mcp(
 def _server(given: str) -> tuple[str, Json]:
     if given in PROVIDERS:
         return given, {}
-    if not given.startswith(("http://", "https://")):
-        fail(f"A --server is a base URL or one of these providers: {', '.join(PROVIDERS)}.")
+    try:
+        check_base_url(given)
+    except ValueError as fault:
+        fail(f"A --server is a base URL or one of these providers: {', '.join(PROVIDERS)}. {fault}")
     return "vllm", {"base_url": given, "api_key": os.environ.get("STREAMKIT_API_KEY", "")}

@@ -27,3 +27,11 @@ def write(path: Path, text: str, mode: str = "w") -> None:
 
 def write_json(path: Path, report: object) -> None:
     write(path, json.dumps(msgspec.to_builtins(report), indent=2) + "\n")
+
+
+def make_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as fault:
+        fail(f"The folder {path} cannot be made: {fault.strerror}.")
+    return path

@@ -3,11 +3,12 @@
 import os
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import anyio
 import typer
 
+from streamkit.checks.server import Server
 from streamkit.cli.exits import fail
 from streamkit.errors import StreamError
 from streamkit.jsontext import Json
@@ -23,22 +24,14 @@ ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="The model, 
 _OWNERS = {"vllm": "vllm", "llamacpp": "llamacpp", "library": "ollama", "organization_owner": "lmstudio"}
 
 
-class Served(NamedTuple):
-    url: str
-    key: str
-    server: str
-    model: str
-
-
-def connect(url: str, model: str | None) -> Served:
+def connect(url: str, model: str | None) -> Server:
     """Ends the command unless the server is reachable, accepts the key and serves the model."""
     key = os.environ.get("STREAMKIT_API_KEY", "")
 
     async def listed() -> list[Json]:
-        async with aclosing(
-            Endpoint(replace(PROVIDERS["vllm"], base_url=url), key, None, None, Limits(idle_timeout=30))
-        ) as connection:
-            return await connection.models()
+        provider = replace(PROVIDERS["vllm"], base_url=url)
+        async with aclosing(Endpoint(provider, key, None, None, Limits(idle_timeout=30))) as endpoint:
+            return await endpoint.models()
 
     try:
         offered = {entry["id"]: entry for entry in anyio.run(listed)}
@@ -54,14 +47,14 @@ def connect(url: str, model: str | None) -> Served:
     model = model or next(iter(offered))
     if not (entry := offered.get(model) or offered.get(f"{model}:latest")):
         fail(f"The server does not serve {model}. It offers {names}.")
-    return Served(url, key.strip(), _OWNERS.get(str(entry.get("owned_by")), "vllm"), model)
+    return Server(url, model, key.strip(), _OWNERS.get(str(entry.get("owned_by")), "vllm"))
 
 
 def client_options(url: str | None, model: str | None) -> tuple[str, Json]:
     """A `Client`'s name and options: for the server at `url`, for `provider:model`, or for the active model."""
     if url:
-        served = connect(url, model)
-        return f"{served.server}:{served.model}", {"base_url": url, "api_key": served.key}
+        server = connect(url, model)
+        return f"{server.provider}:{server.model}", {"base_url": url, "api_key": server.key}
     if model and model.partition(":")[0] in PROVIDERS:
         return model, {}
     try:

@@ -1,7 +1,6 @@
 """Output in which users' and models' text stays text."""
 
 import io
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,14 +13,13 @@ from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
-T = TypeVar("T")
+from streamkit.checks.printable import printable
 
-# Control characters, those that reorder a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+T = TypeVar("T")
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text), style=style, overflow="fold")
+    return Text(printable(text), style=style, overflow="fold")
 
 
 def console(*, stderr: bool = False) -> Console:

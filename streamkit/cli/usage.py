@@ -1,6 +1,5 @@
 """`streamkit usage`."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,9 @@ import typer
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
 from streamkit.cli.terminal import console, plain, table
+from streamkit.jsontext import as_dict
 from streamkit.spending.ledger import VERSION, Entry, Totals, totals_of
+from streamkit.versions import require_known
 
 _COUNTS = ["Input", "Cached", "Output", "Reasoning"]
 
@@ -55,13 +56,12 @@ def _cost(total: Totals) -> str:
 
 def _read(path: Path) -> tuple[list[Entry], list[str]]:
     """A crash may leave half a line, which must not hide the others."""
-    data, entries, faults = read_bytes(path), [], []
-    for number, line in enumerate(data.decode(json.detect_encoding(data), "replace").split("\n"), 1):
+    entries, faults = [], []
+    for number, line in enumerate(read_bytes(path).decode("utf-8-sig", "replace").split("\n"), 1):
         try:
-            if line.strip() and (entry := msgspec.json.decode(line, type=Entry)):
-                if entry.version > VERSION:
-                    raise ValueError(f"it has format version {entry.version}, which needs a later streamkit")
-                entries.append(entry)
+            if line.strip():
+                require_known(as_dict(fields := msgspec.json.decode(line)).get("version"), VERSION)
+                entries.append(msgspec.convert(fields, Entry))
         except ValueError as fault:
             faults.append(f"line {number} of {path} is no ledger entry: {fault}.")
     return entries, faults

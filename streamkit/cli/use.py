@@ -8,6 +8,7 @@ import typer
 from streamkit.cli.exits import fail
 from streamkit.cli.terminal import console, plain
 from streamkit.providers import PROVIDERS
+from streamkit.providers.endpoint import check_base_url
 from streamkit.providers.settings import Settings, load_settings, settings_path
 from streamkit.providers.table import split_name
 
@@ -24,9 +25,9 @@ def use(
         provider, model = split_name(given)
         if given.partition(":")[0] not in PROVIDERS or (provider.is_hosted and not model):
             fail(f"A model is named as PROVIDER:MODEL. These providers are known: {', '.join(PROVIDERS)}.")
-    if url and not url.startswith(("http://", "https://")):
-        fail("The URL must begin with http:// or https://.")
     try:
+        if url:
+            check_base_url(url)
         settings = Settings(model=name) if name else load_settings()
         if name or fast or url:
             settings.fast, settings.base_url = fast or settings.fast, url or settings.base_url

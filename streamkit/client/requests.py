@@ -13,7 +13,7 @@ from streamkit.profiles.base import check_level
 from streamkit.profiles.defaults import with_defaults
 from streamkit.profiles.history import acceptable
 from streamkit.providers import Provider
-from streamkit.request import Request, text_of
+from streamkit.request import SYSTEM_ROLES, Request, text_of
 
 Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 """A history, or one user message as its text or its parts."""
@@ -104,7 +104,7 @@ class Fit:
         return fields | self.provider.respell(added) | {key: value for key, value in fields.items() if key not in added}
 
     def _with_system_prompt(self, messages: list[Json]) -> list[Json]:
-        has_own = messages[0].get("role") in ("system", "developer")
+        has_own = messages[0].get("role") in SYSTEM_ROLES
         own = text_of(messages[0]) if has_own else ""
         if (prompt := self.profile.system_prompt(own)) == own:
             return messages

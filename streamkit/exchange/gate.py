@@ -86,10 +86,7 @@ class Gate:
 
     def _end_choice(self, choice: int) -> Iterator[Event]:
         calls = [call for call in self._calls if call.choice == choice]
-        finish, transcript = (
-            self._finishes.get(choice, Finish("stop", choice=choice)),
-            self.transcripts[choice],
-        )
+        finish, transcript = self._finishes.get(choice, Finish("stop", choice=choice)), self.transcripts[choice]
         if len(calls) > self._limits.calls:
             yield Failure(exceeded(self._limits, "calls"))
         if self._refuses_empty and not (calls or transcript.has_output):

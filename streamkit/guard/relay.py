@@ -63,10 +63,8 @@ class Relay:
         self.guard, self.is_stream = guard, body.get("stream") not in (None, False, "false", "False", "0")
         self.content: bytes | None = None
         """The request's body, if it is to be sent otherwise than it came."""
-        if (
-            guard.applies_profiles
-            and (fitted := for_another_client(body, profile_for(as_str(body.get("model"))))) != body
-        ):
+        fitted = for_another_client(body, profile_for(as_str(body.get("model")))) if guard.applies_profiles else body
+        if fitted != body:
             body, self.content = fitted, dump_bytes(fitted)
         self.exchange = Exchange(
             Request(_sharing_tools(body)),

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load_object
 from streamkit.profiles.base import Profile
-from streamkit.request import text_of
+from streamkit.request import SYSTEM_ROLES, text_of
 
 Rule = Callable[[list[Json], Profile], Iterator[Json]]
 
-_SYSTEM_ROLES = ("system", "developer")
 _NINE = re.compile(r"[A-Za-z0-9]{9}")
 
 
@@ -42,9 +41,9 @@ def _valid_arguments(messages: list[Json], _: Profile) -> Iterator[Json]:
 
 
 def _one_leading_system_message(messages: list[Json], _: Profile) -> Iterator[Json]:
-    if prompts := [text_of(message) for message in messages if message.get("role") in _SYSTEM_ROLES]:
+    if prompts := [text_of(message) for message in messages if message.get("role") in SYSTEM_ROLES]:
         yield {"role": "system", "content": "\n\n".join(prompts)}
-    yield from (message for message in messages if message.get("role") not in _SYSTEM_ROLES)
+    yield from (message for message in messages if message.get("role") not in SYSTEM_ROLES)
 
 
 def _renumbered(messages: list[Json], fits: Callable[[str], object]) -> Iterator[Json]:

@@ -6,10 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from streamkit.jsontext import Json, as_list, dump_bytes
-from streamkit.request import text_of
+from streamkit.request import SYSTEM_ROLES, text_of
 from streamkit.wire.framing import framed
 
-_SYSTEM_ROLES = ("system", "developer")
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,(.*)", re.DOTALL)
 # Other reasons pass as they are, and `SurfaceErrors` knows the failing ones.
 _REASONS = {
@@ -25,12 +24,12 @@ _REASONS = {
 
 
 def system_text(messages: list[Json]) -> str:
-    return "\n\n".join(text_of(message) for message in messages if message["role"] in _SYSTEM_ROLES)
+    return "\n\n".join(text_of(message) for message in messages if message["role"] in SYSTEM_ROLES)
 
 
 def turns(messages: list[Json], blocks_of: Callable[[Json], Iterator[Json]]) -> list[Json]:
     """Roles must alternate, a tool's result is the user's, and no turn may be empty."""
-    spoken = [(m["role"] == "assistant", list(blocks_of(m))) for m in messages if m["role"] not in _SYSTEM_ROLES]
+    spoken = [(m["role"] == "assistant", list(blocks_of(m))) for m in messages if m["role"] not in SYSTEM_ROLES]
     groups = groupby((pair for pair in spoken if pair[1]), lambda pair: pair[0])
     return [
         {"role": "assistant" if is_own else "user", "content": [block for _, blocks in group for block in blocks]}

@@ -14,9 +14,8 @@ async def context_size_on(endpoint: Endpoint, model: str) -> int | None:
                 size = {entry["id"]: entry for entry in await endpoint.models()}[model]["max_model_len"]
             case "ollama":  # known only while the model is loaded
                 loaded = (await endpoint.get("../api/ps"))["models"]
-                size = {entry["name"].removesuffix(":latest"): entry for entry in loaded}[
-                    model.removesuffix(":latest")
-                ]["context_length"]
+                entries = {entry["name"].removesuffix(":latest"): entry for entry in loaded}
+                size = entries[model.removesuffix(":latest")]["context_length"]
             case "llamacpp":
                 size = (await endpoint.get("../props"))["default_generation_settings"]["n_ctx"]
             case "lmstudio":

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import AsyncIterator, MutableMapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import anyio
 
@@ -16,18 +16,25 @@ from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes
 from streamkit.limits import Limits
 from streamkit.providers.aws import Aws
 from streamkit.providers.google import Google
-from streamkit.providers.keys import checked, find_key
+from streamkit.providers.keys import checked, find_key, without_key
 from streamkit.providers.table import Provider
 
 Headers = MutableMapping[str, str]
+
+
+def check_base_url(url: str) -> None:
+    """The message leaves the URL out, since it may hold a password."""
+    with suppress(ValueError):  # as for a port that is no number or out of range
+        if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return
+    raise ValueError("A base URL has http:// or https://, a host and perhaps a port, as in http://localhost:8000/v1.")
 
 
 class Endpoint:
     def __init__(
         self, provider: Provider, key: str | None, credentials: Aws | Google | None, transport: Any, limits: Limits
     ) -> None:
-        if not provider.base_url.startswith(("http://", "https://")):
-            raise ValueError("The base URL must begin with http:// or https://, as in http://localhost:8000/v1.")
+        check_base_url(provider.base_url)
         kind = {"aws": Aws, "google": Google}.get(provider.cloud or "")
         if credentials is not None and type(credentials) is not kind:
             raise TypeError(f"{provider.name} does not take {type(credentials).__name__} as its credentials.")
@@ -108,13 +115,8 @@ class Endpoint:
             raise malformed(f"/{path} is not JSON", content) from None
 
     async def models(self) -> list[Json]:
-        return [
-            entry
-            for entry in as_list(
-                (await self.get("v1/models" if self.provider.api == "messages" else "models")).get("data")
-            )
-            if as_str(as_dict(entry).get("id"))
-        ]
+        listing = await self.get("v1/models" if self.provider.api == "messages" else "models")
+        return [entry for entry in as_list(listing.get("data")) if as_str(as_dict(entry).get("id"))]
 
     def unreachable(self, url: str, fault: BaseException) -> StreamError:
         scheme, _, rest = url.partition("://")
@@ -123,10 +125,7 @@ class Endpoint:
         return StreamError(cause, kind="incomplete", remedy="Check that it is running, and the base URL.")
 
     def without_key(self, error: StreamError) -> StreamError:
-        """Some servers quote the key that they refuse."""
-        if self._key and len(self._key) >= 8:
-            error.args = (str(error).replace(self._key, "[key]"),)
-            error.original = error.original.replace(self._key, "[key]")
+        error.args, error.original = (without_key(str(error), self._key),), without_key(error.original, self._key)
         return error
 
     async def aclose(self) -> None:

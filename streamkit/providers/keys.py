@@ -27,6 +27,11 @@ def masked(key: str) -> str:
     return f"…{key[-4:]}" if len(key) >= 16 else "…"
 
 
+def without_key(message: str, key: str | None) -> str:
+    """Some servers quote the key that they refuse."""
+    return message.replace(key, "[key]") if key and len(key) >= 8 else message
+
+
 @contextmanager
 def system_keyring(provider: Provider) -> Iterator[Any]:
     remedy = f"Set {provider.key_variables[0]} instead."

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from streamkit.jsontext import as_dict
+from streamkit.versions import require_known
+
 VERSION = 1
 
 
@@ -23,11 +26,10 @@ def settings_path() -> Path:
 
 def load_settings() -> Settings:
     try:
-        settings = msgspec.convert(json.loads(settings_path().read_bytes()), Settings)
+        fields = json.loads(settings_path().read_bytes())
+        require_known(as_dict(fields).get("version"), VERSION)
+        return msgspec.convert(fields, Settings)
     except FileNotFoundError:
         return Settings()
     except (OSError, ValueError) as fault:
         raise ValueError(f"{settings_path()} cannot be read: {fault}. Write it anew with `streamkit use`.") from fault
-    if settings.version > VERSION:
-        raise ValueError(f"{settings_path()} has format version {settings.version}, which needs a later streamkit.")
-    return settings

@@ -1,5 +1,6 @@
 """A response in a file: an event stream as it came, perhaps after a comment line that holds its request."""
 
+import codecs
 import json
 import re
 from typing import Self
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from streamkit.jsontext import Json, dump_bytes
+from streamkit.versions import require_known
 
 VERSION = 1
 
@@ -39,12 +41,10 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """Raises `ValueError` when the header cannot be read."""
-        if (encoding := json.detect_encoding(data)) != "utf-8":  # PowerShell saves UTF-16, and editors add a BOM
-            data = data.decode(encoding, "replace").encode()
+        data = data.removeprefix(codecs.BOM_UTF8)
         if header := _HEADER.match(data):
             fields = json.loads(header[1])
-            if (version := msgspec.convert(fields, _Version).version) > VERSION:
-                raise ValueError(f"it has format version {version}, which needs a later streamkit")
+            require_known(msgspec.convert(fields, _Version).version, VERSION)
             return msgspec.structs.replace(msgspec.convert(fields, cls), body=data[header.end() :])
         status, start = 200, 0
         while head := _HTTP_HEAD.match(data, start):

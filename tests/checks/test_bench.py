@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from streamkit.checks.bench.prompts import PROMPTS
 from streamkit.checks.bench.readers import Reading
 from streamkit.checks.bench.results import Spread, spread, summarise
-from streamkit.checks.bench.server import Server
 from streamkit.checks.bench.waves import Bench, Turn, Wave
+from streamkit.checks.server import Server
 from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.server import listening
@@ -96,7 +96,7 @@ def test_the_listed_model_is_asked_with_the_key_which_no_report_holds(bench, ser
 
 
 def test_what_the_model_wrote_is_escaped(bench, serve, tmp_path):
-    bench(*serve("<b>bold</b>")[1], *ONCE, "--model", "<i>", "--html", "b.html")
+    bench(*serve("<b>bold</b>", models={"<i>": ""})[1], *ONCE, "--html", "b.html")
     html = (tmp_path / "b.html").read_text("utf-8")
     assert "&lt;b&gt;bold&lt;/b&gt;" in html
     assert ("<b>" in html, "<i>" in html) == (False, False)
@@ -128,6 +128,7 @@ BAD_INPUT = {
     "a file in a missing folder": (WORDS, ("--html", "missing/b.html"), "Cannot write missing"),
     "a folder for a file": (WORDS, ("--html", "."), "Cannot write ."),
     "a URL with no scheme": (WORDS, ("--url", "v1"), "base URL"),
+    "a port that cannot be": (WORDS, ("--url", "http://127.0.0.1:99999/v1"), "base URL"),
     "no streams": (WORDS, ("--concurrency", "0"), "Invalid value"),
 }
 
@@ -144,16 +145,16 @@ def test_no_server_exits_2(bench, options):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         result, _ = bench("--url", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1", *options)
-    assert (result.exit_code, "connection to the server failed" in result.output) == (2, True)
+    assert (result.exit_code, "cannot be reached" in result.output) == (2, True)
 
 
 def test_several_models_need_a_choice(bench, serve):
     result, _ = bench(*serve(WORDS, models={"a": "a", "b": "b"})[1])
-    assert (result.exit_code, "2 models (a, b). Pass --model." in result.output) == (2, True)
+    assert (result.exit_code, "--model. The server offers a, b." in result.output) == (2, True)
 
 
 def test_the_ways_take_turns_and_requests_fill_whole_waves():
-    plan = Bench(Server("http://127.0.0.1/v1"), "m", 1).plan(3, [2, 2])
+    plan = Bench(Server("http://127.0.0.1/v1", "m"), 1).plan(3, [2, 2])
     assert [turn.way for turn in plan if turn.kind == "prose"] == ["direct", "streamkit", "streamkit", "direct"]
 
 
@@ -161,7 +162,7 @@ def test_the_figures_follow_from_the_readings():
     readings = [Reading(pieces=["a", "b"], times=[0.1, 0.3], tokens=5), Reading(times=[9], tokens=9, failure="Cut.")]
     prose = Wave(Turn(2, "prose", "direct"), readings, seconds=0.5, cpu_seconds=0.001)
     call = Wave(Turn(2, "call", "direct"), [Reading(call=0.4, tokens=7), Reading()], seconds=9, cpu_seconds=9)
-    report = summarise(Bench(Server("http://me:secret@127.0.0.1/v1?key=secret"), "m", 1), [prose, call])
+    report = summarise(Bench(Server("http://me:secret@127.0.0.1/v1?key=secret", "m"), 1), [prose, call])
     [row] = report.results
     assert (row.first_token_ms.p99, row.between_tokens_ms.p99, row.usable_call_ms.p99) == (100, 200, 400)
     assert (row.tokens_per_second, row.cpu_us_per_token, row.failures) == (10, 200, {"Cut.": 1})

@@ -19,9 +19,9 @@ CASE = {"name": "both", "user": "Rain, or a café?", "calls": ["a", "b"]}
 SHEET = "sep=;\nMy set;;\nName;USER;Calls;Says;Max steps;\n;;\nboth;Rain, or a café?;a | b;17;2;\n"
 
 SAVED_AS = {
-    "JSON Lines": json.dumps(CASE | {"says": "17", "max_steps": 2}).encode() + b"\r\n\r\n",
+    "JSON Lines": json.dumps(CASE | {"says": 17, "max_steps": 2}).encode() + b"\r\n\r\n",
     "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
-    "UTF-16 with tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode("utf-16"),
+    "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
     "semicolons, a title and empty rows": SHEET.encode(),
 }
 
@@ -41,6 +41,9 @@ def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
         (b"user,say\n\nRain?,17", "line 3: 'say' is no field"),
         (b'user\n"Rain?\nSun?', "line 2: unexpected end"),
         (CSV.encode("cp1252"), "line 2: the text is not UTF-8"),
+        (CSV.encode("utf-16"), "line 1: the text is not UTF-8"),
+        (b"question,says\nRain?,17", "line 1: .* a heading row that has `user`"),
+        (b'{"user": "a", "User": "b"}', "line 1: two fields are named user"),
         (b'{"user": "a"}\n{"user": "b",}', "line 2: that is not JSON"),
         (b"user,max_steps\na,many", "line 2: Expected `int"),
         (b"name,user\na,b\na,c", "line 3: another case is named"),

@@ -33,7 +33,7 @@ class Parsed(HTMLParser):
 def test_markup_stays_text(build):
     parsed = Parsed(build(MARKUP))
     assert MARKUP in parsed.texts
-    assert parsed.tags == Parsed(build("plain")).tags
+    assert parsed.tags == Parsed(build("x" * len(MARKUP))).tags
 
 
 def test_characters_that_a_file_cannot_hold_are_spelled_out():

@@ -8,7 +8,7 @@ from time import perf_counter
 import httpx
 
 from streamkit.checks.bench.prompts import TOOL
-from streamkit.checks.bench.server import unreachable
+from streamkit.checks.server import unreachable
 from streamkit.drivers.wrap import wrap
 from streamkit.errors import StreamError, malformed
 from streamkit.events import Reasoning, Text, ToolCall, Usage

@@ -1,18 +1,12 @@
 """A run's figures as sentences, tables and a page."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from streamkit.checks import page
 from streamkit.checks.bench.results import Report, Result, Spread
-from streamkit.checks.page import figure
+from streamkit.checks.page import Table, figure
 
 _LATENCIES = {"First token": "first_token_ms", "Between tokens": "between_tokens_ms", "Usable call": "usable_call_ms"}
-
-
-class Table(NamedTuple):
-    headings: list[str]
-    rows: list[list[object]]
 
 
 def notes(report: Report) -> Iterator[str]:

@@ -58,7 +58,7 @@ def summarise(bench: Bench, waves: Sequence[Wave], *, is_complete: bool = True) 
     return Report(
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         url=None if bench.server.is_scripted else bench.server.address,
-        model=bench.model,
+        model=bench.server.model,
         hardware=hardware(),
         max_tokens=bench.max_tokens,
         is_complete=is_complete,

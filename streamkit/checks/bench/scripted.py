@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from streamkit.checks.bench.prompts import PROMPTS, TOOL
-from streamkit.checks.bench.server import Unusable
+from streamkit.checks.server import Server, Unusable
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
 from streamkit.testing.replies import Reply, tokens
@@ -31,8 +31,7 @@ def _answer(request: Json) -> Reply:
 
 
 @contextmanager
-def scripted_server() -> Iterator[str]:
-    """Gives the base URL."""
+def scripted_server() -> Iterator[Server]:
     with needs_extra("fuzz"):
         import_module("uvicorn")
     # A session of its own keeps Ctrl-C from it. It ends when its input closes, even if this process is killed.
@@ -41,7 +40,7 @@ def scripted_server() -> Iterator[str]:
     ) as process:
         if not (url := process.stdout and process.stdout.readline().decode().strip()):
             raise Unusable("The built-in server did not start.")
-        yield url
+        yield Server(url, "scripted", is_scripted=True)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ import httpx
 
 from streamkit.checks.bench.prompts import chat_request
 from streamkit.checks.bench.readers import Reading, read
-from streamkit.checks.bench.server import Server, Unusable
+from streamkit.checks.server import Server, Unusable
 from streamkit.jsontext import Json
+from streamkit.providers.keys import without_key
 
 WAYS = ("direct", "streamkit")
 
@@ -35,7 +36,6 @@ class Wave(NamedTuple):
 @dataclass
 class Bench:
     server: Server
-    model: str
     max_tokens: int
     tools_refusal: str = ""
     """What the server said, if it takes requests only without tools."""
@@ -68,7 +68,7 @@ class Bench:
         return ("prose",) if self.tools_refusal else ("prose", "call")
 
     def _request(self, kind: str, max_tokens: int) -> Json:
-        return chat_request(kind, self.model, max_tokens, tools=not self.tools_refusal)
+        return chat_request(kind, self.server.model, max_tokens, tools=not self.tools_refusal)
 
     def _try(self, way: str, kind: str) -> Reading:
         request = self._request(kind, min(self.max_tokens, 32))
@@ -76,10 +76,10 @@ class Bench:
 
     async def _send(self, turn: Turn, request: Json) -> Wave:
         # A new client, so that neither way inherits the other's connections.
-        async with httpx.AsyncClient(**self.server.client_options()) as client:
+        async with httpx.AsyncClient(**self.server.http_options()) as client:
             start, cpu = time.perf_counter(), time.thread_time()
             readings = await asyncio.gather(*(read(turn.way, client, request) for _ in range(turn.concurrency)))
             wave = Wave(turn, readings, time.perf_counter() - start, time.thread_time() - cpu)
         for reading in readings:
-            reading.failure = self.server.without_key(reading.failure)
+            reading.failure = without_key(reading.failure, self.server.key)
         return wave

@@ -10,6 +10,7 @@ from typing import Any
 
 from streamkit.agent.agent import Agent
 from streamkit.checks.cases import ANY_TOOL, Case, Trial
+from streamkit.checks.diagnosis import diagnose
 from streamkit.checks.report import Report, Variant, result_of
 from streamkit.checks.runner import Entrant, run_trials
 from streamkit.client.client import Client
@@ -55,7 +56,14 @@ class Evaluation:
             cases += [result_of(": ".join([*label, entrant.case.name]), entrant.trials) for entrant in entrants]
             if trials := [trial for entrant in entrants for trial in entrant.trials]:
                 variants.append(_summed_up(model, wording, trials))
-        return Report(model=", ".join(self._clients), cases=cases, variants=variants)
+        return Report(model=", ".join(self._clients), cases=cases, variants=variants, diagnosis=self._diagnosis())
+
+    def _diagnosis(self) -> list[str]:
+        """A low pass rate may be the server's fault, and then says nothing about the model."""
+        trials: dict[str, list[Trial]] = {model: [] for model in self._clients}
+        for (model, _), entrants in self._variants.items():
+            trials[model] += (trial for entrant in entrants for trial in entrant.trials)
+        return [f"{model}: {finding}" for model in trials for finding in diagnose(trials[model], plain=())]
 
 
 def _agent_on(client: Client, given: Any) -> Agent:

@@ -1,0 +1,83 @@
+"""The rows of a JSON Lines or CSV file, each with its line's number. A fault is a `ValueError` that names the line."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from streamkit.jsontext import Json
+
+Rows = Iterator[tuple[int, Json]]
+
+LISTS = ("calls", "never_calls", "says", "never_says")
+_AS_JSON = ("messages", "arguments")
+
+
+def rows_in(text: str) -> Rows:
+    lines = io.StringIO(text, newline=None).readlines()
+    return _json_rows(lines) if text.lstrip().startswith(("{", "[")) else _csv_rows(lines)
+
+
+def _json_rows(lines: list[str]) -> Rows:
+    for line, written in enumerate(lines, 1):
+        if written.strip():
+            if not isinstance(fields := _parsed(line, written), dict):
+                raise ValueError(f"line {line}: each line must be one JSON object")
+            _require_distinct(line, names := list(map(_field, fields)))
+            yield line, dict(zip(names, fields.values(), strict=True))
+
+
+def _csv_rows(lines: list[str]) -> Rows:
+    heading_line, delimiter, headings = _heading_row(lines)
+    _require_distinct(heading_line, headings)
+    reader = csv.reader(lines[heading_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = heading_line + 1
+    try:
+        for row in reader:
+            cells = {place: cell.strip() for place, cell in enumerate(row) if cell.strip()}
+            if any(place >= len(headings) or not headings[place] for place in cells):
+                raise ValueError(f"line {line}: a cell has no heading. Put quotes around text that holds the delimiter")
+            if cells and list(map(_field, row)) != headings:
+                yield line, {headings[place]: _value(line, headings[place], cell) for place, cell in cells.items()}
+            line = heading_line + reader.line_num + 1
+    except csv.Error as fault:
+        raise ValueError(f"line {line}: {fault}") from fault
+
+
+def _heading_row(lines: list[str]) -> tuple[int, str, list[str]]:
+    """It also shows the delimiter. What stands above it is a title."""
+    for line, written in enumerate(lines, 1):
+        for delimiter in ",;\t":
+            headings = [_field(cell.strip().strip('"')) for cell in written.split(delimiter)]
+            if "user" in headings or "messages" in headings:
+                return line, delimiter, headings
+    raise ValueError("line 1: a set is JSON Lines, or CSV with a heading row that has `user` or `messages`")
+
+
+def _field(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.strip().lower())
+
+
+def _require_distinct(line: int, names: list[str]) -> None:
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise ValueError(f"line {line}: two fields are named {name}")
+        seen.add(name)
+
+
+def _value(line: int, field: str, cell: str) -> Any:
+    if field in _AS_JSON or (field in LISTS and cell.startswith('["')):
+        return _parsed(line, cell)
+    return [item.strip() for item in cell.split("|") if item.strip()] if field in LISTS else cell
+
+
+def _parsed(line: int, written: str) -> Any:
+    try:
+        return json.loads(written)
+    except json.JSONDecodeError as fault:
+        raise ValueError(f"line {line}: that is not JSON ({fault.msg.lower()} at character {fault.pos + 1})") from fault
+    except RecursionError:
+        raise ValueError(f"line {line}: the JSON is nested too deeply") from None
