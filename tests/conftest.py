@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+OWN_SETTING = re.compile(r"(AWS|GOOGLE|STREAMKIT|ANTHROPIC)_|.*_API_(KEY|TOKEN)$")
 BACKENDS = {"asyncio": "asyncio", "uvloop": ("asyncio", {"use_uvloop": True}), "trio": "trio"}
 
 
@@ -17,9 +18,7 @@ def clean_environment(monkeypatch, tmp_path):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    for name in [
-        name for name in os.environ if re.match(r"(AWS|GOOGLE|STREAMKIT|ANTHROPIC)_|.*_API_(KEY|TOKEN)$", name)
-    ]:
+    for name in filter(OWN_SETTING.match, list(os.environ)):
         monkeypatch.delenv(name)
     for name in ("XDG_CONFIG_HOME", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))

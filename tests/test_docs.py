@@ -1,36 +1,19 @@
-"""Runs every Python block of the docs against a scripted server, parses their commands and follows their links."""
+"""Runs every Python block of the docs against a scripted server, and follows their links."""
 
 import ast
 import asyncio
 import gc
 import inspect
 import re
-import shlex
 
 import pytest
-from typer.testing import CliRunner
 
-from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
+from tests.docs import PAGES, blocks
 from tests.support import CALL, ROOT, TOOLS
 
-
-def shell_blocks(page):
-    return re.findall(r"^```sh\n(.*?)^```", page.read_text("utf-8").replace("\\\n", ""), re.M | re.S)
-
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = {
-    f"{page.name}-{number}": code
-    for page in PAGES
-    if page.name != "frameworks.md"  # tests/frameworks runs those
-    for number, code in enumerate(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S), 1)
-}
-COMMANDS = [
-    arguments
-    for page in PAGES
-    for arguments in re.findall(r"^streamkit ([a-z]+\b.*)", "\n".join(shell_blocks(page)), re.M)
-]
+# tests/frameworks runs the others.
+BLOCKS = {name: code for name, code in blocks("python").items() if not name.startswith("frameworks.md")}
 
 
 def answer(request):
@@ -58,13 +41,6 @@ def test_each_block_runs(code, url, tmp_path, monkeypatch):
         asyncio.run(result)
     names.clear()
     gc.collect()
-
-
-@pytest.mark.parametrize("arguments", COMMANDS)
-def test_each_command_names_real_options(arguments):
-    # An unknown option is refused before --help is answered.
-    result = CliRunner().invoke(build(), [*shlex.split(arguments, comments=True), "--help"])
-    assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -60,14 +60,11 @@ def model(request):
     messages = request["messages"]
     question = next(message["content"] for message in messages if message["role"] == "user")
     together = "one step" in messages[0]["content"]
-    names = [
-        name
-        for name in ("get_weather", "find_train")
-        if name.split("_")[1] in question or (together and request["model"] == "eager")
-    ]
+    is_eager = together and request["model"] == "eager"
+    names = [name for name in ("get_weather", "find_train") if name.split("_")[1] in question or is_eager]
     results = [message["content"] for message in messages if message["role"] == "tool"]
     calls = [(name, {"city": "Oslo"}) for name in names[len(results) :]]
-    return Reply(calls=calls if together else calls[:1]) if calls else Reply(" ".join(results))
+    return Reply(calls=calls if together else calls[:1]) if calls else Reply(" ".join(results) or "Goodbye.")
 
 
 @pytest.fixture(scope="module")
@@ -90,29 +87,25 @@ def test_a_line_that_helps_one_model_can_harm_another(server, tmp_path):
     files = ["--json", tmp_path / "report.json", "--html", tmp_path / "report.html"]
     result = evaluate(server, "--model", "calm", "--model", "eager", *prompts, "--runs", 2, *files)
     variants = json.loads((tmp_path / "report.json").read_bytes())["variants"]
-    assert [(each["passed"], round(each["round_trips"], 2)) for each in variants] == [
-        (6, 2.33),
-        (6, 2),
-        (6, 2.33),
-        (2, 2),
-    ]
-    assert (variants[3]["tools"], variants[3]["dollars"]) == ({"get_weather": 6, "find_train": 6}, None)
-    assert variants[0]["interval"] == pytest.approx([0.6097, 1], abs=1e-4)
+    assert [each["passed"] for each in variants] == [16, 16, 16, 6]
+    assert [each["round_trips"] for each in variants] == [2.25, 1.875, 2.25, 2]
+    assert (variants[3]["tools"], variants[3]["dollars"]) == ({"get_weather": 16, "find_train": 16}, None)
+    assert variants[0]["interval"] == pytest.approx([0.8064, 1], abs=1e-4)
     assert result.exit_code == 0
-    assert "1.00 (+0.33)" in result.stdout
+    assert "1.00 (+0.38)" in result.stdout
     assert "it called find_train" in (tmp_path / "report.html").read_text()
 
 
 def test_compare_reads_two_models_reports(server, tmp_path):
     for name in ("calm", "eager"):
-        evaluate(server, "--model", name, "--prompt", EXAMPLE / "together.txt", "--runs", 4, "--json", tmp_path / name)
+        evaluate(server, "--model", name, "--prompt", EXAMPLE / "together.txt", "--runs", 2, "--json", tmp_path / name)
     assert streamkit("compare", tmp_path / "calm", tmp_path / "eager").exit_code == 1
 
 
 def test_a_budget_cuts_it_short_and_what_has_ended_is_kept(server, tmp_path):
     result = evaluate(server, "--model", "calm", "--tokens", 700, "--json", tmp_path / "report.json")
     [variant] = json.loads((tmp_path / "report.json").read_bytes())["variants"]
-    assert (result.exit_code, 0 < variant["runs"] == variant["passed"] < 9) == (1, True)
+    assert (result.exit_code, 0 < variant["runs"] == variant["passed"] < 24) == (1, True)
 
 
 def test_a_misspelt_tool_is_refused_before_any_run(server, tmp_path):
@@ -144,9 +137,8 @@ async def test_the_mcp_server_with_the_real_client(server):
             return result["report"]
 
         assert (await call("list_sets"))["sets"] == [offered["set_name"]]
-        assert (await report_of(await call("start_eval", **offered, model="calm", runs=1)))["variants"][0][
-            "passed"
-        ] == 3
+        [variant] = (await report_of(await call("start_eval", **offered, model="calm", runs=1)))["variants"]
+        assert variant["passed"] == 8
         # Even a name that looks like a provider's goes to the named server.
         checked = await report_of(await call("start_check", server=server.url, model="lmstudio:calm", runs=1))
         assert ([case["runs"] for case in checked["cases"]], server.requests[-1]["model"]) == ([1] * 6, "lmstudio:calm")

@@ -10,11 +10,13 @@ import pytest
 
 from gpu_ci.cpu import HOME
 from gpu_ci.models import MODELS
+from tests.docs import blocks, commands
 
 pytestmark = pytest.mark.timeout(900)
 
 LAUNCHER = [sys.executable, "-m", "gpu_ci"]
 RUNS = {"scripted": ["gemma"], "llama": ["--harness-only"]}
+IN_THE_DOCS = [line for block in blocks("sh").values() for line in commands(block) if line.startswith("vllm serve")]
 REFUSED = ["--tool-call-parser gemma", "--reasoning-parser nonsense", "--enable-reasoning"]
 
 
@@ -60,11 +62,13 @@ def test_with_the_wrong_parser_only_the_pipeline_keeps_the_contracts(launch):
     assert (bool(right["diagnosis"]), bool(wrong["diagnosis"])) == (False, True)
 
 
-def test_vllm_accepts_every_command_of_the_table_and_refuses_wrong_ones():
+def test_vllm_accepts_every_command_of_the_table_and_the_docs_and_refuses_wrong_ones():
     plan = run([*LAUNCHER, "--plan", "--gpus", "2", *MODELS], check=True).stdout
+    plan += "".join(f"{command}\n" for command in IN_THE_DOCS)
     plan += "".join(f"vllm serve a/b --enable-auto-tool-choice --tool-call-parser hermes {bad}\n" for bad in REFUSED)
     done = run([HOME / "vllm/bin/python", "-m", "gpu_ci.cpu.check_flags"], input=plan)
     lines = done.stdout.splitlines()
     accepted = [line.split()[1] for line in lines if line.startswith("accepted:")]
-    assert accepted == [model.hub_id for model in MODELS.values() for _ in range(2)], done.stdout
+    table = [model.hub_id for model in MODELS.values() for _ in range(2)]
+    assert accepted == table + [command.split()[2] for command in IN_THE_DOCS], done.stdout
     assert (done.returncode, sum(line.startswith("refused:") for line in lines)) == (1, len(REFUSED))
