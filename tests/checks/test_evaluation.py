@@ -16,10 +16,12 @@ AGENT = "examples.evaluation.travel:agent"
 CSV = 'name,user,calls,says,max_steps\nboth,"Rain, or a café?",a|b,17,2\n'
 
 CASE = {"name": "both", "user": "Rain, or a café?", "calls": ["a", "b"]}
+ASKED = {"role": "User ", "content": CASE["user"]}
 SHEET = "sep=;\nMy set;;\nName;USER;Calls;Says;Max steps;\n;;\nboth;Rain, or a café?;a | b;17;2;\n"
 
 SAVED_AS = {
     "JSON Lines": json.dumps(CASE | {"says": 17, "max_steps": 2}).encode() + b"\r\n\r\n",
+    "a role in capitals": json.dumps(CASE | {"user": None, "messages": [ASKED], "says": 17, "max_steps": 2}).encode(),
     "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
     "semicolons, a title and empty rows": SHEET.encode(),
@@ -45,6 +47,7 @@ def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
         (b"question,says\nRain?,17", "line 1: .* a heading row that has `user`"),
         (b'{"user": "a", "User": "b"}', "line 1: two fields are named user"),
         (b'{"user": "a"}\n{"user": "b",}', "line 2: that is not JSON"),
+        (b'{"messages": [{"role": "human", "content": "a"}]}', "line 1: 'human' is no role"),
         (b"user,max_steps\na,many", "line 2: Expected `int"),
         (b"name,user\na,b\na,c", "line 3: another case is named"),
     ],

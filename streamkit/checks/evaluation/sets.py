@@ -8,8 +8,10 @@ from streamkit.checks.cases import Case
 from streamkit.checks.evaluation.rows import LISTS, rows_in
 from streamkit.client.requests import as_history
 from streamkit.jsontext import Json
+from streamkit.request import SYSTEM_ROLES
 
 _FIELDS = ("name", "user", "messages", *LISTS, "says_only", "arguments", "max_steps", "note")
+_ROLES = (*sorted(SYSTEM_ROLES), "user", "assistant", "tool")
 
 
 def read_set(path: Path) -> list[Case]:
@@ -44,10 +46,16 @@ def _case(line: int, given: Json) -> Case:
         if "user" in fields:
             fields["messages"] = as_history(msgspec.convert(fields["user"], str))
         case = msgspec.convert({"name": f"line {line}"} | fields, Case, strict=False)
-        as_history(case.messages)
+        return msgspec.structs.replace(case, messages=list(map(_with_known_role, as_history(case.messages))))
     except ValueError as fault:
         raise ValueError(f"line {line}: {str(fault).rstrip('.')}") from fault
-    return case
+
+
+def _with_known_role(message: Json) -> Json:
+    """A chat template may leave out a message whose role it does not know, and the model would be blamed."""
+    if (role := str(message["role"]).strip().lower()) not in _ROLES:
+        raise ValueError(f"{message['role']!r} is no role. These are: {', '.join(_ROLES)}")
+    return message | {"role": role}
 
 
 def _as_meant(field: str, value: object) -> object:
