@@ -30,7 +30,7 @@ class Workbench:
     def awaits_approval(self, call: ToolCall) -> bool:
         """Nobody is asked about a call that could not run anyway."""
         is_guarded = call.name in self.tools and self.tools[call.name].needs_approval
-        return is_guarded and call.id not in self._decisions and not self._objection(call)
+        return is_guarded and call.id not in self._decisions and not self.objection(call)
 
     async def run_next(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
         """Run the first call, or if it only reads, all the reads that follow it too."""
@@ -54,7 +54,8 @@ class Workbench:
         tool = self.tools.get(call.name)
         return bool(tool and tool.read_only and not tool.needs_approval)
 
-    def _objection(self, call: ToolCall) -> str:
+    def objection(self, call: ToolCall) -> str:
+        """Why the call cannot run, if it cannot."""
         if call.name not in self.tools:
             return f"There is no tool {call.name!r}. These are offered: {', '.join(self.tools) or 'none'}."
         try:
@@ -65,7 +66,7 @@ class Workbench:
 
     async def _run(self, call: ToolCall) -> ToolResult:
         # A server may use an id again, and a decision is for one call only.
-        if objection := self._decisions.pop(call.id, None) or self._objection(call):
+        if objection := self._decisions.pop(call.id, None) or self.objection(call):
             return ToolResult(call, f"Error: {objection}", failed=True)
         tool = self.tools[call.name]
         if not tool.read_only:  # even a write that fails may have changed something

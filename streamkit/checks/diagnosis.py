@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from streamkit.checks.cases import Trial
+from streamkit.checks.trials import Trial
 from streamkit.client.prompted_tools import lacks_parser
 
 # vLLM 0.35's parser for each dialect.
@@ -34,11 +34,8 @@ def diagnose(guarded: Sequence[Trial], plain: Sequence[Trial]) -> Iterator[str]:
         yield "Answers arrive as reasoning, so the --reasoning-parser does not suit the model or its template."
     if any(error.status == 422 for error in errors.values()):
         yield "The token limit cut some steps. Raise --max-tokens."
-    yield from (
-        f"The server refused or failed: {errors[kind]}"
-        for kind in ("credentials", "http", "upstream", "incomplete")
-        if kind in errors
-    )
+    faults = {fault.kind: fault for trial in guarded if (fault := trial.server_fault)}
+    yield from (f"The server refused or failed: {fault}" for fault in faults.values())
 
 
 def _only_thought(trials: Sequence[Trial]) -> bool:

@@ -13,6 +13,7 @@ from pydantic import Field
 from streamkit.checks.check import Check
 from streamkit.checks.evaluation.running import Evaluation
 from streamkit.checks.evaluation.sets import read_set
+from streamkit.checks.runner import Runner
 from streamkit.client.client import Client
 from streamkit.jsontext import Json
 from streamkit.spending.budget import Budget
@@ -24,32 +25,34 @@ AT_ONCE = 2
 
 
 class _Job:
-    def __init__(self, work: Check | Evaluation) -> None:
-        self._work, self._ended = work, 0
-        self._task = asyncio.create_task(work.run(AT_ONCE, self._count))
+    def __init__(self, work: Check | Evaluation, turn: asyncio.Lock) -> None:
+        self._work, self._task = work, asyncio.create_task(self._run(work.runner, turn))
 
-    def _count(self) -> None:
-        self._ended += 1
+    @staticmethod
+    async def _run(runner: Runner, turn: asyncio.Lock) -> None:
+        async with turn:  # or a job's latency would include its wait for the shared budget
+            await runner.run(AT_ONCE)
 
     def result(self) -> Json:
-        if self._task.done() and (fault := self._task.exception()):
-            raise ToolError(f"The job failed: {fault}")
-        status = "done" if self._task.done() else f"running, {self._ended} of {self._work.size} runs ended"
+        runner = self._work.runner
+        status = f"running, {runner.ended} of {runner.size} runs ended"
+        if self._task.done():
+            status = "stopped" if runner.shortfall else "done"
         return {"status": status, "report": msgspec.to_builtins(self._work.report())}
 
 
 def build_server(
     sets: Mapping[str, Path], agents: Mapping[str, Any], servers: Mapping[str, tuple[str, Json]], budget: Budget
 ) -> MCPServer:
-    """`servers` has each one's provider and client options. All jobs share the budget."""
-    app, jobs = MCPServer("streamkit"), dict[int, _Job]()
+    """`servers` has each one's provider and client options. Jobs share the budget, and run one after another."""
+    app, jobs, turn = MCPServer("streamkit"), dict[int, _Job](), asyncio.Lock()
 
     def address(server: str, model: str) -> tuple[str, Json]:
         provider, options = _among(servers, server, "server")
         return f"{provider}:{model}", options | {"max_tokens": 2048}  # with this prefix, no name leads elsewhere
 
     def start(work: Check | Evaluation) -> Json:
-        jobs[len(jobs) + 1] = _Job(work)
+        jobs[len(jobs) + 1] = _Job(work, turn)
         return {"job": len(jobs)}
 
     @app.tool()
@@ -73,12 +76,12 @@ def build_server(
         try:
             cases = read_set(_among(sets, set_name, "set"))
             return start(Evaluation(cases, chosen, {model: Client(name, **options)}, {}, runs, budget))
-        except (ValueError, TypeError) as fault:
+        except ValueError as fault:
             raise ToolError(str(fault)) from fault
 
     @app.tool()
     async def read_result(job: int) -> Json:
-        """A job's status, and its report so far. Runs that the budget has stopped are missing from it."""
+        """A job's status, and its report so far. Its `shortfall` says why any runs are missing."""
         return _among(jobs, job, "job").result()
 
     return app

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from streamkit.checks.cases import Trial
+from streamkit.checks.trials import Trial
 
 VERSION = 1
 _Count = Annotated[int, Meta(ge=0, le=100_000)]
@@ -54,4 +54,10 @@ class Report(Struct, kw_only=True):
     cases: list[CaseResult]
     notices: dict[str, int] = {}
     diagnosis: list[str] = []
+    shortfall: list[str] = []
+    """Why runs are missing from the figures."""
     variants: list[Variant] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.shortfall, *self.diagnosis]

@@ -1,12 +1,15 @@
 """Tries agents on cases, a few at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 import anyio
 
 from streamkit.agent.agent import Agent
-from streamkit.checks.cases import Case, Trial, try_case
+from streamkit.checks.cases import Case
+from streamkit.checks.trials import Trial, try_case
+from streamkit.spending.budget import Spent
 
 
 @dataclass(slots=True)
@@ -18,22 +21,40 @@ class Entrant:
     trials: list[Trial] = field(default_factory=list)
 
 
-async def run_trials(entrants: Iterable[Entrant], concurrency: int, on_trial: Callable[[], object]) -> None:
-    """Try each entrant once for each time that it is listed. A trial that a budget has stopped does not count."""
-    waiting, faults = iter(entrants), []
+class Runner:
+    """Tries each entrant once for each time that it is listed."""
 
-    async def work() -> None:
+    def __init__(self, entrants: Sequence[Entrant]) -> None:
+        self.size, self.ended, self._entrants = len(entrants), 0, entrants
+        self._stopped_by = ""
+
+    @property
+    def shortfall(self) -> list[str]:
+        return [f"It stopped after {self.ended} of {self.size} runs. {self._stopped_by}"] if self._stopped_by else []
+
+    async def run(self, concurrency: int, on_trial: Callable[[], object] = lambda: None) -> None:
+        """After the budget's end or an exception, no trial starts, and those under way may end."""
+        waiting = iter(self._entrants)
+
+        async def work() -> None:
+            while not self._stopped_by and (entrant := next(waiting, None)):
+                try:
+                    entrant.trials.append(await try_case(entrant.agent, entrant.case))
+                except Spent as spent:
+                    self._stopped_by = f"The budget in {spent} is spent. Raise --{spent}."
+                except (Exception, SystemExit) as fault:  # a tool may call `sys.exit`
+                    self._stopped_by = f"The case {entrant.case.name!r} raised {type(fault).__name__}: {fault}"
+                else:
+                    self.ended += 1
+                    on_trial()
+
         try:
-            for entrant in waiting:
-                if not (trial := await try_case(entrant.agent, entrant.case)).was_stopped:
-                    entrant.trials.append(trial)
-                on_trial()
-        except Exception as fault:  # raised below, or the task group would wrap it
-            faults.append(fault)
-            tasks.cancel_scope.cancel()
-
-    async with anyio.create_task_group() as tasks:
-        for _ in range(concurrency):
-            tasks.start_soon(work)
-    if faults:
-        raise faults[0]
+            async with AsyncExitStack() as stack:
+                for client in {entrant.agent.client for entrant in self._entrants}:
+                    await stack.enter_async_context(client)
+                tasks = await stack.enter_async_context(anyio.create_task_group())
+                for _ in range(concurrency):
+                    tasks.start_soon(work)
+        finally:
+            if self.ended < self.size and not self._stopped_by:
+                self._stopped_by = "It was interrupted."

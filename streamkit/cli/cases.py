@@ -1,12 +1,14 @@
 """`streamkit cases`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamkit.checks.evaluation.saved import case_from
+from streamkit.checks.printable import printable
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_recording
 
@@ -15,7 +17,10 @@ def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges
     """Print saved exchanges as a set for `eval`. Each expects the calls that were made, so read them over."""
     paths = [path for given in recordings for path in (sorted(given.glob("*.sse")) if given.is_dir() else [given])]
     try:
-        lines = [json.dumps(case_from(str(path), read_recording(path))) for path in paths]
+        lines = [json.dumps(case_from(str(path), read_recording(path)), ensure_ascii=False) for path in paths]
     except ValueError as fault:
         fail(str(fault))
-    print("\n".join(lines) or fail("There is no recording in those folders."))
+    if not lines:
+        fail("There is no recording in those folders.")
+    # As bytes, since a set is UTF-8 whatever the terminal's encoding.
+    sys.stdout.buffer.write("".join(printable(line, json.dumps) + "\n" for line in lines).encode())

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import anyio
 import typer
 
 from streamkit.checks.check import Check
 from streamkit.checks.report import Report
 from streamkit.cli.inputs import PipelineName, read_pipeline
 from streamkit.cli.outputs import require_writable, write_json
+from streamkit.cli.running import run_trials
 from streamkit.cli.servers import ModelName, Url, client_options
-from streamkit.cli.terminal import console, plain, progress_bar, table
+from streamkit.cli.terminal import console, plain, table, warn
 
 
 def check(
@@ -32,18 +32,12 @@ def check(
             plain(f"The server is reachable, accepts the request and serves {name.partition(':')[2]}.", "green")
         )
     checking = Check(name, runs, stages, **options, max_tokens=max_tokens)
-    try:
-        with progress_bar(checking.size, "Checking") as advance:
-            anyio.run(checking.run, concurrency, advance)
-    except KeyboardInterrupt:
-        _show(checking.report())
-        terminal.print("Interrupted, so no report was saved.")
-        raise typer.Exit(130) from None
+    run_trials(checking.runner, concurrency, "Checking")
     report = checking.report()
-    _show(report)
-    if json_file:
+    if json_file and checking.runner.ended:
         write_json(json_file, report)
-    raise typer.Exit(0 if all(case.passed == runs for case in report.cases) else 1)
+    _show(report)
+    raise typer.Exit(0 if all(case.passed == runs for case in report.cases) and not report.shortfall else 1)
 
 
 def _show(report: Report) -> None:
@@ -60,5 +54,4 @@ def _show(report: Report) -> None:
     terminal.print(table(["Contract", "Without", "With streamkit", "What failed with it"], rows))
     if report.notices:
         terminal.print(table(["Repairs and notices", "Count"], list(report.notices.items())))
-    for finding in report.diagnosis:
-        terminal.print(plain(finding, "yellow"))
+    warn(report.warnings)

@@ -11,7 +11,7 @@ from streamkit.checks.changes import NEWLY_FAILING, NEWLY_PASSING, can_show_a_ch
 from streamkit.checks.report import VERSION, CaseResult, Report
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
-from streamkit.cli.terminal import console, plain, table
+from streamkit.cli.terminal import console, plain, table, warn
 from streamkit.jsontext import as_dict
 from streamkit.versions import require_known
 
@@ -29,8 +29,10 @@ def compare(
         fail("The two reports have no case in common.")
     rows = [[c.name, _rate(c.before), _rate(c.after), plain(c.verdict, _STYLES.get(c.verdict, ""))] for c in found]
     terminal.print(table(["Case", f"Before\n{old.model}", f"After\n{new.model}", "Change"], rows))
+    warnings = [*(f"Before: {line}" for line in old.shortfall), *(f"After: {line}" for line in new.warnings)]
     if not can_show_a_change(old, new):
-        terminal.print(plain("With so few runs, no change can be told from chance. Raise --runs.", "yellow"))
+        warnings.append("With so few runs, a change in one case cannot be told from chance. Raise --runs.")
+    warn(warnings)
     raise typer.Exit(1 if any(change.verdict == NEWLY_FAILING for change in found) else 0)
 
 

@@ -1,10 +1,8 @@
 """`streamkit eval`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import anyio
 import typer
 
 from streamkit.checks.evaluation.running import Evaluation
@@ -14,8 +12,9 @@ from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load, read_text
 from streamkit.cli.outputs import require_writable, write, write_json
+from streamkit.cli.running import run_trials
 from streamkit.cli.servers import Url, client_options
-from streamkit.cli.terminal import console, plain, progress_bar, table
+from streamkit.cli.terminal import console, table, warn
 from streamkit.client.client import Client
 from streamkit.providers import PROVIDERS
 
@@ -36,8 +35,8 @@ def eval(
     max_tokens: Annotated[int, typer.Option(min=1, help="The limit for each step.")] = 2048,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Runs at once.")] = 2,
 ) -> None:
-    """Try your own agent and cases on several models and wordings. Exits 1 if it was cut short."""
-    require_writable(json_file, html)
+    """Try your own agent and cases on several models and wordings. Exits 1 if runs are missing."""
+    require_writable(json_file, html, inputs=[cases, *(prompt or ())])
     try:
         chosen, prompts, clients = read_set(cases), _wordings(prompt or []), {}
         for given in model or [""]:
@@ -46,24 +45,19 @@ def eval(
             name, options = client_options(None if is_elsewhere else url, given or None)
             clients[given or name] = Client(name, **options, max_tokens=max_tokens)
         evaluation = Evaluation(chosen, load(agent), clients, prompts, runs, budget_of(tokens, dollars, concurrency))
-        with progress_bar(evaluation.size, "Evaluating") as advance, suppress(KeyboardInterrupt):
-            anyio.run(evaluation.run, concurrency, advance)
-    except (ValueError, TypeError) as fault:
+    except ValueError as fault:
         fail(str(fault))
-    report, terminal = evaluation.report(), console()
-    for each in tables(report):
-        terminal.print(table(*each))
-    for finding in report.diagnosis:
-        terminal.print(plain(finding, "yellow"))
-    if json_file:
+    run_trials(evaluation.runner, concurrency, "Evaluating")
+    report = evaluation.report()
+    # Before the tables, since the terminal may be gone. With no figures, an earlier report is worth more.
+    if json_file and report.variants:
         write_json(json_file, report)
-    if html:
+    if html and report.variants:
         write(html, as_html(report))
-    if (done := sum(case.runs for case in report.cases)) < evaluation.size:
-        terminal.print(
-            plain(f"Only {done} of {evaluation.size} runs ended before Ctrl-C or the budget's end.", "yellow")
-        )
-        raise typer.Exit(1)
+    for each in tables(report):
+        console().print(table(*each))
+    warn(report.warnings)
+    raise typer.Exit(1 if report.shortfall else 0)
 
 
 def _wordings(paths: list[Path]) -> dict[str, str]:

@@ -1,15 +1,19 @@
 """`streamkit mcp`."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from streamkit.checks.evaluation.running import agent_on
 from streamkit.checks.evaluation.sets import read_set
 from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load
+from streamkit.client.client import Client
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
 from streamkit.providers import PROVIDERS
@@ -31,10 +35,14 @@ def mcp(
     try:
         for path in sets or ():
             read_set(path)
+        with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
+            agents = {name: load(name) for name in agent or ()}
+            for given in agents.values():
+                agent_on(Client("vllm:candidate"), given)
     except ValueError as fault:
         fail(str(fault))
     budget = budget_of(tokens, dollars, AT_ONCE)
-    agents, servers = {name: load(name) for name in agent or ()}, {given: _server(given) for given in server}
+    servers = {given: _server(given) for given in server}
     build_server({str(path): path for path in sets or ()}, agents, servers, budget).run()
 
 

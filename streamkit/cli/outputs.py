@@ -1,6 +1,7 @@
 """Writing the files that commands are asked for."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -8,9 +9,13 @@ import msgspec
 from streamkit.cli.exits import fail
 
 
-def require_writable(*paths: Path | None) -> None:
-    """Before a long run, so that its results are not lost to a slip in a path."""
+def require_writable(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """Before a long run, so that neither its results nor its inputs are lost to a slip in a path."""
+    taken = {path.resolve() for path in inputs}
     for path in filter(None, paths):
+        if path.resolve() in taken:
+            fail(f"{path} is named twice, and would be written over.")
+        taken.add(path.resolve())
         existed = path.exists()
         write(path, "", mode="a")
         if not existed:

@@ -28,6 +28,11 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
+def warn(lines: Iterable[str]) -> None:
+    for line in lines:
+        console().print(plain(line, "yellow"))
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
     """Columns of numbers are set to the right, and their zeros left out."""
     result = Table(box=box.ROUNDED, border_style="bright_black")

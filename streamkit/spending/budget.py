@@ -73,7 +73,7 @@ class Budget:
         if dollars is None and isinstance(self._dollars, int | float):
             raise ValueError(
                 "The budget has a limit in dollars, but the model's price is not known. "
-                "Pass Client(price=Price(...)), install the `prices` extra, or limit tokens instead."
+                "Limit tokens instead, install the `prices` extra, or in code pass Client(price=Price(...))."
             )
         claim = _Claim(steps, tokens, dollars or 0)
         spent = (self.steps_taken, self.spent.tokens, self.spent.known_dollars)

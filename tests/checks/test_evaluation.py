@@ -1,67 +1,29 @@
 import json
+import signal
 import sys
+from functools import partial
 
 import anyio
 import mcp
 import pytest
 from typer.testing import CliRunner
 
-from streamkit.checks.evaluation.sets import read_set
+from examples.evaluation import travel
+from streamkit import Agent
 from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
 from tests.support import ROOT
 
 EXAMPLE = ROOT / "examples/evaluation"
 AGENT = "examples.evaluation.travel:agent"
-CSV = 'name,user,calls,says,max_steps\nboth,"Rain, or a café?",a|b,17,2\n'
-
-CASE = {"name": "both", "user": "Rain, or a café?", "calls": ["a", "b"]}
-ASKED = {"role": "User ", "content": CASE["user"]}
-SHEET = "sep=;\nMy set;;\nName;USER;Calls;Says;Max steps;\n;;\nboth;Rain, or a café?;a | b;17;2;\n"
-
-SAVED_AS = {
-    "JSON Lines": json.dumps(CASE | {"says": 17, "max_steps": 2}).encode() + b"\r\n\r\n",
-    "a role in capitals": json.dumps(CASE | {"user": None, "messages": [ASKED], "says": 17, "max_steps": 2}).encode(),
-    "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
-    "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
-    "semicolons, a title and empty rows": SHEET.encode(),
-}
-
-
-@pytest.mark.parametrize("data", SAVED_AS.values(), ids=list(SAVED_AS))
-def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
-    (tmp_path / "set").write_bytes(data)
-    [case] = read_set(tmp_path / "set")
-    assert case.messages == [{"role": "user", "content": "Rain, or a café?"}]
-    assert (case.name, case.calls, case.says, case.max_steps) == ("both", ("a", "b"), ("17",), 2)
-
-
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"user,says\nRain, or sun?,17", "line 2: a cell has no heading"),
-        (b"user,say\n\nRain?,17", "line 3: 'say' is no field"),
-        (b'user\n"Rain?\nSun?', "line 2: unexpected end"),
-        (CSV.encode("cp1252"), "line 2: the text is not UTF-8"),
-        (CSV.encode("utf-16"), "line 1: the text is not UTF-8"),
-        (b"question,says\nRain?,17", "line 1: .* a heading row that has `user`"),
-        (b'{"user": "a", "User": "b"}', "line 1: two fields are named user"),
-        (b'{"user": "a"}\n{"user": "b",}', "line 2: that is not JSON"),
-        (b'{"messages": [{"role": "human", "content": "a"}]}', "line 1: 'human' is no role"),
-        (b"user,max_steps\na,many", "line 2: Expected `int"),
-        (b"name,user\na,b\na,c", "line 3: another case is named"),
-    ],
-)
-def test_a_doubtful_set_names_the_line_and_the_cause(data, message, tmp_path):
-    (tmp_path / "set").write_bytes(data)
-    with pytest.raises(ValueError, match=message):
-        read_set(tmp_path / "set")
 
 
 def model(request):
     """`eager` takes the added line too far, and calls both tools whatever it is asked."""
     messages = request["messages"]
     question = next(message["content"] for message in messages if message["role"] == "user")
+    if request["model"] == "flaky" and ("Lyon" in question or "Nice" in question):
+        return Reply(status=400) if "Lyon" in question else Reply("Nice, Nice, Nice", finish_reason="repetition")
     together = "one step" in messages[0]["content"]
     is_eager = together and request["model"] == "eager"
     names = [name for name in ("get_weather", "find_train") if name.split("_")[1] in question or is_eager]
@@ -72,12 +34,12 @@ def model(request):
 
 @pytest.fixture(scope="module")
 def server():
-    with (scripted := ScriptedServer(model, models={"calm": "", "eager": ""})).listen() as scripted.url:
+    with (scripted := ScriptedServer(model, models={"calm": "", "eager": "", "flaky": ""})).listen() as scripted.url:
         yield scripted
 
 
 def streamkit(*words):
-    app = build(["eval", "compare", "cases"])
+    app = build(["eval", "compare", "mcp"])
     return CliRunner(env={"COLUMNS": "200"}).invoke(app, map(str, words), catch_exceptions=False)
 
 
@@ -109,6 +71,7 @@ def test_a_budget_cuts_it_short_and_what_has_ended_is_kept(server, tmp_path):
     result = evaluate(server, "--model", "calm", "--tokens", 700, "--json", tmp_path / "report.json")
     [variant] = json.loads((tmp_path / "report.json").read_bytes())["variants"]
     assert (result.exit_code, 0 < variant["runs"] == variant["passed"] < 24) == (1, True)
+    assert "The budget in tokens is spent. Raise --tokens." in result.stdout
 
 
 def test_a_misspelt_tool_is_refused_before_any_run(server, tmp_path):
@@ -116,11 +79,63 @@ def test_a_misspelt_tool_is_refused_before_any_run(server, tmp_path):
     assert "names the tool 'get_wether'" in evaluate(server, "--model", "calm", cases=tmp_path / "set").stderr
 
 
-def test_saved_exchanges_become_a_set(tmp_path):
-    (tmp_path / "set").write_text(streamkit("cases", ROOT / "streamkit/cli/recordings").stdout)
-    cases = read_set(tmp_path / "set")
-    assert [case.calls for case in cases] == [("search",), ("get_weather",), (), ("get_weather",)]
-    assert {case.messages[-1]["role"] for case in cases} == {"user"}
+def test_no_input_is_written_over(server, tmp_path):
+    (tmp_path / "set").write_text("user\nHi.")
+    result = evaluate(server, "--model", "calm", "--json", tmp_path / "." / "set", cases=tmp_path / "set")
+    assert ("written over" in result.stderr, (tmp_path / "set").read_text()) == (True, "user\nHi.")
+
+
+def test_runs_that_the_server_fails_are_not_held_against_the_model(server, tmp_path):
+    result = evaluate(server, "--model", "flaky", "--runs", 1, "--json", tmp_path / "report.json")
+    report = json.loads((tmp_path / "report.json").read_bytes())
+    assert (result.exit_code, report["variants"][0]["passed"], report["variants"][0]["runs"]) == (1, 6, 7)
+    assert report["shortfall"] == ["flaky: The server failed 1 of 8 runs, which do not count."]
+    assert "failed 1 of 8" in streamkit("compare", tmp_path / "report.json", tmp_path / "report.json").stdout
+
+
+def stopping_at_nice(client, stop):
+    def pick_tools(messages):
+        if "Nice" in messages[0]["content"]:
+            stop()
+        return ["get_weather", "find_train"]
+
+    return Agent(client, [travel.get_weather, travel.find_train], pick_tools=pick_tools)
+
+
+STOPS = {
+    "Ctrl-C": (lambda: signal.raise_signal(signal.SIGINT), "It was interrupted."),
+    "SIGTERM": (lambda: signal.raise_signal(signal.SIGTERM), "It was interrupted."),
+    "an exception": (lambda: 1 / 0, "The case 'train to Nice' raised ZeroDivisionError: division by zero"),
+    "an exit": (lambda: sys.exit(3), "The case 'train to Nice' raised SystemExit: 3"),
+}
+
+
+@pytest.mark.parametrize(("stop", "cause"), STOPS.values(), ids=list(STOPS))
+def test_what_has_ended_is_kept_with_the_cause_of_the_stop(server, stop, cause, tmp_path):
+    command = f"{__name__}:STOPPING", "--concurrency", 1, "--json", tmp_path / "json", "--html", tmp_path / "html"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(globals(), "STOPPING", partial(stopping_at_nice, stop=stop))
+        result = evaluate(server, "--model", "calm", "--agent", *command)
+    report = json.loads((tmp_path / "json").read_bytes())
+    assert (result.exit_code, report["variants"][0]["passed"]) == (1, 5)
+    assert report["shortfall"] == [f"It stopped after 5 of 24 runs. {cause}"]
+    assert "It stopped after 5" in (tmp_path / "html").read_text()
+
+
+def test_an_earlier_report_outlives_a_run_that_measured_nothing(server, tmp_path):
+    (tmp_path / "json").write_text("earlier")
+    result = evaluate(server, "--model", "calm", "--dollars", 1, "--json", tmp_path / "json")
+    assert (result.exit_code, (tmp_path / "json").read_text()) == (1, "earlier")
+    assert "price is not known" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"),
+    [("anyio:sleep", "must not be async"), ("os:getcwd", "raised TypeError"), ("os:path", "not module")],
+)
+def test_what_is_no_agent_is_refused_at_the_start(server, agent, cause):
+    assert cause in evaluate(server, "--model", "calm", "--agent", agent).stderr
+    assert cause in streamkit("mcp", "--agent", agent, "--server", server.url).stderr
 
 
 @pytest.mark.anyio
@@ -135,8 +150,9 @@ async def test_the_mcp_server_with_the_real_client(server):
             return result.content[0].text if result.is_error else json.loads(result.content[0].text)
 
         async def report_of(started):
-            while (result := await call("read_result", **started))["status"] != "done":
+            while (result := await call("read_result", **started))["status"].startswith("running"):
                 await anyio.sleep(0.05)
+            assert result["status"] == "done"
             return result["report"]
 
         assert (await call("list_sets"))["sets"] == [offered["set_name"]]

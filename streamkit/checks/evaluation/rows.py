@@ -13,11 +13,14 @@ Rows = Iterator[tuple[int, Json]]
 
 LISTS = ("calls", "never_calls", "says", "never_says")
 _AS_JSON = ("messages", "arguments")
+# Also a list with the wrong quotes, which is then refused. `[1]` and `[REDACTED]` are text.
+_LIST_START = re.compile(r"""\[\s*(["'\]]|[\d.]+\s*,)""")
 
 
 def rows_in(text: str) -> Rows:
-    lines = io.StringIO(text, newline=None).readlines()
-    return _json_rows(lines) if text.lstrip().startswith(("{", "[")) else _csv_rows(lines)
+    # Files that were joined have a byte order mark at each one's start.
+    lines = [line.lstrip("\ufeff") for line in io.StringIO(text, newline=None)]
+    return _json_rows(lines) if "".join(lines).lstrip().startswith(("{", "[")) else _csv_rows(lines)
 
 
 def _json_rows(lines: list[str]) -> Rows:
@@ -69,14 +72,18 @@ def _require_distinct(line: int, names: list[str]) -> None:
 
 
 def _value(line: int, field: str, cell: str) -> Any:
-    if field in _AS_JSON or (field in LISTS and cell.startswith('["')):
+    if field in _AS_JSON or (field in LISTS and _LIST_START.match(cell)):
         return _parsed(line, cell)
-    return [item.strip() for item in cell.split("|") if item.strip()] if field in LISTS else cell
+    return [item.strip() for item in re.split(r"[|\n]", cell) if item.strip()] if field in LISTS else cell
 
 
 def _parsed(line: int, written: str) -> Any:
+    def as_object(pairs: list[tuple[str, Any]]) -> Json:
+        _require_distinct(line, [key for key, _ in pairs])
+        return dict(pairs)
+
     try:
-        return json.loads(written)
+        return json.loads(written, object_pairs_hook=as_object)
     except json.JSONDecodeError as fault:
         raise ValueError(f"line {line}: that is not JSON ({fault.msg.lower()} at character {fault.pos + 1})") from fault
     except RecursionError:

@@ -1,18 +1,20 @@
 """Runs a set on each model with each wording."""
 
 import copy
+import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import sqrt
 from statistics import fmean, median
 from typing import Any
 
 from streamkit.agent.agent import Agent
-from streamkit.checks.cases import ANY_TOOL, Case, Trial
+from streamkit.checks.cases import ANY_TOOL, Case
 from streamkit.checks.diagnosis import diagnose
 from streamkit.checks.report import Report, Variant, result_of
-from streamkit.checks.runner import Entrant, run_trials
+from streamkit.checks.runner import Entrant, Runner
+from streamkit.checks.trials import Trial
 from streamkit.client.client import Client
 from streamkit.spending.budget import Budget
 
@@ -30,46 +32,53 @@ class Evaluation:
         budget: Budget,
     ) -> None:
         """`agent` is an `Agent`, whose client is replaced, or a function from a client to one."""
-        self._clients, self._runs = clients, runs
+        self._models = list(clients)
         self._variants: dict[tuple[str, str], list[Entrant]] = {}
         for model, client in clients.items():
             for wording in prompts or [""]:
-                own = _agent_on(client, agent)
+                own = agent_on(client, agent)
                 own.instructions, own.budget = prompts.get(wording, own.instructions), budget
                 _check_names(cases, own)
                 self._variants[model, wording] = [Entrant(own, case) for case in cases]
-        self.size = runs * len(cases) * len(self._variants)
-
-    async def run(self, concurrency: int, on_trial: Callable[[], object]) -> None:
         # Case by case, so that the variants stay comparable if the run is cut short.
         round_of_all = [entrant for same_case in zip(*self._variants.values(), strict=True) for entrant in same_case]
-        async with AsyncExitStack() as stack:
-            for client in self._clients.values():
-                await stack.enter_async_context(client)
-            await run_trials(round_of_all * self._runs, concurrency, on_trial)
+        self.runner = Runner(round_of_all * runs)
 
     def report(self) -> Report:
-        cases, variants = [], []
+        """A run that the server failed says nothing about the model, so the figures leave it out."""
+        report = Report(model=", ".join(self._models), cases=[], shortfall=self.runner.shortfall)
         for (model, wording), entrants in self._variants.items():
             # Only what tells the variants apart, so that `compare` can set one model's report against another's.
-            label = [model] * (len(self._clients) > 1) + [wording] * (len(self._variants) > len(self._clients))
-            cases += [result_of(": ".join([*label, entrant.case.name]), entrant.trials) for entrant in entrants]
-            if trials := [trial for entrant in entrants for trial in entrant.trials]:
-                variants.append(_summed_up(model, wording, trials))
-        return Report(model=", ".join(self._clients), cases=cases, variants=variants, diagnosis=self._diagnosis())
+            label = [model] * (len(self._models) > 1) + [wording] * (len(self._variants) > len(self._models))
+            counted = {each.case.name: [t for t in each.trials if not t.server_fault] for each in entrants}
+            report.cases += [result_of(": ".join([*label, name]), trials) for name, trials in counted.items()]
+            if trials := list(chain(*counted.values())):
+                report.variants.append(_summed_up(model, wording, trials))
+        for model in self._models:
+            trials = self._trials_of(model)
+            report.diagnosis += (f"{model}: {finding}" for finding in diagnose(trials, plain=()))
+            if failed := sum(bool(trial.server_fault) for trial in trials):
+                report.shortfall.append(
+                    f"{model}: The server failed {failed} of {len(trials)} runs, which do not count."
+                )
+        return report
 
-    def _diagnosis(self) -> list[str]:
-        """A low pass rate may be the server's fault, and then says nothing about the model."""
-        trials: dict[str, list[Trial]] = {model: [] for model in self._clients}
-        for (model, _), entrants in self._variants.items():
-            trials[model] += (trial for entrant in entrants for trial in entrant.trials)
-        return [f"{model}: {finding}" for model in trials for finding in diagnose(trials[model], plain=())]
+    def _trials_of(self, model: str) -> list[Trial]:
+        entrants = (entrant for (own, _), each in self._variants.items() if own == model for entrant in each)
+        return [trial for entrant in entrants for trial in entrant.trials]
 
 
-def _agent_on(client: Client, given: Any) -> Agent:
-    agent = copy.copy(given(client) if callable(given) else given)
+def agent_on(client: Client, given: Any) -> Agent:
+    """Raises `ValueError` if `given` is neither an `Agent` nor a function from a client to one."""
+    if inspect.iscoroutinefunction(given):
+        raise ValueError("The function that makes the agent must not be async.")
+    try:
+        agent = given(client) if callable(given) else given
+    except Exception as fault:
+        raise ValueError(f"The function that makes the agent raised {type(fault).__name__}: {fault}") from fault
     if not isinstance(agent, Agent):
-        raise TypeError(f"The agent must be an Agent, or a function from a Client to one, not {type(agent).__name__}.")
+        raise ValueError(f"The agent must be an Agent, or a function from a Client to one, not {type(agent).__name__}.")
+    agent = copy.copy(agent)
     agent.client = client
     return agent
 

@@ -1,5 +1,7 @@
 """Reads a set of cases."""
 
+import zlib
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -7,11 +9,12 @@ import msgspec
 from streamkit.checks.cases import Case
 from streamkit.checks.evaluation.rows import LISTS, rows_in
 from streamkit.client.requests import as_history
-from streamkit.jsontext import Json
+from streamkit.jsontext import Json, as_str, canonical
 from streamkit.request import SYSTEM_ROLES
 
 _FIELDS = ("name", "user", "messages", *LISTS, "says_only", "arguments", "max_steps", "note")
 _ROLES = (*sorted(SYSTEM_ROLES), "user", "assistant", "tool")
+_LONGEST_NAME = 50
 
 
 def read_set(path: Path) -> list[Case]:
@@ -24,9 +27,12 @@ def read_set(path: Path) -> list[Case]:
         line = fault.object.count(b"\n", 0, fault.start) + 1
         raise ValueError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from fault
     cases: dict[str, Case] = {}
+    unnamed = Counter[str]()
     try:
         for line, fields in rows_in(text):
-            case = _case(line, fields)
+            if not (case := _case(line, fields)).name:
+                unnamed[name := _name_for(case.messages)] += 1
+                case = msgspec.structs.replace(case, name=name + f" ({unnamed[name]})" * (unnamed[name] > 1))
             if cases.setdefault(case.name, case) is not case:
                 raise ValueError(f"line {line}: another case is named {case.name!r}")
     except ValueError as fault:
@@ -45,10 +51,18 @@ def _case(line: int, given: Json) -> Case:
             raise ValueError("a case needs either `user` or `messages`")
         if "user" in fields:
             fields["messages"] = as_history(msgspec.convert(fields["user"], str))
-        case = msgspec.convert({"name": f"line {line}"} | fields, Case, strict=False)
+        case = msgspec.convert({"name": ""} | fields, Case, strict=False)
         return msgspec.structs.replace(case, messages=list(map(_with_known_role, as_history(case.messages))))
     except ValueError as fault:
         raise ValueError(f"line {line}: {str(fault).rstrip('.')}") from fault
+
+
+def _name_for(messages: list[Json]) -> str:
+    """By what is asked and not by the line, so that `compare` still pairs the cases after rows have moved."""
+    question = as_str(messages[-1].get("content"))
+    if len(messages) == 1 and 0 < len(question) <= _LONGEST_NAME:
+        return question
+    return f"{question[:_LONGEST_NAME]}… {zlib.crc32(ascii(canonical(messages)).encode()):08x}"
 
 
 def _with_known_role(message: Json) -> Json:

@@ -16,7 +16,8 @@ _REPAIRS = frozenset(
 def tables(report: Report) -> Iterator[Table]:
     variants = report.variants
     headings = ["Model and prompt", "Passed", "95% interval", "Round trips", "Repairs", "Median s", "Cost"]
-    yield Table(headings, list(map(_summary, variants)))
+    if variants:
+        yield Table(headings, list(map(_summary, variants)))
     if tools := sorted({tool for variant in variants for tool in variant.tools}):
         rows = [[_label(v), *(_calls(tool, v, variants[0]) for tool in tools)] for v in variants]
         yield Table(["Calls for each run", *tools], rows)
@@ -30,7 +31,7 @@ def as_html(report: Report) -> str:
 
     return page.page(
         f"streamkit eval: {report.model}",
-        *report.diagnosis,
+        *report.warnings,
         page.heading("Plots"),
         plot("Pass rate and its 95% interval, in %", _pass_rate),
         plot("Round trips for each run", lambda variant: {"mean": variant.round_trips}),
