@@ -12,7 +12,7 @@ def get_weather(city: str) -> str:
     return f"Rain in {city}, 12 degrees."
 
 
-async def main(name: str | None = None, base_url: str | None = None) -> None:
+async def main(name: str, base_url: str | None = None) -> None:
     async with streamkit.Client(name, base_url=base_url, max_tokens=200) as client:
         agent = streamkit.Agent(client, [get_weather], instructions="Look the weather up.", max_steps=4)
         run = await agent.run("Will it rain in Lyon?")
@@ -22,4 +22,6 @@ async def main(name: str | None = None, base_url: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:3]))
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    asyncio.run(main(*sys.argv[1:]))

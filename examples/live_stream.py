@@ -1,5 +1,6 @@
 """Wrap a live stream from a server whose tool parser is off, so that the model's call arrives as text.
 
+pip install openai
 python examples/live_stream.py http://localhost:11434/v1 smollm2-1.7b
 """
 

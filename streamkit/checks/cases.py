@@ -34,6 +34,11 @@ class Case(Struct, frozen=True, kw_only=True):
             raise ValueError("an empty text is in every answer, so it cannot be expected or forbidden")
         if both := [name for name in (*self.calls, *self.arguments) if self.forbids(name)]:
             raise ValueError(f"the tool {both[0]!r} is both expected and forbidden")
+        said = [_plain(words) for words in (*self.says, self.says_only)]
+        if both := [words for words in self.never_says if any(_says(text, words) for text in said)]:
+            raise ValueError(f"the text {both[0]!r} is both expected and forbidden")
+        if self.says_only and (beyond := [words for words in self.says if not _says(said[-1], words)]):
+            raise ValueError(f"it cannot say {beyond[0]!r} and only {self.says_only!r}")
 
     def forbids(self, tool: str) -> bool:
         return tool in self.never_calls or ANY_TOOL in self.never_calls
@@ -43,9 +48,15 @@ def failures(case: Case, run: Run) -> list[str]:
     bench = run._workbench
     assert bench
     found = [*_in_calls(case, run, bench), *_in_text(case, run), *_in_any_answer(run, bench)]
-    # A tool that breaks is not the model's fault, but may be why the case failed.
-    broken = (result for result in run.results if found and result.failed and not bench.objection(result.call))
-    return [*found, *dict.fromkeys(f"{r.call.name} raised {r.content.removeprefix('Error: ')[:200]}" for r in broken)]
+    return found and [*found, *dict.fromkeys(_mishaps(run, bench))]
+
+
+def _mishaps(run: Run, bench: Workbench) -> Iterator[str]:
+    """These are not the model's fault, but may be why a case failed."""
+    for result in run.results:
+        if result.failed and not bench.objection(result.call):
+            yield f"{result.call.name} raised {result.content.removeprefix('Error: ')[:200]}"
+    yield from (f"{call.name} needs approval, so the run ended there" for call in run.pending)
 
 
 def _in_calls(case: Case, run: Run, bench: Workbench) -> Iterator[str]:

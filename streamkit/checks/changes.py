@@ -7,6 +7,7 @@ from typing import NamedTuple
 from streamkit.checks.report import CaseResult, Report
 
 NEWLY_FAILING, NEWLY_PASSING, FAILING_ALREADY = "newly failing", "newly passing", "failing already"
+NOT_RUN = "not run"
 _SIGNIFICANCE = 0.05
 
 
@@ -21,13 +22,13 @@ class Change(NamedTuple):
 
 
 def changes(before: Report, after: Report) -> Iterator[Change]:
-    earlier, later = ({case.name: case for case in report.cases if case.runs} for report in (before, after))
+    earlier, later = ({case.name: case for case in report.cases} for report in (before, after))
     threshold = _threshold(before, after)
     for name in earlier | later:
         old, new = earlier.get(name), later.get(name)
         yield Change(old, new, _verdict(old, new, threshold) if old and new else "removed" if old else "added")
     # Small drops in many cases add up to one that is beyond chance.
-    if len(shared := earlier.keys() & later.keys()) > 1:
+    if len(shared := [name for name in earlier.keys() & later.keys() if earlier[name].runs and later[name].runs]) > 1:
         old, new = (_sum([cases[name] for name in shared]) for cases in (earlier, later))
         yield Change(old, new, _verdict(old, new, threshold))
 
@@ -38,9 +39,12 @@ def _sum(cases: list[CaseResult]) -> CaseResult:
 
 def can_show_a_change(before: Report, after: Report) -> bool:
     """Whether there are runs enough that going from all passed to none would count."""
+    threshold = _threshold(before, after)
     pairs = ((change.before, change.after) for change in changes(before, after))
     return all(
-        1 / comb(old.runs + new.runs, old.runs) <= _threshold(before, after) for old, new in pairs if old and new
+        1 / comb(old.runs + new.runs, old.runs) <= threshold
+        for old, new in pairs
+        if old and new and old.runs * new.runs
     )
 
 
@@ -51,6 +55,8 @@ def _threshold(before: Report, after: Report) -> float:
 
 
 def _verdict(old: CaseResult, new: CaseResult, threshold: float) -> str:
+    if not (old.runs and new.runs):
+        return NOT_RUN
     if _chance_of_drop(old, new) <= threshold:
         return NEWLY_FAILING
     if _chance_of_drop(new, old) <= threshold:

@@ -34,18 +34,16 @@ class _Job:
             await runner.run(AT_ONCE)
 
     def result(self) -> Json:
-        runner = self._work.runner
-        status = f"running, {runner.ended} of {runner.size} runs ended"
-        if self._task.done():
-            status = "stopped" if runner.shortfall else "done"
-        return {"status": status, "report": msgspec.to_builtins(self._work.report())}
+        runner, report = self._work.runner, self._work.report()
+        status = ("incomplete" if report.shortfall else "done") if self._task.done() else "running"
+        return {"status": status, "ended": runner.ended, "runs": runner.size, "report": msgspec.to_builtins(report)}
 
 
 def build_server(
     sets: Mapping[str, Path], agents: Mapping[str, Any], servers: Mapping[str, tuple[str, Json]], budget: Budget
 ) -> MCPServer:
     """`servers` has each one's provider and client options. Jobs share the budget, and run one after another."""
-    app, jobs, turn = MCPServer("streamkit"), dict[int, _Job](), asyncio.Lock()
+    app, jobs, turn = MCPServer("streamkit", log_level="WARNING"), dict[int, _Job](), asyncio.Lock()
 
     def address(server: str, model: str) -> tuple[str, Json]:
         provider, options = _among(servers, server, "server")

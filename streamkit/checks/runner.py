@@ -48,13 +48,13 @@ class Runner:
                     self.ended += 1
                     on_trial()
 
-        try:
-            async with AsyncExitStack() as stack:
-                for client in {entrant.agent.client for entrant in self._entrants}:
-                    await stack.enter_async_context(client)
-                tasks = await stack.enter_async_context(anyio.create_task_group())
-                for _ in range(concurrency):
-                    tasks.start_soon(work)
-        finally:
-            if self.ended < self.size and not self._stopped_by:
-                self._stopped_by = "It was interrupted."
+        async with AsyncExitStack() as stack:
+            for client in {entrant.agent.client for entrant in self._entrants}:
+                await stack.enter_async_context(client)
+            tasks = await stack.enter_async_context(anyio.create_task_group())
+            for _ in range(concurrency):
+                tasks.start_soon(work)
+
+    def interrupt(self) -> None:
+        if self.ended < self.size:
+            self._stopped_by = self._stopped_by or "It was interrupted."

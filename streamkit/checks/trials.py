@@ -45,5 +45,6 @@ async def try_case(agent: Agent, case: Case) -> Trial:
             raise Spent(run.paused_for)
         trial.failures = failures(case, run)
     trial.tools.update(call.name for step in run.steps for call in step.calls)
-    trial.steps, trial.seconds, trial.dollars = len(run.steps), time.perf_counter() - start, run.ledger.totals.dollars
+    trial.steps = len(run.steps) + bool(trial.error)  # the request that failed was a round trip too
+    trial.seconds, trial.dollars = time.perf_counter() - start, run.ledger.totals.dollars
     return trial

@@ -4,6 +4,8 @@ import importlib
 import logging
 import sys
 from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -42,7 +44,15 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     return app
 
 
-def _before_any_command() -> None:
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print("streamkit", version("streamkit"))
+        raise typer.Exit
+
+
+def _before_any_command(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
     """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
 
 

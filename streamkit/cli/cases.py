@@ -11,16 +11,20 @@ from streamkit.checks.evaluation.saved import case_from
 from streamkit.checks.printable import printable
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_recording
+from streamkit.cli.terminal import console, plain
 
 
 def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges, or folders of them.")]) -> None:
     """Print saved exchanges as a set for `eval`. Each expects the calls that were made, so read them over."""
     paths = [path for given in recordings for path in (sorted(given.glob("*.sse")) if given.is_dir() else [given])]
     try:
-        lines = [json.dumps(case_from(str(path), read_recording(path)), ensure_ascii=False) for path in paths]
+        made = [case_from(str(path), read_recording(path)) for path in paths]
     except ValueError as fault:
         fail(str(fault))
-    if not lines:
+    if not made:
         fail("There is no recording in those folders.")
+    for case in (case for case in made if "note" in case):
+        console(stderr=True).print(plain(f"{case['name']}: {case['note']}", "yellow"))
+    lines = (json.dumps(case, ensure_ascii=False) for case in made)
     # As bytes, since a set is UTF-8 whatever the terminal's encoding.
     sys.stdout.buffer.write("".join(printable(line, json.dumps) + "\n" for line in lines).encode())

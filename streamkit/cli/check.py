@@ -8,8 +8,8 @@ import typer
 from streamkit.checks.check import Check
 from streamkit.checks.report import Report
 from streamkit.cli.inputs import PipelineName, read_pipeline
-from streamkit.cli.outputs import require_writable, write_json
-from streamkit.cli.running import run_trials
+from streamkit.cli.outputs import left_unwritten, require_writable, write_json
+from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, table, warn
 
@@ -28,15 +28,15 @@ def check(
     require_writable(json_file)
     name, options = client_options(url, model)
     if url:
-        terminal.print(
-            plain(f"The server is reachable, accepts the request and serves {name.partition(':')[2]}.", "green")
-        )
+        terminal.print(plain(f"The server is reachable, and lists {name.partition(':')[2]}.", "green"))
     checking = Check(name, runs, stages, **options, max_tokens=max_tokens)
-    run_trials(checking.runner, concurrency, "Checking")
-    report = checking.report()
-    if json_file and checking.runner.ended:
-        write_json(json_file, report)
-    _show(report)
+    with after_trials(checking.runner, concurrency, "Checking"):
+        report = checking.report()
+        if not checking.runner.ended:
+            warn(left_unwritten(json_file))
+        elif json_file:
+            write_json(json_file, report)
+        _show(report)
     raise typer.Exit(0 if all(case.passed == runs for case in report.cases) and not report.shortfall else 1)
 
 

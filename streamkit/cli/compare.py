@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from streamkit.checks.changes import NEWLY_FAILING, NEWLY_PASSING, can_show_a_change, changes
+from streamkit.checks.changes import NEWLY_FAILING, NEWLY_PASSING, NOT_RUN, can_show_a_change, changes
 from streamkit.checks.report import VERSION, CaseResult, Report
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
@@ -15,14 +15,14 @@ from streamkit.cli.terminal import console, plain, table, warn
 from streamkit.jsontext import as_dict
 from streamkit.versions import require_known
 
-_STYLES = {NEWLY_FAILING: "bold red", NEWLY_PASSING: "green"}
+_STYLES = {NEWLY_FAILING: "bold red", NEWLY_PASSING: "green", NOT_RUN: "yellow"}
 
 
 def compare(
     before: Annotated[Path, typer.Argument(help="An earlier report, from `check --json` or `eval --json`.")],
     after: Annotated[Path, typer.Argument(help="A later one.")],
 ) -> None:
-    """Show what changed between two reports. Exits 1 only if something is newly failing."""
+    """Show what changed between two reports. Exits 1 if something is newly failing, or 2 if a case was not run."""
     old, new, terminal = _read(before), _read(after), console()
     found = list(changes(old, new))
     if not any(change.before and change.after for change in found):
@@ -33,7 +33,10 @@ def compare(
     if not can_show_a_change(old, new):
         warnings.append("With so few runs, a change in one case cannot be told from chance. Raise --runs.")
     warn(warnings)
-    raise typer.Exit(1 if any(change.verdict == NEWLY_FAILING for change in found) else 0)
+    if any(change.verdict == NEWLY_FAILING for change in found):
+        raise typer.Exit(1)
+    if any(change.verdict == NOT_RUN for change in found):
+        fail("Some cases were not run, so they may be failing.")
 
 
 def _rate(case: CaseResult | None) -> str:

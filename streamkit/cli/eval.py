@@ -8,11 +8,12 @@ import typer
 from streamkit.checks.evaluation.running import Evaluation
 from streamkit.checks.evaluation.sets import read_set
 from streamkit.checks.evaluation.tables import as_html, tables
+from streamkit.checks.report import Report
 from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load, read_text
-from streamkit.cli.outputs import require_writable, write, write_json
-from streamkit.cli.running import run_trials
+from streamkit.cli.outputs import left_unwritten, require_writable, write, write_json
+from streamkit.cli.running import after_trials
 from streamkit.cli.servers import Url, client_options
 from streamkit.cli.terminal import console, table, warn
 from streamkit.client.client import Client
@@ -47,17 +48,23 @@ def eval(
         evaluation = Evaluation(chosen, load(agent), clients, prompts, runs, budget_of(tokens, dollars, concurrency))
     except ValueError as fault:
         fail(str(fault))
-    run_trials(evaluation.runner, concurrency, "Evaluating")
-    report = evaluation.report()
-    # Before the tables, since the terminal may be gone. With no figures, an earlier report is worth more.
-    if json_file and report.variants:
+    with after_trials(evaluation.runner, concurrency, "Evaluating"):
+        _save_and_show(report := evaluation.report(), json_file, html)
+    raise typer.Exit(1 if report.shortfall else 0)
+
+
+def _save_and_show(report: Report, json_file: Path | None, html: Path | None) -> None:
+    """In that order, since the terminal may be gone."""
+    if not report.variants:
+        warn([*report.warnings, *left_unwritten(json_file, html)])
+        return
+    if json_file:
         write_json(json_file, report)
-    if html and report.variants:
+    if html:
         write(html, as_html(report))
     for each in tables(report):
         console().print(table(*each))
     warn(report.warnings)
-    raise typer.Exit(1 if report.shortfall else 0)
 
 
 def _wordings(paths: list[Path]) -> dict[str, str]:

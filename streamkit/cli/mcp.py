@@ -1,6 +1,7 @@
 """`streamkit mcp`."""
 
 import os
+import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -43,6 +44,7 @@ def mcp(
         fail(str(fault))
     budget = budget_of(tokens, dollars, AT_ONCE)
     servers = {given: _server(given) for given in server}
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or the thread that reads standard input would keep it alive
     build_server({str(path): path for path in sets or ()}, agents, servers, budget).run()
 
 

@@ -34,6 +34,11 @@ def write_json(path: Path, report: object) -> None:
     write(path, json.dumps(msgspec.to_builtins(report), indent=2) + "\n")
 
 
+def left_unwritten(*paths: Path | None) -> list[str]:
+    """A report with no figures is worth less than the one that it would replace."""
+    return [f"No run counted, so {path} was not written." for path in paths if path]
+
+
 def make_folder(path: Path) -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)

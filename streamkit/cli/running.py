@@ -2,26 +2,40 @@
 
 import asyncio
 import signal
-from contextlib import ExitStack, suppress
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from streamkit.checks.runner import Runner
-from streamkit.cli.terminal import progress_bar
+from streamkit.cli.terminal import progress_bar, warn
 
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_ENDINGS = () if sys.platform == "win32" else (signal.SIGTERM, signal.SIGHUP)
 
 
-def run_trials(runner: Runner, concurrency: int, doing: str) -> None:
-    """The runner's `shortfall` says if it was cut short."""
+@contextmanager
+def after_trials(runner: Runner, concurrency: int, doing: str) -> Iterator[None]:
+    """The block runs once they end or are interrupted, even while a tool is stuck in its thread."""
+    with asyncio.Runner() as loop:
+        with progress_bar(runner.size, doing) as advance:
+            trials = loop.get_loop().create_task(runner.run(concurrency, advance))
+            with suppress(KeyboardInterrupt, SystemExit, asyncio.CancelledError):
+                loop.run(_until_done_or_signalled(trials))
+        runner.interrupt()
+        trials.cancel()
+        try:
+            yield
+        finally:
+            if not loop.run(asyncio.wait([trials], timeout=1))[0]:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                warn(["A tool is still running. Interrupt again to end it."])
 
-    async def run() -> None:
-        with progress_bar(runner.size, doing) as advance, ExitStack() as handlers:
-            task = asyncio.create_task(runner.run(concurrency, advance))
-            # A job's time limit and a closed terminal end it as Ctrl-C does, unless `nohup` has ignored them.
-            for number in _ENDINGS:
-                if signal.getsignal(number) == signal.SIG_DFL:
-                    signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
-                    handlers.callback(signal.signal, number, signal.SIG_DFL)
-            await task
 
-    with suppress(KeyboardInterrupt, SystemExit, asyncio.CancelledError):
-        asyncio.run(run())
+async def _until_done_or_signalled(trials: asyncio.Task[None]) -> None:
+    """A job's time limit and a closed terminal end it as Ctrl-C does, unless `nohup` has ignored them."""
+    loop, waiting = trials.get_loop(), asyncio.shield(trials)
+    with ExitStack() as handlers:
+        for number in _ENDINGS:
+            if signal.getsignal(number) == signal.SIG_DFL:
+                loop.add_signal_handler(number, waiting.cancel)
+                handlers.callback(loop.remove_signal_handler, number)
+        await waiting

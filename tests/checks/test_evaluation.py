@@ -1,5 +1,6 @@
 import json
 import signal
+import subprocess
 import sys
 from functools import partial
 
@@ -90,7 +91,36 @@ def test_runs_that_the_server_fails_are_not_held_against_the_model(server, tmp_p
     report = json.loads((tmp_path / "report.json").read_bytes())
     assert (result.exit_code, report["variants"][0]["passed"], report["variants"][0]["runs"]) == (1, 6, 7)
     assert report["shortfall"] == ["flaky: The server failed 1 of 8 runs, which do not count."]
-    assert "failed 1 of 8" in streamkit("compare", tmp_path / "report.json", tmp_path / "report.json").stdout
+    evaluate(server, "--model", "calm", "--runs", 1, "--json", tmp_path / "before.json")
+    compared = streamkit("compare", tmp_path / "before.json", tmp_path / "report.json")
+    assert (compared.exit_code, compared.stdout.count("not run"), "failed 1 of 8" in compared.stdout) == (2, 1, True)
+
+
+def test_no_shift_is_shown_between_models_that_met_different_cases(server, tmp_path):
+    (tmp_path / "set").write_text("user\nThe weather in Lyon?\nA train to Nice?")
+    result = evaluate(server, "--model", "calm", "--model", "flaky", "--runs", 1, cases=tmp_path / "set")
+    [summary, calls] = [line.split("│")[1:-1] for line in result.stdout.splitlines() if "│ flaky  " in line]
+    assert (summary[3].strip(), [cell.strip() for cell in calls]) == ("1.0", ["flaky", "0.00", "0.00"])
+
+
+STUCK = """
+import os, signal, time, streamkit
+def get_weather(city: str):
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(30)
+agent = lambda client: streamkit.Agent(client, [get_weather])
+"""
+
+
+def test_a_stuck_tool_does_not_hold_the_report_back(server, tmp_path):
+    (tmp_path / "stuck.py").write_text(STUCK)
+    (tmp_path / "set").write_text("user\nHi.\nThe weather?")
+    words = f"eval set --agent stuck:agent --url {server.url} --model calm --concurrency 1 --json report.json".split()
+    with subprocess.Popen([sys.executable, "-m", "streamkit", *words], cwd=tmp_path, stdout=subprocess.PIPE) as command:
+        assert any(b"A tool is still running" in line for line in command.stdout)
+        command.send_signal(signal.SIGINT)
+    assert command.returncode == -signal.SIGINT
+    assert json.loads((tmp_path / "report.json").read_bytes())["variants"][0]["passed"] == 1
 
 
 def stopping_at_nice(client, stop):
@@ -126,7 +156,7 @@ def test_an_earlier_report_outlives_a_run_that_measured_nothing(server, tmp_path
     (tmp_path / "json").write_text("earlier")
     result = evaluate(server, "--model", "calm", "--dollars", 1, "--json", tmp_path / "json")
     assert (result.exit_code, (tmp_path / "json").read_text()) == (1, "earlier")
-    assert "price is not known" in result.stdout
+    assert ("price is not known" in result.stdout, "was not written" in result.stdout) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +180,7 @@ async def test_the_mcp_server_with_the_real_client(server):
             return result.content[0].text if result.is_error else json.loads(result.content[0].text)
 
         async def report_of(started):
-            while (result := await call("read_result", **started))["status"].startswith("running"):
+            while (result := await call("read_result", **started))["status"] == "running":
                 await anyio.sleep(0.05)
             assert result["status"] == "done"
             return result["report"]

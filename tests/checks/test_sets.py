@@ -19,6 +19,7 @@ SAVED_AS = {
     "a role in capitals": json.dumps(CASE | {"user": None, "messages": [ASKED], "says": 17, "max_steps": 2}).encode(),
     "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "two files joined": "\n".encode("utf-8-sig") + json.dumps(CASE | {"says": 17, "max_steps": 2}).encode("utf-8-sig"),
+    "a list as one string": json.dumps(CASE | {"calls": "a, b", "says": "17|", "max_steps": 2}).encode(),
     "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
     "semicolons, a title and empty rows": SHEET.encode(),
 }
@@ -48,6 +49,9 @@ def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
         (b'{"user": "a", "says": [" "]}', "line 1: an empty text"),
         (b"user,calls,never_calls\na,find,*", "line 2: the tool 'find' is both expected and forbidden"),
         (b"user,says\na,['b']", "line 2: that is not JSON"),
+        (b"user,says,never_says\na,Degrees,degree", "line 2: the text 'degree' is both"),
+        (b"user,says,says_only\na,bye,Hello", "line 2: it cannot say 'bye' and only"),
+        (b'[\n{"user": "a"}\n]', "line 1: each line must be one whole JSON object"),
         (b"user,max_steps\na,many", "line 2: Expected `int"),
         (b"name,user\na,b\na,c", "line 3: another case is named"),
     ],
@@ -82,9 +86,9 @@ def test_a_list_in_a_cell(read, cell, items):
 
 
 def test_unnamed_cases_keep_their_names_when_rows_move(read):
-    questions = ["Hi.", "Hi.", "Long. " * 20 + "One?", "Long. " * 20 + "Two?"]
+    questions = ["Hi.,a", "Hi.,b", "Long. " * 20 + "One?", "Long. " * 20 + "Two?"]
     first, moved = (
-        {case.name: case.messages for case in read("\n".join(["user", *rows]))} for rows in (questions, questions[::-1])
+        {case.name: case for case in read("\n".join(["user,says", *rows]))} for rows in (questions, questions[::-1])
     )
     assert (first, len(first), list(first)[:2]) == (moved, 4, ["Hi.", "Hi. (2)"])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamkit import Agent, Client
+from streamkit import Agent, Client, tool
 from streamkit.checks.cases import Case
 from streamkit.checks.trials import try_case
 from streamkit.testing import Reply, ScriptedServer
@@ -14,7 +14,7 @@ def book(seats: int) -> str:
     raise ConnectionError("The database is down.")
 
 
-async def failures(*replies, **expected):
+async def failures(*replies, book=book, **expected):
     async with Client("lab/model", transport=ScriptedServer(*replies)) as client:
         case = Case(name="case", messages=[{"role": "user", "content": "Go."}], **expected)
         return (await try_case(Agent(client, [book]), case)).failures
@@ -54,3 +54,9 @@ async def test_a_tool_that_raises_was_called_and_is_named_if_the_case_fails():
 async def test_a_call_with_invalid_arguments_does_not_count():
     replies = Reply(calls=[("book", {"seats": "many"})]), Reply("Sorry.")
     assert await failures(*replies, calls=("book",)) == ["it did not call book with valid arguments"]
+
+
+async def test_a_wait_for_approval_is_named_if_the_case_fails():
+    call, guarded = Reply(calls=[("book", {"seats": 2})]), tool(needs_approval=True)(book)
+    assert await failures(call, book=guarded, calls=("book",)) == []
+    assert (await failures(call, book=guarded, says=("booked",)))[-1] == "book needs approval, so the run ended there"

@@ -26,8 +26,9 @@ def rows_in(text: str) -> Rows:
 def _json_rows(lines: list[str]) -> Rows:
     for line, written in enumerate(lines, 1):
         if written.strip():
-            if not isinstance(fields := _parsed(line, written), dict):
-                raise ValueError(f"line {line}: each line must be one JSON object")
+            if not (written.lstrip().startswith("{") and written.strip() != "{"):
+                raise ValueError(f"line {line}: each line must be one whole JSON object")
+            fields = _parsed(line, written)
             _require_distinct(line, names := list(map(_field, fields)))
             yield line, dict(zip(names, fields.values(), strict=True))
 
@@ -72,9 +73,7 @@ def _require_distinct(line: int, names: list[str]) -> None:
 
 
 def _value(line: int, field: str, cell: str) -> Any:
-    if field in _AS_JSON or (field in LISTS and _LIST_START.match(cell)):
-        return _parsed(line, cell)
-    return [item.strip() for item in re.split(r"[|\n]", cell) if item.strip()] if field in LISTS else cell
+    return _parsed(line, cell) if field in _AS_JSON or (field in LISTS and _LIST_START.match(cell)) else cell
 
 
 def _parsed(line: int, written: str) -> Any:

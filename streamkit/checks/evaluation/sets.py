@@ -1,5 +1,6 @@
 """Reads a set of cases."""
 
+import re
 import zlib
 from collections import Counter
 from pathlib import Path
@@ -26,20 +27,27 @@ def read_set(path: Path) -> list[Case]:
     except UnicodeDecodeError as fault:
         line = fault.object.count(b"\n", 0, fault.start) + 1
         raise ValueError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from fault
-    cases: dict[str, Case] = {}
-    unnamed = Counter[str]()
     try:
-        for line, fields in rows_in(text):
-            if not (case := _case(line, fields)).name:
-                unnamed[name := _name_for(case.messages)] += 1
-                case = msgspec.structs.replace(case, name=name + f" ({unnamed[name]})" * (unnamed[name] > 1))
-            if cases.setdefault(case.name, case) is not case:
-                raise ValueError(f"line {line}: another case is named {case.name!r}")
+        cases = _named({line: _case(line, fields) for line, fields in rows_in(text)})
     except ValueError as fault:
         raise ValueError(f"{path}, {fault}.") from fault
     if not cases:
         raise ValueError(f"{path} has no cases.")
-    return list(cases.values())
+    return cases
+
+
+def _named(by_line: dict[int, Case]) -> list[Case]:
+    """No name depends on a line, so that `compare` still pairs the cases after rows have moved."""
+    counts = Counter[str]()
+    for line, case in sorted(by_line.items(), key=lambda item: repr(item[1])):
+        if not case.name:
+            counts[name := _name_for(case.messages)] += 1
+            by_line[line] = msgspec.structs.replace(case, name=name + f" ({counts[name]})" * (counts[name] > 1))
+    lines: dict[str, int] = {}
+    for line, case in by_line.items():
+        if lines.setdefault(case.name, line) != line:
+            raise ValueError(f"line {line}: another case is named {case.name!r}")
+    return list(by_line.values())
 
 
 def _case(line: int, given: Json) -> Case:
@@ -58,7 +66,6 @@ def _case(line: int, given: Json) -> Case:
 
 
 def _name_for(messages: list[Json]) -> str:
-    """By what is asked and not by the line, so that `compare` still pairs the cases after rows have moved."""
     question = as_str(messages[-1].get("content"))
     if len(messages) == 1 and 0 < len(question) <= _LONGEST_NAME:
         return question
@@ -73,7 +80,10 @@ def _with_known_role(message: Json) -> Json:
 
 
 def _as_meant(field: str, value: object) -> object:
-    """One item stands for a list of it, and a number for its text."""
+    """A string stands for the list of its items, and a number for its text."""
+    if field in LISTS and isinstance(value, str):
+        separator = r"[|\n,;]" if field.endswith("calls") else r"[|\n]"  # no tool's name holds a comma
+        return [item.strip() for item in re.split(separator, value) if item.strip()]
     if field in LISTS:
         return [_as_text(item) for item in (value if isinstance(value, list) else [value])]
     return _as_text(value) if field in ("name", "says_only") else value

@@ -16,10 +16,10 @@ _REPAIRS = frozenset(
 def tables(report: Report) -> Iterator[Table]:
     variants = report.variants
     headings = ["Model and prompt", "Passed", "95% interval", "Round trips", "Repairs", "Median s", "Cost"]
-    if variants:
-        yield Table(headings, list(map(_summary, variants)))
+    yield Table(headings, list(map(_summary, variants)))
     if tools := sorted({tool for variant in variants for tool in variant.tools}):
-        rows = [[_label(v), *(_calls(tool, v, variants[0]) for tool in tools)] for v in variants]
+        # With runs missing, the variants have met different cases, and a shift would show only that.
+        rows = [[_label(v), *(_calls(t, v, v if report.shortfall else variants[0]) for t in tools)] for v in variants]
         yield Table(["Calls for each run", *tools], rows)
     if rows := [[c.name, f"{c.passed}/{c.runs}", "; ".join(c.failures)] for c in report.cases if c.failures]:
         yield Table(["Case", "Passed", "What failed"], rows)
