@@ -40,12 +40,8 @@ def _sum(cases: list[CaseResult]) -> CaseResult:
 def can_show_a_change(before: Report, after: Report) -> bool:
     """Whether there are runs enough that going from all passed to none would count."""
     threshold = _threshold(before, after)
-    pairs = ((change.before, change.after) for change in changes(before, after))
-    return all(
-        1 / comb(old.runs + new.runs, old.runs) <= threshold
-        for old, new in pairs
-        if old and new and old.runs * new.runs
-    )
+    pairs = ((change.before, change.after) for change in changes(before, after) if change.verdict != NOT_RUN)
+    return all(1 / comb(old.runs + new.runs, old.runs) <= threshold for old, new in pairs if old and new)
 
 
 def _threshold(before: Report, after: Report) -> float:

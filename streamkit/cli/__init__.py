@@ -4,7 +4,6 @@ import importlib
 import logging
 import sys
 from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -46,6 +45,8 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def _show_version(is_wanted: bool) -> None:
     if is_wanted:
+        from importlib.metadata import version  # here, or every command would wait for it
+
         print("streamkit", version("streamkit"))
         raise typer.Exit
 

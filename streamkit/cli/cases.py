@@ -11,7 +11,7 @@ from streamkit.checks.evaluation.saved import case_from
 from streamkit.checks.printable import printable
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_recording
-from streamkit.cli.terminal import console, plain
+from streamkit.cli.terminal import warn
 
 
 def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges, or folders of them.")]) -> None:
@@ -23,8 +23,7 @@ def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges
         fail(str(fault))
     if not made:
         fail("There is no recording in those folders.")
-    for case in (case for case in made if "note" in case):
-        console(stderr=True).print(plain(f"{case['name']}: {case['note']}", "yellow"))
+    warn((f"{case['name']}: {case['note']}" for case in made if "note" in case), stderr=True)
     lines = (json.dumps(case, ensure_ascii=False) for case in made)
     # As bytes, since a set is UTF-8 whatever the terminal's encoding.
     sys.stdout.buffer.write("".join(printable(line, json.dumps) + "\n" for line in lines).encode())

@@ -28,9 +28,10 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def warn(lines: Iterable[str]) -> None:
+def warn(lines: Iterable[str], *, stderr: bool = False) -> None:
+    terminal = console(stderr=stderr)
     for line in lines:
-        console().print(plain(line, "yellow"))
+        terminal.print(plain(line, "yellow"))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from streamkit.checks.evaluation.sets import read_set
 from streamkit.cli import build
 from streamkit.testing import Reply
+from streamkit.wire.recording import Recording
 from tests.support import ROOT
 
 CSV = 'name,user,calls,says,max_steps\nboth,"Rain, or a café?",a|b,17,2\n'
@@ -105,8 +106,8 @@ def test_saved_exchanges_become_a_set(read):
 
 def test_a_saved_mistake_is_not_expected_and_its_text_can_be_read(read, tmp_path):
     request = {"messages": [{"role": "user", "content": "Café?\x9b"}], "stream": True}
-    header = b": streamkit-recording " + json.dumps({"version": 1, "request": request}).encode() + b"\n\n"
-    (tmp_path / "saved.sse").write_bytes(header + b"".join(Reply(calls=[("invented", {})])._parts(request)))
+    body = b"".join(Reply(calls=[("invented", {})])._parts(request))
+    (tmp_path / "saved.sse").write_bytes(Recording(body=body, request=request).to_bytes())
     written = cases_of(tmp_path)
     [case] = read(written)
     assert (case.calls, case.never_calls, case.messages) == ((), (), request["messages"])
