@@ -24,6 +24,7 @@ class Report(msgspec.Struct):
     cases: list[Case]
     notices: dict[str, int]
     diagnosis: list[str]
+    shortfall: list[str]
 
 
 @dataclass(frozen=True, slots=True)

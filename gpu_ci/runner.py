@@ -80,6 +80,8 @@ class Runner:
             report = msgspec.json.decode(self.job.report.read_bytes(), type=Report)
         except (OSError, msgspec.DecodeError) as fault:
             return f"left no usable report ({fault})"
+        if report.shortfall:
+            return f"was cut short ({' '.join(report.shortfall)})"
         if not report.cases or not all(case.runs for case in report.cases):
             return "did not run its contracts"
         if code and all(case.passed == case.runs for case in report.cases):

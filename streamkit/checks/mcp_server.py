@@ -34,6 +34,8 @@ class _Job:
             await runner.run(AT_ONCE)
 
     def result(self) -> Json:
+        if self._task.done() and (fault := self._task.exception()):
+            raise ToolError(f"The job failed: {fault}")
         runner, report = self._work.runner, self._work.report()
         status = ("incomplete" if report.shortfall else "done") if self._task.done() else "running"
         return {"status": status, "ended": runner.ended, "runs": runner.size, "report": msgspec.to_builtins(report)}

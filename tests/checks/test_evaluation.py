@@ -10,7 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from examples.evaluation import travel
-from streamkit import Agent
+from streamkit import Agent, Budget, Client
+from streamkit.checks.mcp_server import build_server
 from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
 from tests.support import ROOT
@@ -193,3 +194,17 @@ async def test_the_mcp_server_with_the_real_client(server):
         assert ([case["runs"] for case in checked["cases"]], server.requests[-1]["model"]) == ([1] * 6, "lmstudio:calm")
         for other in ({"set_name": str(ROOT / "README.md")}, {"agent": "os:getcwd"}, {"server": f"{server.url}/other"}):
             assert "There is no such" in await call("start_eval", **offered | other, model="calm")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_job_that_breaks_outside_its_runs_is_not_done(server, monkeypatch):
+    async def refuse(client):
+        raise OSError("No files are left.")
+
+    monkeypatch.setattr(Client, "__aenter__", refuse)
+    async with mcp.Client(build_server({}, {}, {"own": ("vllm", {"base_url": server.url})}, Budget())) as client:
+        await client.call_tool("start_check", {"server": "own", "model": "calm"})
+        await anyio.wait_all_tasks_blocked()
+        result = await client.call_tool("read_result", {"job": 1})
+    assert (result.is_error, "No files are left." in result.content[0].text) == (True, True)

@@ -55,10 +55,11 @@ def check():
     if "hang" in FAULTS:
         write("hanging", "")
         time.sleep(60)
-    failures = ["it wrote ``` <b>\x00\x1b"] if "contract" in FAULTS else []
+    failures = ["it wrote ``` <b>\x00\x1b"] if "contract" in FAULTS or "cut" in FAULTS else []
     cases = [{"name": "greeting", "runs": 2, "passed": 2 - len(failures), "passed_without": 0, "failures": failures}]
     report = {"version": 1, "cases": [] if "empty" in FAULTS else cases, "notices": {"text_call": 2}, "diagnosis": []}
-    write(option("--json"), json.dumps(report))
+    shortfall = ["It stopped after 2 of 5 runs."] if "cut" in FAULTS else []
+    write(option("--json"), json.dumps(report | {"shortfall": shortfall}))
     sys.exit(len(failures))
 
 

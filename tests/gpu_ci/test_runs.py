@@ -54,6 +54,7 @@ FAILURES = {
     "a failing contract fails the run":          ("contract", "contract: greeting", "1 of 2 runs passed"),
     "a crash is not taken for a contract":       ("crash",    "check",              "no usable report"),
     "a check of nothing is no pass":             ("empty",    "check",              "did not run its contracts"),
+    "nor is one that was cut short":             ("cut",      "check",              "stopped after 2 of 5"),
     "a step must leave its files":               ("no-html",  "bench",              "wrote no bench.html"),
     "a step must end well":                      ("fuzz",     "fuzz",               "exited with 2"),
     "a server that dies is named as the cause":  ("death",    "server",             "during bench"),
