@@ -5,6 +5,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Protocol
 
+from anyio.lowlevel import checkpoint_if_cancelled
+
 from streamkit.asgi.messages import Send, send_error, send_whole
 from streamkit.drivers.responses import headers_to_resend
 from streamkit.drivers.sources import AsyncSource
@@ -88,6 +90,8 @@ async def _send_guarded(relay: Relay, answered: Headers, parts: AsyncGenerator[b
 async def send_parts(send: Send, status: int, headers: Headers, parts: AsyncIterator[bytes]) -> None:
     await send({"type": "http.response.start", "status": status, "headers": headers})
     async for part in parts:
+        # anyio cancels only a task that waits, and behind a fast upstream this one never does.
+        await checkpoint_if_cancelled()
         await send({"type": "http.response.body", "body": part, "more_body": True})
     await send({"type": "http.response.body"})
 

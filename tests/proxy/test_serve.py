@@ -34,7 +34,7 @@ REPLIES = {
 class Upstream(ScriptedServer):
     def __init__(self):
         super().__init__(lambda body: REPLIES[body["model"]])
-        self.flooded = 0
+        self.flooded = self.floods = 0
 
     async def __call__(self, scope, receive, send):
         async def flood():
@@ -47,7 +47,9 @@ class Upstream(ScriptedServer):
         if scope["type"] != "http":
             return
         if b"flood" in scope["query_string"]:
+            self.floods += 1
             await until_disconnect(receive, flood)
+            self.floods -= 1
         elif "echo" in scope["path"]:
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
             target = f"{scope['raw_path'].decode()}?{scope['query_string'].decode()}"
@@ -166,6 +168,16 @@ def test_a_client_that_leaves_closes_the_upstream_within_a_second(proxy, upstrea
         wait_for(lambda: upstream.open_responses, 5)
         time.sleep(0.1)
     wait_for(lambda: not upstream.open_responses, 1)
+
+
+def test_so_does_one_that_leaves_an_upstream_that_never_pauses(upstream):
+    with serving("--upstream", f"{upstream.address}/v1", "--drain-seconds", "0") as proxy:
+        for _ in range(3):
+            with raw(proxy, "POST", "/v1/chat/completions?flood", json.dumps(REQUEST)) as connection:
+                with connection.getresponse() as response:
+                    time.sleep(0.3)
+                    response.read(8_000_000)
+            wait_for(lambda: not upstream.floods, 1)
 
 
 def test_a_slow_reader_holds_the_upstream_back(proxy, upstream):
