@@ -141,6 +141,15 @@ STOPS = {
 }
 
 
+@pytest.fixture
+def keyboard():
+    """A shell's background job ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("keyboard")
 @pytest.mark.parametrize(("stop", "cause"), STOPS.values(), ids=list(STOPS))
 def test_what_has_ended_is_kept_with_the_cause_of_the_stop(server, stop, cause, tmp_path):
     command = f"{__name__}:STOPPING", "--concurrency", 1, "--json", tmp_path / "json", "--html", tmp_path / "html"

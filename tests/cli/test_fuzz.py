@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -65,7 +67,9 @@ def test_a_live_models_faults_are_counted_without_and_with_streamkit(streamkit, 
     assert ([len(recording.regenerations) for recording in saved], len(server.requests)) == ([0, 1, 0, 0, 0], 6)
 
 
-def test_a_server_that_refuses_ends_the_run_with_its_reason(streamkit):
+def test_a_server_that_refuses_ends_the_run_with_its_reason(tmp_path):
+    # In a process of its own, since the command leaves the requests under way to its exit.
     with ScriptedServer(Reply(status=401)).listen() as url:
-        result = streamkit("fuzz", "--url", url, "--model", "scripted")
-    assert (result.exit_code, "Check the API key" in result.stderr) == (2, True)
+        command = [sys.executable, "-m", "streamkit", "fuzz", "--url", url, "--model", "scripted"]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "Check the API key" in result.stderr) == (2, True)

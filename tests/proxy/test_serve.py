@@ -170,8 +170,9 @@ def test_a_client_that_leaves_closes_the_upstream_within_a_second(proxy, upstrea
     wait_for(lambda: not upstream.open_responses, 1)
 
 
-def test_so_does_one_that_leaves_an_upstream_that_never_pauses(upstream):
-    with serving("--upstream", f"{upstream.address}/v1", "--drain-seconds", "0") as proxy:
+def test_so_does_one_that_leaves_an_upstream_that_never_pauses():
+    upstream = Upstream()
+    with listening(upstream) as address, serving("--upstream", f"{address}/v1", "--drain-seconds", "0") as proxy:
         for _ in range(3):
             with raw(proxy, "POST", "/v1/chat/completions?flood", json.dumps(REQUEST)) as connection:
                 with connection.getresponse() as response:
