@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks import accuracy, sections
 from benchmarks.delay import held_characters
 from benchmarks.litellm_peer import litellm_peer
-from streamkit.checks.bench.hardware import hardware
+from streamkit.live.bench.hardware import hardware
 from tests.support import ROOT
 
 PAGE = ROOT / "docs/performance.md"

@@ -15,7 +15,7 @@ from streamkit.testing.replies import DONE
 Reader = Callable[[], Awaitable[str]]
 
 URL = f"{BASE_URL}/chat/completions"
-STAGES = {type(stage).__name__: stage for stage in streamkit.default_pipeline()._stages}
+STAGES = {type(stage).__name__: stage for stage in streamkit.default_pipeline().stages}
 
 
 class Delta(msgspec.Struct):

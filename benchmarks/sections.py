@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from benchmarks.accuracy import FAIR_CASES
 from benchmarks.contenders import STAGES
 from benchmarks.workloads import REPLIES
-from streamkit.checks.page import bars, figure
+from streamkit.live.page import bars, figure
 
 Times = dict[tuple[str, int, str], float]
 """Microseconds per chunk, by stream, scale and contender."""

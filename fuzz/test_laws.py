@@ -12,7 +12,7 @@ from streamkit.testing.fuzzing.faults import FAULTS
 from streamkit.testing.fuzzing.laws import seen_in
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.testing.strategies import check_scenario, scenarios
-from streamkit.wire.plain import read_plainly
+from streamkit.wire.chat.plain import read_plainly
 from streamkit.wire.recording import Recording
 from tests.support import TOOLS
 

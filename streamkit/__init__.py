@@ -4,21 +4,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 from streamkit.drivers.streams import AsyncStream, Stream
+from streamkit.drivers.transport import AsyncTransport, Transport, async_http_client, http_client
 from streamkit.drivers.wrap import wrap, wrap_sync
-from streamkit.errors import StreamError
-from streamkit.events import (
-    Event,
-    Extra,
-    Failure,
-    Finish,
-    Notice,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolCallDelta,
-    Usage,
-)
-from streamkit.guard.transport import AsyncTransport, Transport, async_http_client, http_client
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Step, Text, ToolCall, ToolCallDelta, Usage
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
@@ -30,7 +19,6 @@ from streamkit.stages import (
     SurfaceErrors,
     default_pipeline,
 )
-from streamkit.step import Step
 
 if TYPE_CHECKING:
     from streamkit.agent.agent import Agent

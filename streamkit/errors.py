@@ -1,12 +1,9 @@
 """The one error that a stream ends in."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from streamkit.step import Step
+from streamkit.events import FILTER, STOP_STRING, TOKEN_LIMIT, Event, Step
 
 KINDS = (
     "http",
@@ -19,10 +16,10 @@ KINDS = (
     "stalled",
     "limit",
 )
-TOKEN_LIMIT, FILTER = "The token limit", "A content filter"
 CUT_REMEDIES = {
     TOKEN_LIMIT: "Raise max_tokens, or ask for less in one step.",
     FILTER: "Reword the request, or look at the provider's filter settings.",
+    STOP_STRING: "Send no stop string that a call may contain.",
 }
 
 _STATUS = {"stalled": 504, "limit": 422, "truncated_call": 422}
@@ -59,6 +56,12 @@ class StreamError(Exception):
     def __reduce__(self) -> tuple[Any, ...]:
         # The default would call __init__ without `kind`, and break process pools.
         return Exception.__new__, (type(self), *self.args), self.__dict__
+
+
+class Failure(Event, frozen=True):
+    """Takes the place of `Finish` on its way through the stages. The caller gets the error raised."""
+
+    error: StreamError
 
 
 def malformed(fault: str, original: str | bytes) -> StreamError:

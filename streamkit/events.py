@@ -3,13 +3,14 @@
 import re
 import secrets
 import string
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import Struct
 
-from streamkit.errors import FILTER, TOKEN_LIMIT, StreamError
 from streamkit.jsontext import Json, dump, load_object
+
+TOKEN_LIMIT, FILTER, STOP_STRING = "The token limit", "A content filter", "A stop string"
 
 _TOKEN_LIMIT = re.compile(r"length|max_\w*tokens|context_window", re.IGNORECASE)
 _FILTER = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE)
@@ -44,6 +45,14 @@ class ToolCallDelta(Event, frozen=True):
     name: str
     arguments: str
     """The next piece of the arguments, as it came."""
+
+
+class CallPart(Event, frozen=True):
+    """A piece of a call that leaves before its step has ended. The `ToolCall` with this id continues its pieces."""
+
+    id: str
+    name: str
+    arguments: str
 
 
 def new_call_id() -> str:
@@ -119,6 +128,8 @@ class Finish(Event, frozen=True):
     reason: str
     at_token_limit: bool = False
     """Whether usage reached the request's limit. Some servers hide that behind another reason."""
+    stop_string: str = ""
+    """The one of the request's stop strings that ended the step, where the server says so."""
 
     @property
     def cut_by(self) -> str:
@@ -128,23 +139,45 @@ class Finish(Event, frozen=True):
         return TOKEN_LIMIT if _TOKEN_LIMIT.search(self.reason) else ""
 
 
-class Failure(Event, frozen=True):
-    """Takes the place of `Finish` on its way through the stages. The caller gets the error raised."""
+class Ask(Event, frozen=True):
+    """Asks for one further request to the server. The stage gets `Answered` once the first response has ended."""
 
-    error: StreamError
-
-
-class Regenerate(Event, frozen=True):
-    """Asks the driver to have the model write a call's arguments again."""
-
-    tool: str
-    broken: str
-    schema: Json | None
+    body: Json
+    route: Literal["chat/completions", "detokenize"] = "chat/completions"
 
 
-class Regenerated(Event, frozen=True):
-    """The answer to a `Regenerate`. Only the stage that asked sees it."""
+class Answered(Event, frozen=True):
+    """The answer to an `Ask`. Only the stage that asked sees it."""
 
     text: str = ""
     fault: str = ""
     """Why there is no text."""
+    status: int | None = None
+    """That of the server's error, if this is the fault."""
+    only_observed: bool = False
+    """Nothing was sent, because the response is only being observed."""
+
+
+class SecondTry(Event, frozen=True):
+    """Asks for the whole step to be generated again, once it has ended.
+
+    The step's calls, and any text that follows this event, wait. They leave only if the second try fails too.
+    """
+
+    cause: str
+    """What was wrong, as a sentence for the log."""
+    message: str = ""
+    """What to tell the model, as a user message after the step's text. Without one, the same request is sent."""
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """One model response, whole: what `.result()` returns, and what a `StreamError` had received."""
+
+    text: str
+    reasoning: str
+    calls: tuple[ToolCall, ...]
+    notices: tuple[Notice, ...]
+    finish_reason: str | None
+    usage: Usage | None
+    message: Json
+    """The assistant message to append to the history."""

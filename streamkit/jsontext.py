@@ -68,3 +68,19 @@ def merge(whole: Json, part: Json, *, join_text: bool = False) -> None:
             whole[key] = as_str(whole.get(key)) + value
         elif value is not None or key not in whole:
             whole[key] = value
+
+
+def rejoin(text: str) -> str:
+    """Join surrogate pairs, which JSON escapes one by one. A half that stays alone becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def ends_in_half(text: str) -> bool:
+    """Servers that count in UTF-16 may cut a character in two between deltas."""
+    return "\ud800" <= text[-1:] <= "\udbff"
+
+
+def require_known(version: object, latest: int) -> None:
+    """Check a stored format's version before its other fields, since a later format may have changed any of them."""
+    if isinstance(version, int) and version > latest:
+        raise ValueError(f"it has format version {version}, which needs a later streamkit")

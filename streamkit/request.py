@@ -53,7 +53,9 @@ class Tools(Mapping[str, Json]):
 class Request:
     """The request that a response answers. `body` is empty when that is not known."""
 
-    def __init__(self, body: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, body: Mapping[str, Any] | None = None, server: str = "") -> None:
+        self.server = server
+        """The server's software, such as `vllm`, where that is known."""
         self.body: Json = _plain(body or {})
         self.model = as_str(self.body.get("model"))
         self.messages = [as_dict(message) for message in as_list(self.body.get("messages"))]
@@ -66,6 +68,35 @@ class Request:
     def max_tokens(self) -> int | None:
         limit = self.body.get("max_completion_tokens") or self.body.get("max_tokens")
         return limit if isinstance(limit, int) and limit > 0 else None
+
+    @property
+    def stop(self) -> list[str]:
+        stop = self.body.get("stop")
+        return [text for text in as_list(stop) or [stop] if as_str(text)]
+
+    @property
+    def tool_choice(self) -> str:
+        """`auto`, `none` or `required`. To name a tool is to require a call."""
+        choice = self.body.get("tool_choice")
+        if as_dict(choice).get("type") == "allowed_tools":
+            choice = as_dict(as_dict(choice).get("allowed_tools")).get("mode")
+        return "required" if as_dict(choice) else choice if choice in ("none", "required") else "auto"
+
+    @property
+    def allows_calls(self) -> bool:
+        return bool(self.tools) and self.tool_choice != "none"
+
+    @property
+    def allows_parallel_calls(self) -> bool:
+        return self.body.get("parallel_tool_calls") is not False
+
+    @property
+    def answer_schema(self) -> Json | None:
+        """What `response_format` asks the answer to be, or None if it may be any text."""
+        form = as_dict(self.body.get("response_format"))
+        if form.get("type") == "json_schema":
+            return as_dict(as_dict(form.get("json_schema")).get("schema"))
+        return {"type": "object"} if form.get("type") == "json_object" else None
 
     @property
     def has_one_choice(self) -> bool:

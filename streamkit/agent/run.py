@@ -11,12 +11,11 @@ from streamkit.agent.context import capped, compacted, where_to_cut
 from streamkit.agent.state import Pause, State
 from streamkit.agent.workbench import ToolResult, Workbench
 from streamkit.client.client import Client
-from streamkit.events import Event, Notice, ToolCall
+from streamkit.events import Event, Notice, Step, ToolCall
 from streamkit.jsontext import Json
 from streamkit.spending.budget import Budget, Spent
 from streamkit.spending.estimates import tokens_in
 from streamkit.spending.ledger import Entry, Ledger
-from streamkit.step import Step
 
 if TYPE_CHECKING:
     from streamkit.agent.agent import Agent

@@ -9,11 +9,9 @@ from msgspec import Struct
 
 from streamkit.agent.workbench import ToolResult
 from streamkit.client.attachments import Attachment, restored, stored
-from streamkit.events import ToolCall
-from streamkit.jsontext import Json
+from streamkit.events import Step, ToolCall
+from streamkit.jsontext import Json, require_known
 from streamkit.spending.ledger import Entry
-from streamkit.step import Step
-from streamkit.versions import require_known
 
 VERSION = 1
 

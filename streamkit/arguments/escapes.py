@@ -4,7 +4,7 @@ import re
 import sys
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.wire.surrogates import rejoin
+from streamkit.jsontext import rejoin
 
 _SIMPLE = {'"': '"', "'": "'", "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _JSON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)

@@ -8,12 +8,12 @@ from typing import Protocol
 from anyio.lowlevel import checkpoint_if_cancelled
 
 from streamkit.asgi.messages import Send, send_error, send_whole
+from streamkit.drivers.bodies import guarded
+from streamkit.drivers.guard import Guard, log
+from streamkit.drivers.relay import Headers, Relay, error_headers
 from streamkit.drivers.responses import headers_to_resend
 from streamkit.drivers.sources import AsyncSource
 from streamkit.errors import StreamError
-from streamkit.guard.bodies import guarded
-from streamkit.guard.guard import Guard, log
-from streamkit.guard.relay import Headers, Relay, error_headers
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.request import chat_body
 from streamkit.wire.failures import error_body, http_error

@@ -5,8 +5,8 @@ from typing import Any
 
 import anyio
 
+from streamkit.drivers.relay import Headers, error_headers
 from streamkit.errors import StreamError
-from streamkit.guard.relay import Headers, error_headers
 from streamkit.limits import MIB
 from streamkit.wire.failures import error_body
 

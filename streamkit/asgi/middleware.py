@@ -10,10 +10,10 @@ import anyio
 from streamkit.asgi.answer import answer_guarded
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Receive, Scope, Send, read_body, until_disconnect
+from streamkit.drivers.guard import Guard, log
+from streamkit.drivers.options import Options, options_from
+from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError
-from streamkit.guard.guard import Guard, log
-from streamkit.guard.options import Options, options_from
-from streamkit.guard.relay import Headers
 
 
 class Middleware:

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.bench.report import as_html, notes, tables
-from streamkit.checks.bench.results import summarise
-from streamkit.checks.bench.scripted import scripted_server
-from streamkit.checks.bench.waves import Bench
-from streamkit.checks.server import Unusable
 from streamkit.cli.exits import fail
 from streamkit.cli.outputs import require_writable, write, write_json
 from streamkit.cli.servers import ModelName, connect
 from streamkit.cli.terminal import console, plain, progress, table
+from streamkit.live.bench.report import as_html, notes, tables
+from streamkit.live.bench.results import summarise
+from streamkit.live.bench.scripted import scripted_server
+from streamkit.live.bench.waves import Bench
+from streamkit.live.server import Unusable
 
 
 def bench(

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.evaluation.saved import case_from
-from streamkit.checks.printable import printable
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_recording
 from streamkit.cli.terminal import warn
+from streamkit.live.evaluation.saved import case_from
+from streamkit.live.printable import printable
 
 
 def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges, or folders of them.")]) -> None:

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.check import Check
-from streamkit.checks.report import Report
 from streamkit.cli.inputs import PipelineName, read_pipeline
 from streamkit.cli.outputs import left_unwritten, require_writable, write_json
 from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, table, warn
+from streamkit.live.check import Check
+from streamkit.live.report import Report
 
 
 def check(

@@ -7,13 +7,12 @@ from typing import Annotated
 import msgspec
 import typer
 
-from streamkit.checks.changes import NEWLY_FAILING, NEWLY_PASSING, NOT_RUN, can_show_a_change, changes
-from streamkit.checks.report import VERSION, CaseResult, Report
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
 from streamkit.cli.terminal import console, plain, table, warn
-from streamkit.jsontext import as_dict
-from streamkit.versions import require_known
+from streamkit.jsontext import as_dict, require_known
+from streamkit.live.changes import NEWLY_FAILING, NEWLY_PASSING, NOT_RUN, can_show_a_change, changes
+from streamkit.live.report import VERSION, CaseResult, Report
 
 _STYLES = {NEWLY_FAILING: "bold red", NEWLY_PASSING: "green", NOT_RUN: "yellow"}
 

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from streamkit.cli.terminal import plain
 from streamkit.drivers.replay import Outcome
-from streamkit.step import Step
-from streamkit.wire.plain import PlainChoice, PlainResponse
+from streamkit.events import Step
+from streamkit.wire.chat.plain import PlainChoice, PlainResponse
 
 _Row = tuple[str, Text]
 

@@ -10,7 +10,7 @@ from streamkit.cli.comparison import comparison
 from streamkit.cli.terminal import console
 from streamkit.drivers.replay import replay
 from streamkit.stages import default_pipeline
-from streamkit.wire.plain import read_plainly
+from streamkit.wire.chat.plain import read_plainly
 from streamkit.wire.recording import Recording
 
 _WIDEST = 112

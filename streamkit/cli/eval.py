@@ -5,18 +5,17 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.evaluation.running import Evaluation
-from streamkit.checks.evaluation.sets import read_set
-from streamkit.checks.evaluation.tables import as_html, tables
-from streamkit.checks.report import Report
-from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load, read_text
 from streamkit.cli.outputs import left_unwritten, require_writable, write, write_json
-from streamkit.cli.running import after_trials
+from streamkit.cli.running import Dollars, Tokens, after_trials, budget_of
 from streamkit.cli.servers import Url, client_options
 from streamkit.cli.terminal import console, table, warn
 from streamkit.client.client import Client
+from streamkit.live.evaluation.running import Evaluation
+from streamkit.live.evaluation.sets import read_set
+from streamkit.live.evaluation.tables import as_html, tables
+from streamkit.live.report import Report
 from streamkit.providers import PROVIDERS
 
 

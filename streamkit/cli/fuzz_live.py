@@ -4,12 +4,12 @@ from pathlib import Path
 
 import httpx
 
-from streamkit.checks.live_fuzz import FATES, Findings, provoke
-from streamkit.checks.server import unreachable
 from streamkit.cli.exits import fail
 from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import connect
 from streamkit.cli.terminal import console, plain, progress, table
+from streamkit.live.live_fuzz import FATES, Findings, provoke
+from streamkit.live.server import unreachable
 from streamkit.pipeline import Pipeline
 from streamkit.providers.keys import without_key
 

@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from streamkit.cli.exits import fail
-from streamkit.guard.options import load_named
+from streamkit.drivers.options import load_named
 from streamkit.jsontext import Json
 from streamkit.pipeline import Pipeline
 from streamkit.stages import default_pipeline, whole_pipeline

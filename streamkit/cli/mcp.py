@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from streamkit.checks.evaluation.running import agent_on
-from streamkit.checks.evaluation.sets import read_set
-from streamkit.cli.budgets import Dollars, Tokens, budget_of
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load
+from streamkit.cli.running import Dollars, Tokens, budget_of
 from streamkit.client.client import Client
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
+from streamkit.live.evaluation.running import agent_on
+from streamkit.live.evaluation.sets import read_set
 from streamkit.providers import PROVIDERS
 from streamkit.providers.endpoint import check_base_url
 
@@ -30,7 +30,7 @@ def mcp(
 ) -> None:
     """Serve checks and evaluations to an MCP client, over standard input and output. Repeat an option to offer more."""
     with needs_extra("mcp"):
-        from streamkit.checks.mcp_server import AT_ONCE, build_server
+        from streamkit.live.mcp_server import AT_ONCE, build_server
     if not server:
         fail("Name at least one --server.")
     try:

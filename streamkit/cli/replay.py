@@ -13,8 +13,8 @@ from streamkit.cli.terminal import console, plain
 from streamkit.drivers.replay import Outcome
 from streamkit.drivers.replay import replay as run
 from streamkit.jsontext import Json
-from streamkit.wire.encode import usage_fields
-from streamkit.wire.plain import PlainResponse, read_plainly
+from streamkit.wire.chat.encode import usage_fields
+from streamkit.wire.chat.plain import PlainResponse, read_plainly
 
 _REPORT_VERSION = 1
 

@@ -1,13 +1,29 @@
-"""Runs trials from a command, so that what has ended outlives an interruption."""
+"""Runs trials from a command: within a budget, and so that what has ended outlives an interruption."""
 
 import asyncio
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Annotated
 
-from streamkit.checks.runner import Runner
+import typer
+
 from streamkit.cli.terminal import progress_bar, warn
+from streamkit.live.runner import Runner
+from streamkit.spending.budget import Budget
+
+Tokens = Annotated[int | None, typer.Option(min=1, help="The budget in tokens: by default 2 million.")]
+Dollars = Annotated[float | None, typer.Option(min=0, help="The budget in dollars: by default 5, if a price is known.")]
+
+
+def budget_of(tokens: int | None, dollars: float | None, at_once: int) -> Budget:
+    budget = Budget(at_once=at_once)
+    budget.tokens = tokens or budget.tokens
+    if dollars is not None:
+        budget.dollars = dollars
+    return budget
+
 
 _ENDINGS = () if sys.platform == "win32" else (signal.SIGTERM, signal.SIGHUP)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from streamkit.cli.exits import fail
+from streamkit.drivers.options import PREFIX
 from streamkit.extras import needs_extra
-from streamkit.guard.options import PREFIX
 
 
 def _option(name: str, help: str, **settings: Any) -> Any:

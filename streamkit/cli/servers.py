@@ -8,11 +8,11 @@ from typing import Annotated
 import anyio
 import typer
 
-from streamkit.checks.server import Server
 from streamkit.cli.exits import fail
 from streamkit.errors import StreamError
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
+from streamkit.live.server import Server
 from streamkit.providers import PROVIDERS
 from streamkit.providers.endpoint import Endpoint
 from streamkit.providers.settings import load_settings

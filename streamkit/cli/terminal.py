@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
-from streamkit.checks.printable import printable
+from streamkit.live.printable import printable
 
 T = TypeVar("T")
 

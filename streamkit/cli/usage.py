@@ -10,9 +10,8 @@ import typer
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
 from streamkit.cli.terminal import console, plain, table
-from streamkit.jsontext import as_dict
+from streamkit.jsontext import as_dict, require_known
 from streamkit.spending.ledger import VERSION, Entry, Totals, totals_of
-from streamkit.versions import require_known
 
 _COUNTS = ["Input", "Cached", "Output", "Reasoning"]
 

@@ -3,9 +3,8 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from typing import Self
 
-from streamkit.events import Event, Text
+from streamkit.events import Event, Step, Text
 from streamkit.exchange.core import Exchange
-from streamkit.step import Step
 
 
 class Answer:

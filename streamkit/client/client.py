@@ -20,7 +20,7 @@ from streamkit.client.retries import seconds_to_wait
 from streamkit.client.summaries import SUMMARY, TITLE, transcript
 from streamkit.client.types import schema_of, value_of
 from streamkit.errors import CUT_REMEDIES, StreamError
-from streamkit.events import Event, Finish, Notice, Usage
+from streamkit.events import Event, Finish, Notice, Step, Usage
 from streamkit.exchange.core import FOR_JSON, Exchange
 from streamkit.jsontext import Json, dump
 from streamkit.limits import Limits
@@ -37,7 +37,6 @@ from streamkit.request import Request
 from streamkit.spending.ledger import Entry, Ledger
 from streamkit.spending.prices import Price, Tariff
 from streamkit.stages import default_pipeline
-from streamkit.step import Step
 
 T = TypeVar("T")
 

@@ -13,9 +13,8 @@ from anyio.from_thread import BlockingPortal
 from streamkit.client.answer import Answer
 from streamkit.client.client import Client
 from streamkit.client.requests import Messages
-from streamkit.events import Event, Text
+from streamkit.events import Event, Step, Text
 from streamkit.profiles import Profile
-from streamkit.step import Step
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from streamkit.dialects.markup import Markup
 from streamkit.dialects.quoting import Quotes
 from streamkit.dialects.reading import CallReader, Reading, table_for
 from streamkit.dialects.scanner import Scanner
-from streamkit.errors import StreamError
-from streamkit.events import Failure, ToolCall
+from streamkit.errors import Failure, StreamError
+from streamkit.events import ToolCall
 from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 

@@ -3,8 +3,8 @@
 import re
 from functools import cached_property
 
+from streamkit.jsontext import rejoin
 from streamkit.request import Request
-from streamkit.wire.surrogates import rejoin
 
 # A page often arrives as JSON, with its quotes and line ends escaped.
 _LAYOUT = re.compile(r"(?:\s|\\++[nrt]?)++")

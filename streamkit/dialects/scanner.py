@@ -9,7 +9,8 @@ from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.dialects.code import CONTEXT, CodeTracker
 from streamkit.dialects.literals import Literals, whole_or_begun
 from streamkit.dialects.reasoning import ANSWER_HEADERS, CLOSERS, END_TOKENS
-from streamkit.events import Event, Failure, Notice, Text
+from streamkit.errors import Failure
+from streamkit.events import Event, Notice, Text
 from streamkit.limits import Limits, exceeded
 
 _UNUSED, _STRIKE, _STRIKE_END = "<unused", "<s>", "</s>"

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
-from streamkit.errors import StreamError
-from streamkit.events import Event, Extra, Failure
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Event, Extra
 from streamkit.exchange.core import Exchange
 from streamkit.exchange.writer import HEARTBEAT_SECONDS
 from streamkit.limits import exceeded
@@ -45,7 +45,7 @@ async def through_async_stages(
         while choice is not None:
             async with AsyncExitStack() as stack:
                 events: AsyncIterator[Event] = await _closed_by(stack, replay(choice) if choice else first_choice())
-                for stage in exchange.pipeline._async_stages:
+                for stage in exchange.pipeline.async_stages:
                     events = await _closed_by(stack, stage(events))
                 try:
                     async for event in events:

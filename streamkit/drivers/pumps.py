@@ -54,7 +54,7 @@ def pump_sync(
 def pump(
     exchange: Exchange, source: AsyncSource, ask: Callable[[Json], AsyncSource], write: Write = each_read
 ) -> AsyncGenerator[Any, None]:
-    if exchange.pipeline._async_stages:
+    if exchange.pipeline.async_stages:
         return through_async_stages(exchange, _pump(exchange, source, ask, each_read, gated=False), write)
     return _pump(exchange, source, ask, write, gated=True)
 

@@ -9,13 +9,12 @@ import anyio
 from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
-from streamkit.events import Event
+from streamkit.events import Event, Step
 from streamkit.exchange.core import Exchange
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
-from streamkit.step import Step
-from streamkit.wire.envelope import Envelope
+from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.failures import http_error
 from streamkit.wire.recording import Recording
 
@@ -58,7 +57,7 @@ def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads
         async for events in pump(exchange, AsyncSource(parts), lambda _: AsyncSource(answer())):
             reads.append(events)
 
-    if pipeline._async_stages:
+    if pipeline.async_stages:
         anyio.run(run)
     else:
         for events in pump_sync(exchange, SyncSource(parts), lambda _: SyncSource(answer())):

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from streamkit.drivers.pumps import Write, pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
-from streamkit.events import Event, Failure, Text
+from streamkit.errors import Failure
+from streamkit.events import Event, Step, Text
 from streamkit.exchange.core import Exchange
 from streamkit.exchange.writer import Writer
 from streamkit.jsontext import Json
-from streamkit.step import Step
 
 
 def as_events(events: list[Event]) -> Iterable[Event]:

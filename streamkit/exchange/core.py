@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from functools import reduce
 
-from streamkit.errors import StreamError
-from streamkit.events import Event, Failure, Finish, Regenerated, Usage
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Answered, Event, Finish, Step, Usage
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.intake import Intake
-from streamkit.exchange.regeneration import add_usage, regeneration_body
+from streamkit.exchange.usage import add_usage
 from streamkit.limits import Limits, exceeded
 from streamkit.pipeline import Context, Pipeline
 from streamkit.pipeline.chain import Chain
 from streamkit.profiles import Profile, profile_for
 from streamkit.request import Request
 from streamkit.stages import SplitReasoning, SurfaceErrors
-from streamkit.step import Step
 
 
 class _SplitOffReasoning(SplitReasoning):
@@ -48,22 +47,22 @@ class Exchange:
                 profile=profile,
                 limits=limits,
                 choice=choice,
-                _drops_whole_repeat=not for_framework,
-                _only_observes=only_observes,
+                stages=pipeline.stages,
+                for_framework=for_framework,
             )
-            return Chain(pipeline._stages, context)
+            return Chain(context)
 
-        refuses_empty = any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline._stages)
+        refuses_empty = any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in pipeline.stages)
         self.intake = Intake(request, limits, new_chain)
         self.gate = Gate(request, limits, refuses_empty=refuses_empty, room=0 if for_framework else limits.held_size)
         self.ending: list[Event] = []
         """The stages' last events, once `regenerations` is exhausted."""
         self._regeneration_usage: list[Usage] = []
-        self._is_closed = False
+        self._is_closed, self._only_observes = False, only_observes
 
     def keep_chunk_bytes(self) -> None:
         """Let chunks leave as they came. An async stage sees single events, so then none can."""
-        self.intake.marks_untouched = not self.pipeline._async_stages
+        self.intake.marks_untouched = not self.pipeline.async_stages
 
     def regenerations(self) -> Iterator["Exchange"]:
         """End the stages. The pump sends each exchange's request, and reads its response before it goes on."""
@@ -71,7 +70,12 @@ class Exchange:
         try:
             wanted = next(ending)
             while True:
-                body = regeneration_body(self.request, wanted, with_usage=self.intake.envelope.has_usage)
+                if self._only_observes:
+                    wanted = ending.send(Answered(only_observed=True))
+                    continue
+                body = wanted.body | {"stream": True}
+                if self.intake.envelope.has_usage:
+                    body["stream_options"] = {"include_usage": True}
                 yield (child := Exchange(Request(body), FOR_JSON, self.limits, profile=self.profile))
                 self._regeneration_usage += filter(None, [child.gate.usage])
                 wanted = ending.send(child._as_answer())
@@ -105,11 +109,11 @@ class Exchange:
     def step(self, choice: int) -> Step:
         return self.gate.transcripts[choice].step(self.gate.usage, self.intake.envelope.reasoning_fields)
 
-    def _as_answer(self) -> Regenerated:
+    def _as_answer(self) -> Answered:
         try:
             step = self.result(0)
         except StreamError as error:
-            return Regenerated(fault=str(error).removesuffix(error.remedy).rstrip())
+            return Answered(fault=str(error).removesuffix(error.remedy).rstrip(), status=error.status)
         if cut_by := Finish(step.finish_reason or "").cut_by:
-            return Regenerated(fault=f"{cut_by} ended its answer.")
-        return Regenerated(step.text)
+            return Answered(fault=f"{cut_by} ended its answer.")
+        return Answered(step.text)

@@ -4,8 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from streamkit.errors import StreamError
-from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall, ToolCallDelta, Usage, new_call_id
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Event, Finish, Notice, SecondTry, Text, ToolCall, ToolCallDelta, Usage, new_call_id
 from streamkit.exchange.intake import Untouched
 from streamkit.exchange.transcript import Transcript
 from streamkit.jsontext import canonical
@@ -16,7 +16,7 @@ from streamkit.stages.surface_errors import judge_empty
 
 log = logging.getLogger("streamkit")
 
-_HELD = (ToolCall, Usage, Finish, Failure)
+_HELD = (ToolCall, Usage, Finish, Failure, SecondTry)
 
 
 class Gate:

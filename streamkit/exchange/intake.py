@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Generator, Iterable
 
-from streamkit.errors import StreamError, stalled
-from streamkit.events import Event, Failure, Regenerate, Regenerated
+from streamkit.errors import Failure, StreamError, stalled
+from streamkit.events import Answered, Ask, Event
 from streamkit.limits import Limits
 from streamkit.pipeline.chain import Chain
 from streamkit.request import Request
-from streamkit.wire.decode import Decoder
+from streamkit.wire.chat.decode import Decoder
+from streamkit.wire.chat.template import ChunkTemplate, template_of
 from streamkit.wire.framing import Framer, framed
-from streamkit.wire.mould import Mould, mould_of
 
 
 class Untouched(Event, frozen=True, gc=False):
@@ -35,19 +35,19 @@ class Intake:
         self._limits, self._new_chain = limits, new_chain
         self._chains = {0: new_chain(0)}
         self._quiet_since = 0.0
-        self._mould: Mould | None = None
+        self._template: ChunkTemplate | None = None
 
     def feed(self, data: bytes) -> list[Event] | None:
         """None says that `data` is one of the `passing` kinds of chunk, untouched, and can leave as it is."""
         try:
-            event: Event | None = self._mould.read(data) if self._mould else None
+            event: Event | None = self._template.read(data) if self._template else None
             if event is None:
-                self._mould = None
+                self._template = None
                 if (payload := self._framer.lone_payload(data)) is None:
                     return self._read(self._framer.feed(data))
                 if (event := self._decoder.decode_plain(payload)) is None:
                     return self._read((payload,))
-                self._mould, self._quiet_since = mould_of(data, event, self._limits.event_size), 0.0
+                self._template, self._quiet_since = template_of(data, event, self._limits.event_size), 0.0
             # The hot path: one read is one chunk, which is one event.
             chain = self._chains.get(event.choice) or self._chain(event.choice)
             output = chain.push(event)
@@ -73,7 +73,7 @@ class Intake:
     def abort(self, error: StreamError) -> None:
         self.done, self.error = True, self.error or error
 
-    def ending(self) -> Generator[Regenerate, Regenerated, list[Event]]:
+    def ending(self) -> Generator[Ask, Answered, list[Event]]:
         events: list[Event] = []
         failure = None
         for choice, last_events in self._decoder.ending(self.error).items():

@@ -1,9 +1,8 @@
 """What one choice has delivered so far."""
 
-from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Text, ToolCall, Usage
+from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Step, Text, ToolCall, Usage
 from streamkit.jsontext import Json, dump, merge
-from streamkit.step import Step
-from streamkit.wire.encode import call_fields
+from streamkit.wire.chat.encode import call_fields
 
 # Unknown fields of a delta count as output, apart from those that only describe it.
 _NO_OUTPUT = (

@@ -3,11 +3,12 @@
 import time
 from itertools import groupby
 
-from streamkit.events import Event, Extra, Failure, Finish, Text
+from streamkit.errors import Failure
+from streamkit.events import Event, Extra, Finish, Text
 from streamkit.exchange.intake import Untouched
 from streamkit.jsontext import Json, dump_bytes
-from streamkit.wire.encode import Encoder
-from streamkit.wire.envelope import Envelope
+from streamkit.wire.chat.encode import Encoder
+from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.failures import error_body
 from streamkit.wire.framing import DONE, framed
 

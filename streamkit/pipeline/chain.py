@@ -3,11 +3,10 @@
 import copy
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import replace
 
-from streamkit.errors import StreamError
-from streamkit.events import Event, Failure, Finish, Notice, Regenerate, Regenerated, ToolCall
-from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage, Stage
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Answered, Ask, Event, Finish, Notice, ToolCall
+from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage
 
 
 def withheld(call: ToolCall) -> Notice:
@@ -16,17 +15,17 @@ def withheld(call: ToolCall) -> Notice:
 
 
 class Chain:
-    def __init__(self, stages: tuple[Stage, ...], context: Context) -> None:
+    def __init__(self, context: Context) -> None:
         self.error: StreamError | None = None
         """What a stage has failed with in mid-stream."""
         self._choice = context.choice
-        self._stages = [copy.copy(stage) for stage in stages]
+        self._stages = [copy.copy(stage) for stage in context.stages]
         self._routes: dict[type[Event], list[tuple[int, Handler]]] = {}
         self._asked: dict[int, list[Event]] = {}
-        for place, stage in enumerate(self._stages):
+        for stage in self._stages:
             if isinstance(stage, RoutedStage):
                 stage._on_change = self._routes.clear
-            stage.begin(replace(context, _later_stages=stages[place + 1 :]))
+            stage.begin(context)
 
     def push(self, event: Event, first: int = 0) -> list[Event]:
         try:
@@ -38,7 +37,7 @@ class Chain:
                 return [] if output == [] else self._pass_on(output, place)
         return [event]
 
-    def end(self, ending: list[Event]) -> Generator[Regenerate, Regenerated, list[Event]]:
+    def end(self, ending: list[Event]) -> Generator[Ask, Answered, list[Event]]:
         """Run the last events through each stage in turn, and flush it. They end in `Finish` or `Failure`."""
         events = _settled(ending, ending[-1])
         for place in range(len(self._stages)):
@@ -66,18 +65,18 @@ class Chain:
         for event in self._checked(output, place):
             if type(event) is Failure:
                 self.error = self.error or event.error
-            elif type(event) is Regenerate:  # the first response must end before another can be read
+            elif type(event) is Ask:  # the first response must end before another can be read
                 self._asked.setdefault(place, []).append(event)
             else:
                 events += self.push(event, place + 1)
         return events
 
-    def _answer(self, place: int, output: Output, into: list[Event]) -> Generator[Regenerate, Regenerated, None]:
+    def _answer(self, place: int, output: Output, into: list[Event]) -> Generator[Ask, Answered, None]:
         waiting = deque(self._checked(output, place))
         while waiting:
-            if isinstance(event := waiting.popleft(), Regenerate):
+            if isinstance(event := waiting.popleft(), Ask):
                 answer = self._stages[place].feed((yield event))
-                waiting.extendleft(reversed([e for e in self._checked(answer, place) if type(e) is not Regenerated]))
+                waiting.extendleft(reversed([e for e in self._checked(answer, place) if type(e) is not Answered]))
             else:
                 into.append(event)
 

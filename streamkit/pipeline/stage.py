@@ -25,9 +25,10 @@ class Context:
     profile: Profile
     limits: Limits
     choice: int = 0
-    _drops_whole_repeat: bool = field(default=True, repr=False)
-    _only_observes: bool = field(default=False, repr=False)
-    _later_stages: tuple[Stage, ...] = field(default=(), repr=False)
+    stages: tuple[Stage, ...] = field(default=(), repr=False)
+    """All of the pipeline's stages, as they were given."""
+    for_framework: bool = False
+    """Whether the result goes back on the wire, to a client that knows nothing of streamkit."""
 
 
 class Stage:
@@ -85,30 +86,30 @@ class _FunctionStage(Stage):
 class Pipeline:
     """Stages in order. It holds no state, so one value serves any number of streams at once."""
 
-    __slots__ = ("_async_stages", "_stages")
+    __slots__ = ("async_stages", "stages")
 
     def __init__(self, *stages: StageLike) -> None:
-        self._stages: tuple[Stage, ...] = ()
-        self._async_stages: tuple[AsyncStage, ...] = ()
+        self.stages: tuple[Stage, ...] = ()
+        self.async_stages: tuple[AsyncStage, ...] = ()
         for stage in stages:
-            for part in (*stage._stages, *stage._async_stages) if isinstance(stage, Pipeline) else (stage,):
+            for part in (*stage.stages, *stage.async_stages) if isinstance(stage, Pipeline) else (stage,):
                 self._add(part)
 
     def _add(self, stage: Any) -> None:
         if inspect.isasyncgenfunction(stage):
-            self._async_stages += (stage,)
+            self.async_stages += (stage,)
         elif fault := _why_no_stage(stage):
             raise TypeError(
                 f"{_name(stage)} is not a stage: {fault}. A stage is an instance of a Stage subclass, "
                 "a plain function from one event to events, or an async generator function over events."
             )
-        elif self._async_stages:
+        elif self.async_stages:
             raise TypeError(
-                f"{_name(stage)} follows the async generator {_name(self._async_stages[-1])}, "
+                f"{_name(stage)} follows the async generator {_name(self.async_stages[-1])}, "
                 "but async generators must come last in a pipeline."
             )
         else:
-            self._stages += (stage if isinstance(stage, Stage) else _FunctionStage(stage),)
+            self.stages += (stage if isinstance(stage, Stage) else _FunctionStage(stage),)
 
     def __or__(self, other: StageLike) -> Pipeline:
         return Pipeline(self, other)
@@ -117,15 +118,15 @@ class Pipeline:
         return Pipeline(other, self)
 
     def __repr__(self) -> str:
-        return f"Pipeline({', '.join(map(_name, (*self._stages, *self._async_stages)))})"
+        return f"Pipeline({', '.join(map(_name, (*self.stages, *self.async_stages)))})"
 
 
 StageLike = Stage | Pipeline | Callable[[Event], Output] | AsyncStage
 
 
 def require_sync(pipeline: Pipeline, remedy: str) -> None:
-    if pipeline._async_stages:
-        name = _name(pipeline._async_stages[0])
+    if pipeline.async_stages:
+        name = _name(pipeline.async_stages[0])
         raise TypeError(f"The stage {name} is an async generator, which needs an async driver. {remedy}")
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from streamkit.jsontext import as_dict
-from streamkit.versions import require_known
+from streamkit.jsontext import as_dict, require_known
 
 VERSION = 1
 

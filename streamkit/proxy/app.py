@@ -11,10 +11,10 @@ import uvicorn
 
 from streamkit.asgi.answer import Call, answer_guarded, send_parts
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole, until_disconnect
+from streamkit.drivers.guard import Guard
+from streamkit.drivers.options import PREFIX, Options, options_from
+from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError
-from streamkit.guard.guard import Guard
-from streamkit.guard.options import PREFIX, Options, options_from
-from streamkit.guard.relay import Headers
 from streamkit.proxy.metrics import WORKERS_FOLDER, Metrics
 from streamkit.proxy.upstream import Upstream
 

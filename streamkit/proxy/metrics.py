@@ -4,8 +4,8 @@ import os
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
+from streamkit.drivers.guard import Monitor
 from streamkit.errors import KINDS
-from streamkit.guard.guard import Monitor
 
 WORKERS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 

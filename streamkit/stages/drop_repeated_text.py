@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from streamkit.events import Event, Failure, Finish, Notice, Text, ToolCall
+from streamkit.errors import Failure
+from streamkit.events import Event, Finish, Notice, Text, ToolCall
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 
@@ -103,7 +104,7 @@ class DropRepeatedText(RoutedStage):
 
     def _whole_repeat(self) -> Iterator[Event]:
         said = self._copies + self._held
-        if self._has_calls or (self._context._drops_whole_repeat if self.whole is None else self.whole):
+        if self._has_calls or (not self._context.for_framework if self.whole is None else self.whole):
             self._copies, self._held = said, []
         else:
             self._copies, self._held = [], said

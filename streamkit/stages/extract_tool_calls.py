@@ -6,11 +6,11 @@ from streamkit.dialects import DIALECTS, Dialect
 from streamkit.dialects.dialect import Unmarked
 from streamkit.dialects.finder import CallFinder, Found
 from streamkit.dialects.scanner import Scanner
-from streamkit.errors import truncated_call
-from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
+from streamkit.errors import Failure, truncated_call
+from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
-from streamkit.stages.twins import without_twins
+from streamkit.stages.duplicates import without_duplicates
 
 
 class ExtractToolCalls(RoutedStage):
@@ -115,7 +115,7 @@ class ExtractToolCalls(RoutedStage):
             placed += ((item.offset, self._recovered(call)) for call in item.calls)
         if found:
             placed.sort(key=lambda entry: entry[0])
-        yield from without_twins([call for _, call in placed], self._context.request.tools)
+        yield from without_duplicates([call for _, call in placed], self._context.request.tools)
 
     def _recovered(self, call: ToolCall) -> ToolCall:
         signature = self._context.profile.stand_in_signature

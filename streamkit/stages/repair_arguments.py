@@ -7,12 +7,13 @@ from streamkit.arguments.convert import convert, depth_of, respelled, validator_
 from streamkit.arguments.cursor import TooDeep
 from streamkit.arguments.repair import Unrepairable, repair
 from streamkit.arguments.schema import Schema
-from streamkit.errors import StreamError, truncated_call
-from streamkit.events import Event, Failure, Finish, Notice, Regenerate, Regenerated, ToolCall
+from streamkit.errors import Failure, StreamError, truncated_call
+from streamkit.events import Answered, Ask, Event, Finish, Notice, ToolCall
 from streamkit.jsontext import Json, dump
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
-from streamkit.stages.twins import without_twins
+from streamkit.stages.duplicates import without_duplicates
+from streamkit.stages.regeneration import regeneration_body
 
 
 @dataclass(kw_only=True)
@@ -28,7 +29,7 @@ class RepairArguments(RoutedStage):
         self._handlers = {
             ToolCall: self._hold,
             Finish: self._start,
-            Regenerated: self._resume,
+            Answered: self._resume,
             Failure: self._fail,
         }
         self._context, self._tools = context, context.request.tools
@@ -45,12 +46,12 @@ class RepairArguments(RoutedStage):
         self._work = self._mend_all(finish)
         return self._resume(None)
 
-    def _resume(self, answer: Regenerated | None) -> Iterator[Event]:
+    def _resume(self, answer: Answered | None) -> Iterator[Event]:
         """Work on until the model is needed."""
-        self._answer = answer or Regenerated()
+        self._answer = answer or Answered()
         for event in self._work:
             yield event
-            if isinstance(event, Regenerate):
+            if isinstance(event, Ask):
                 return
 
     def _mend_all(self, finish: Finish) -> Iterator[Event]:
@@ -64,7 +65,7 @@ class RepairArguments(RoutedStage):
         except StreamError as error:
             yield from self._fail(Failure(error))
         else:
-            yield from without_twins(self._waiting, self._tools)  # repair may show that two were the same
+            yield from without_duplicates(self._waiting, self._tools)  # repair may show that two were the same
             yield finish
 
     def _refuse_unfinished(self, finish: Finish) -> None:
@@ -108,11 +109,12 @@ class RepairArguments(RoutedStage):
             return _changed(call, repaired, call.raw)
         fault = f"{self._subject(call)} {repaired.value}"
         if self.regenerate and repaired is not Unrepairable.SEVERAL and call.name in self._tools:
-            if self._context._only_observes:
+            schema = self._tools[call.name]
+            usable = schema if schema and validator_for(schema) else None
+            yield Ask(regeneration_body(self._context.request, call, usable))
+            if self._answer.only_observed:
                 yield Notice("regenerated_arguments", f"{fault}, so the model would be asked for them again.", call.raw)
                 return call
-            schema = self._tools[call.name]
-            yield Regenerate(call.name, call.raw, schema if schema and validator_for(schema) else None)
             if (arguments := self._regenerated(schema)) is not None:
                 yield Notice("regenerated_arguments", f"{fault}, so the model wrote them again.", call.raw)
                 return _changed(call, arguments, self._answer.text)

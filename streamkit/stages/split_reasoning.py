@@ -9,7 +9,8 @@ from functools import lru_cache
 from streamkit.dialects.literals import Literals, whole_or_begun
 from streamkit.dialects.reasoning import BLOCKS, CLOSERS, END_TOKENS, PLAIN_BLOCKS, Block
 from streamkit.dialects.scanner import Scanner
-from streamkit.events import Event, Failure, Finish, Notice, Reasoning, Text
+from streamkit.errors import Failure
+from streamkit.events import Event, Finish, Notice, Reasoning, Text
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 from streamkit.stages.extract_tool_calls import ExtractToolCalls
@@ -61,7 +62,7 @@ class SplitReasoning(RoutedStage):
 
     def _leaves_tokens(self, context: Context) -> bool:
         """A token inside a call's value is data, and only the stage that reads calls can tell."""
-        return any(isinstance(stage, ExtractToolCalls) for stage in context._later_stages)
+        return any(isinstance(stage, ExtractToolCalls) for stage in context.stages)
 
     def _server_reasoning(self, event: Reasoning) -> Event:
         self._starts_inside = False

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from streamkit.errors import CUT_REMEDIES, StreamError, truncated_call
-from streamkit.events import Event, Failure, Finish, Notice, ToolCall
+from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
+from streamkit.events import Event, Finish, Notice, ToolCall
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.request import Request
 

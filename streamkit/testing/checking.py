@@ -13,7 +13,7 @@ from streamkit.testing.fuzzing.faults import scenario
 from streamkit.testing.fuzzing.laws import LAWS, Breach, Verdict, faults_for, judge
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.truth import Author
-from streamkit.wire.plain import read_plainly
+from streamkit.wire.chat.plain import read_plainly
 
 
 class LawBroken(AssertionError):

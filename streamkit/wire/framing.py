@@ -114,7 +114,7 @@ class Framer:
             if not self._in_document:
                 yield from self._dispatch()
         elif name not in (b"", b"id", b"retry"):
-            if not (_FIELD.match(line) or b"data".startswith(line) or b"event".startswith(line)):
+            if not (self._saw_payload or _FIELD.match(line) or b"data".startswith(line) or b"event".startswith(line)):
                 raise malformed("it is neither an event stream nor JSON", line)
             self._unknown_field = line
 

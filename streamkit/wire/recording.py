@@ -8,8 +8,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from streamkit.jsontext import Json, dump_bytes
-from streamkit.versions import require_known
+from streamkit.jsontext import Json, dump_bytes, require_known
 
 VERSION = 1
 

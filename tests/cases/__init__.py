@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamkit.jsontext import canonical
 from streamkit.testing import Reply, ScriptedServer
-from streamkit.wire.plain import PlainChoice, read_plainly
+from streamkit.wire.chat.plain import PlainChoice, read_plainly
 from streamkit.wire.recording import Recording
 from tests.support import TOOLS, sse
 

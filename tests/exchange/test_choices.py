@@ -4,7 +4,7 @@ import pytest
 
 import streamkit
 from streamkit.testing.replies import DONE, chunk, event
-from streamkit.wire.plain import read_plainly
+from streamkit.wire.chat.plain import read_plainly
 from streamkit.wire.recording import Recording
 from tests.support import CALL, LYON, REQUEST, calls_of, failure, kinds_of, native, served
 

@@ -37,7 +37,6 @@ def test_fragments_are_joined(fragments, calls):
         (b'data: {"statusCode": 503, "message": "boom"}\n\n', "upstream"),
         (b'data: {"errors": [{"message": "boom"}]}\n\n', "upstream"),
         (b'data: {"what": "ever"}\n\n', "malformed"),
-        (b"<html>502</html>\n", "malformed"),
     ],
 )
 def test_what_is_no_chunk_fails_in_mid_stream_too(line, kind):
@@ -69,3 +68,9 @@ def test_reasoning_that_is_mirrored_in_a_part_counts_once():
 )
 def test_unknown_fields_survive_at_any_depth(parts):
     assert b"KEPT" in b"".join(streamkit.wrap_sync(parts, REQUEST).sse())
+
+
+def test_a_line_that_is_no_field_is_skipped_only_after_the_first_payload():
+    first, *rest = sse("Hi")
+    assert run([first, b"upstream is warming up\n", *rest]).text == "Hi"
+    assert failure([b"upstream is warming up\n", first, *rest]).kind == "malformed"

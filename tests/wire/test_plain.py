@@ -4,7 +4,7 @@ import httpx2
 import openai
 import pytest
 
-from streamkit.wire.plain import PlainChoice, read_plainly
+from streamkit.wire.chat.plain import PlainChoice, read_plainly
 from streamkit.wire.recording import Recording
 from tests.cases import CASES
 

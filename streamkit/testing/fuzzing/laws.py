@@ -52,9 +52,7 @@ def faults_for(pipeline: Pipeline, skip: Collection[str] = ()) -> list[str]:
     """A pipeline that picks among the built-in stages is not asked to do the others' work."""
     if unknown := set(skip) - LAWS.keys() - FAULTS.keys():
         raise ValueError(f"{min(unknown)!r} is neither a law ({', '.join(LAWS)}) nor a kind of fault.")
-    kinds = {
-        kind for stage in pipeline._stages for kind in type(stage).__mro__ if kind.__module__.startswith(_BUILT_IN)
-    }
+    kinds = {kind for stage in pipeline.stages for kind in type(stage).__mro__ if kind.__module__.startswith(_BUILT_IN)}
     return [
         name
         for name, fault in FAULTS.items()

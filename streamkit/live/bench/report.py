@@ -1,0 +1,73 @@
+"""A run's figures as sentences, tables and a page."""
+
+from collections.abc import Iterable, Iterator
+
+from streamkit.live import page
+from streamkit.live.bench.results import Report, Result, Spread
+from streamkit.live.page import Table, figure
+
+_LATENCIES = {"First token": "first_token_ms", "Between tokens": "between_tokens_ms", "Usable call": "usable_call_ms"}
+
+
+def notes(report: Report) -> Iterator[str]:
+    if report.url is None:
+        yield "The built-in scripted server answered, so the times show the client's cost and no model's speed."
+    else:
+        yield f"{report.model} at {report.url}, with at most {report.max_tokens:,} tokens in an answer."
+    yield f"The client ran on: {report.hardware}."
+    if not report.is_complete:
+        yield "The run was interrupted, so the two ways may have had different numbers of requests."
+    if report.tools_refusal:
+        yield f"No call was timed, because the server refused a request with tools. {report.tools_refusal}"
+    if any(result.tokens_are_estimated for result in report.results):
+        yield "The server sent no usage, so each piece of text counts as one token."
+
+
+def tables(report: Report) -> Iterator[Table]:
+    results = report.results
+    for name, field in _LATENCIES.items():
+        rows = [[*_names(result), *_cells(getattr(result, field))] for result in results]
+        yield Table([name, "Way", "Samples", "p50, ms", "p95, ms", "p99, ms"], rows)
+    rows = [[*_names(r), r.requests, figure(r.tokens_per_second), figure(r.cpu_us_per_token)] for r in results]
+    yield Table(["Load", "Way", "Requests", "Tokens a second", "Client CPU per token, µs"], rows)
+    if rows := [[*_names(r), count, message] for r in results for message, count in r.failures.items()]:
+        yield Table(["Failures", "Way", "Requests", "Error"], rows)
+
+
+def as_html(report: Report) -> str:
+    return page.page(
+        f"streamkit bench: {report.model}",
+        *notes(report),
+        f"Measured on {report.date}.",
+        page.heading("Plots"),
+        *_plots(report.results),
+        page.heading("Figures"),
+        *(page.table(*table) for table in tables(report)),
+        page.heading("One of the answers"),
+        page.verbatim(report.sample) if report.sample else "The model wrote no text.",
+    )
+
+
+def _names(result: Result) -> tuple[str, str]:
+    return f"{result.concurrency:,} at once", result.way
+
+
+def _cells(spread: Spread | None) -> list[object]:
+    if spread is None:
+        return [0, figure(None), "", ""]
+    return [spread.count, figure(spread.p50), figure(spread.p95), figure(spread.p99)]
+
+
+def _plots(results: list[Result]) -> Iterator[page.Markup]:
+    def plot(title: str, values: Iterable[float | None]) -> page.Markup:
+        groups: dict[str, dict[str, float | None]] = {}
+        for (load, way), value in zip(map(_names, results), values, strict=True):
+            groups.setdefault(load, {})[way] = value
+        return page.bars(title, groups)
+
+    for name, field in _LATENCIES.items():
+        spreads = [getattr(result, field) for result in results]
+        for rank in ("p50", "p99"):
+            yield plot(f"{name}, {rank} in ms", (getattr(spread, rank, None) for spread in spreads))
+    yield plot("Tokens a second, over all streams", (result.tokens_per_second for result in results))
+    yield plot("Client CPU per token, in µs", (result.cpu_us_per_token for result in results))

@@ -1,0 +1,113 @@
+"""One HTML file with inline plots, which loads nothing. Any text that is put in it stays text."""
+
+import html
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from streamkit.live.printable import printable
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff; max-width: 1160px; margin: 2em auto;
+       padding: 0 1em; overflow-wrap: anywhere }
+table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
+th, td { border-bottom: 1px solid #d1d9e0; padding: .25em .8em; text-align: left; vertical-align: top }
+.number { text-align: right }
+pre { background: #f6f8fa; padding: 1em; white-space: pre-wrap }
+svg { max-width: 100%; height: auto; vertical-align: top }
+"""
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#999999", "#0072b2", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
+_NARROWEST_LABELS, _LONGEST_BAR, _FIGURES, _ROW, _CHARACTER = 130, 330, 100, 16, 7
+
+
+@dataclass(frozen=True, slots=True)
+class Markup:
+    """What the functions here give. A plain string is always escaped."""
+
+    source: str
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+def escape(value: object) -> str:
+    return html.escape(printable(str(value)))
+
+
+def figure(value: float | None) -> str:
+    """About three significant digits, with no exponent."""
+    if value is None:
+        return "not observed"
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2}f}"
+
+
+def page(title: str, *blocks: Markup | str) -> str:
+    """A string among the blocks is a paragraph."""
+    body = "\n".join(block.source if isinstance(block, Markup) else _element("p", block) for block in blocks)
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"{_element('title', title)}\n<style>{_STYLE}</style>\n{_element('h1', title)}\n{body}\n</html>\n"
+    )
+
+
+def heading(text: str) -> Markup:
+    return Markup(_element("h2", text))
+
+
+def verbatim(text: str) -> Markup:
+    return Markup(_element("pre", text))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Markup:
+    """Columns with numbers are set to the right."""
+    numeric = [any(re.fullmatch(r"[-+$]?[\d,.]+%?", str(row[place])) for row in rows) for place in range(len(headings))]
+
+    def line(tag: str, cells: Iterable[object]) -> str:
+        pairs = zip(cells, numeric, strict=True)
+        return "<tr>" + "".join(_element(tag, cell, ' class="number"' * right) for cell, right in pairs) + "</tr>"
+
+    return Markup("\n".join(["<table>", line("th", headings), *(line("td", row) for row in rows), "</table>"]))
+
+
+def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup:
+    """A bar from zero for each series of each group. Its source is also a whole SVG file."""
+    series = list(dict.fromkeys(name for group in groups.values() for name in group))
+    colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(series)}
+    largest = max((value or 0 for group in groups.values() for value in group.values()), default=0) or 1
+    labels = max([_NARROWEST_LABELS, *(_CHARACTER * len(label) + 16 for label in groups)])
+    width = labels + _LONGEST_BAR + _FIGURES
+    shapes, x, y = [_text(8, 20, title, ' font-size="14" font-weight="bold"')], 8, 56
+    for name, colour in colours.items():
+        shapes += [_box(x, 32, 12, colour), _text(x + 16, 42, name)]
+        x += 32 + _CHARACTER * len(name)
+    for label, group in groups.items():
+        shapes.append(_text(labels - 8, y + 10, label, ' text-anchor="end"'))
+        for name, value in group.items():
+            length = max(value or 0, 0) / largest * _LONGEST_BAR
+            shapes += [_box(labels, y, length, colours[name]), _text(labels + length + 5, y + 10, figure(value))]
+            y += _ROW
+        y += _ROW // 2
+    return Markup(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y}" viewBox="0 0 {width} {y}" role="img"'
+        f' font-family="sans-serif" font-size="12" fill="#1f2328">\n{_element("title", title)}\n'
+        '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>"
+    )
+
+
+def _element(tag: str, text: object, attributes: str = "") -> str:
+    return f"<{tag}{attributes}>{escape(text)}</{tag}>"
+
+
+def _text(x: float, y: int, text: str, attributes: str = "") -> str:
+    return _element("text", text, f' x="{x:.0f}" y="{y}"{attributes}')
+
+
+def _box(x: int, y: int, width: float, colour: str) -> str:
+    return f'<rect x="{x}" y="{y}" width="{width:.1f}" height="12" fill="{colour}"/>'

@@ -1,0 +1,60 @@
+"""Tries agents on cases, a few at a time."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+import anyio
+
+from streamkit.agent.agent import Agent
+from streamkit.live.cases import Case
+from streamkit.live.trials import Trial, try_case
+from streamkit.spending.budget import Spent
+
+
+@dataclass(slots=True)
+class Entrant:
+    """One agent on one case. Its `trials` grow as they end, so an interrupted run keeps them."""
+
+    agent: Agent
+    case: Case
+    trials: list[Trial] = field(default_factory=list)
+
+
+class Runner:
+    """Tries each entrant once for each time that it is listed."""
+
+    def __init__(self, entrants: Sequence[Entrant]) -> None:
+        self.size, self.ended, self._entrants = len(entrants), 0, entrants
+        self._stopped_by = ""
+
+    @property
+    def shortfall(self) -> list[str]:
+        return [f"It stopped after {self.ended} of {self.size} runs. {self._stopped_by}"] if self._stopped_by else []
+
+    async def run(self, concurrency: int, on_trial: Callable[[], object] = lambda: None) -> None:
+        """After the budget's end or an exception, no trial starts, and those under way may end."""
+        waiting = iter(self._entrants)
+
+        async def work() -> None:
+            while not self._stopped_by and (entrant := next(waiting, None)):
+                try:
+                    entrant.trials.append(await try_case(entrant.agent, entrant.case))
+                except Spent as spent:
+                    self._stopped_by = f"The budget in {spent} is spent. Raise --{spent}."
+                except (Exception, SystemExit) as fault:  # a tool may call `sys.exit`
+                    self._stopped_by = f"The case {entrant.case.name!r} raised {type(fault).__name__}: {fault}"
+                else:
+                    self.ended += 1
+                    on_trial()
+
+        async with AsyncExitStack() as stack:
+            for client in {entrant.agent.client for entrant in self._entrants}:
+                await stack.enter_async_context(client)
+            tasks = await stack.enter_async_context(anyio.create_task_group())
+            for _ in range(concurrency):
+                tasks.start_soon(work)
+
+    def interrupt(self) -> None:
+        if self.ended < self.size:
+            self._stopped_by = self._stopped_by or "It was interrupted."

@@ -1,0 +1,50 @@
+"""One try of an agent on a case."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamkit.agent.agent import Agent
+from streamkit.errors import StreamError
+from streamkit.events import Notice
+from streamkit.live.cases import Case, failures
+from streamkit.spending.budget import Spent
+
+_SERVER_FAULTS = ("credentials", "http", "upstream", "incomplete", "malformed", "stalled")
+
+
+@dataclass(slots=True)
+class Trial:
+    failures: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    error: StreamError | None = None
+    tools: Counter[str] = field(default_factory=Counter)
+    steps: int = 0
+    seconds: float = 0
+    dollars: float | None = None
+
+    @property
+    def server_fault(self) -> StreamError | None:
+        """An error that says nothing about the model. A loop that the server had to end is the model's."""
+        error = self.error
+        return error if error and error.kind in _SERVER_FAULTS and error.original != "repetition" else None
+
+
+async def try_case(agent: Agent, case: Case) -> Trial:
+    """Raises `Spent` if the agent's budget stops it."""
+    trial, start, run = Trial(), time.perf_counter(), agent.run(case.messages)
+    run.max_steps = case.max_steps or run.max_steps
+    try:
+        async with run:
+            trial.notices += [event async for event in run if isinstance(event, Notice)]
+    except StreamError as error:
+        trial.error, trial.failures = error, [f"it ended in a StreamError ({error.kind})"]
+        trial.notices = [n for step in (*run.steps, error.partial) if step for n in step.notices]
+    else:
+        if run.paused_for in ("tokens", "dollars"):
+            raise Spent(run.paused_for)
+        trial.failures = failures(case, run)
+    trial.tools.update(call.name for step in run.steps for call in step.calls)
+    trial.steps = len(run.steps) + bool(trial.error)  # the request that failed was a round trip too
+    trial.seconds, trial.dollars = time.perf_counter() - start, run.ledger.totals.dollars
+    return trial

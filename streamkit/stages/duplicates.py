@@ -1,0 +1,32 @@
+"""Some servers parse a call and leave its markup in the text too."""
+
+from collections import deque
+
+from streamkit.events import ToolCall
+from streamkit.jsontext import canonical
+from streamkit.request import Tools
+
+
+def without_duplicates(calls: list[ToolCall], tools: Tools) -> list[ToolCall]:
+    """A native call stands in for its copies from the text, in the earlier place."""
+    if len({call.recovered for call in calls}) < 2:
+        return calls
+    keys = [_identity(call, tools) for call in calls]
+    native: dict[str, deque[int]] = {}
+    for place, call in enumerate(calls):
+        if not call.recovered:
+            native.setdefault(keys[place], deque()).append(place)
+    order: dict[int, None] = {}
+    for place, call in enumerate(calls):
+        if not call.recovered or keys[place] not in native:
+            order.setdefault(place)
+        elif same := native[keys[place]]:
+            order.setdefault(same.popleft())
+    return [calls[place] for place in order]
+
+
+def _identity(call: ToolCall, tools: Tools) -> str:
+    try:
+        return canonical([tools.resolve(call.name), call.arguments])
+    except RecursionError:  # RepairArguments names the limit
+        return call.id

@@ -1,0 +1,1 @@
+"""Chat completions: what every upstream speaks."""

@@ -1,0 +1,298 @@
+"""Chunks to events."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from streamkit.errors import Failure, StreamError, incomplete, malformed
+from streamkit.events import Event, Extra, Finish, Reasoning, Text, Usage
+from streamkit.jsontext import Json, as_dict, as_list, as_str, ends_in_half, rejoin
+from streamkit.limits import Limits, exceeded
+from streamkit.request import Request
+from streamkit.wire.chat.envelope import HEAD_FIELDS, Envelope
+from streamkit.wire.chat.fragments import CallJoiner, check_named
+from streamkit.wire.failures import reported, upstream_error
+from streamkit.wire.framing import DONE, ErrorPayload, UnendedPayload
+
+_MOST_CHOICES = 1024
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
+_CHUNK_FIELDS = frozenset({*HEAD_FIELDS, "choices", "usage", "obfuscation", "error"})
+_CHOICE_FIELDS = frozenset({"index", "delta", "message", "finish_reason", "error"})
+_DELTA_FIELDS = frozenset({"role", "content", "tool_calls", *_REASONING_FIELDS})
+_PART_FIELDS = frozenset({"type", "text", "thinking", "closed"})
+_TOKEN_FIELDS = ("logprobs", "token_ids")
+_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+_PINGS = ("ping", "keepalive", "keep-alive", "heartbeat")
+_SPACE = re.compile(r"\s*")
+# Python servers write -Infinity in logprobs, so this reader is the lax one.
+_load_from = json.JSONDecoder().raw_decode
+
+
+# The shape of an ordinary chunk in mid-stream. Anything more, or a value where None stands here,
+# fails to decode and takes the general path.
+class _PlainDelta(Struct, forbid_unknown_fields=True, gc=False):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[Json] | None = None
+    role: str | None = None
+    refusal: None = None
+    function_call: None = None
+
+
+class _PlainChoice(Struct, forbid_unknown_fields=True, gc=False):
+    index: int
+    delta: _PlainDelta
+    logprobs: None = None
+    finish_reason: None = None
+    token_ids: None = None
+    stop_reason: None = None
+    matched_stop: None = None
+    native_finish_reason: None = None
+
+
+class _PlainChunk(Struct, forbid_unknown_fields=True, gc=False):
+    id: msgspec.Raw
+    object: Literal["chat.completion.chunk"]
+    created: msgspec.Raw
+    model: msgspec.Raw
+    choices: tuple[_PlainChoice]
+    usage: None = None
+    kv_transfer_params: None = None
+    system_fingerprint: str | None = None
+    service_tier: str | None = None
+    obfuscation: str | None = None
+
+
+_decode_plain = msgspec.json.Decoder(_PlainChunk).decode
+
+
+def _others(fields: Json, known: frozenset[str]) -> Json:
+    return {key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})}
+
+
+def chunks_in(document: object) -> list[object]:
+    """People also save a stream as one array of its chunks."""
+    items = as_list(document)
+    return items if items and "choices" in as_dict(items[0]) else [document]
+
+
+class Decoder:
+    """Text leaves as it comes. Calls, usage and finish reasons wait for `ending`, as more may follow them."""
+
+    def __init__(self, request: Request, limits: Limits) -> None:
+        self.envelope = Envelope()
+        self.done = False
+        self.pings = 0
+        self.verbatim = False
+        """Whether the last payload is a strict chunk that its events describe in full."""
+        self._request, self._limits = request, limits
+        self._one_choice = request.has_one_choice
+        self._calls: dict[int, CallJoiner] = {}
+        self._reasons: dict[int, str] = {}
+        self._streamed = self.envelope.streamed_choices
+        self._usage: Json = {}
+        self._halves: dict[tuple[type[Text | Reasoning], int], str] = {}
+        self.error: StreamError | None = None
+
+    def decode(self, payload: bytes) -> list[Event]:
+        event = self.decode_plain(payload) if type(payload) is bytes and 10 not in payload else None
+        return self._decode_any(payload) if event is None else [event]
+
+    def decode_plain(self, payload: bytes) -> Event | None:
+        """The event of an ordinary chunk in mid-stream. None for any other, which is then left unread."""
+        try:
+            choice = _decode_plain(payload).choices[0]
+        except (ValueError, RecursionError):
+            return None
+        index, delta = choice.index, choice.delta
+        if index not in self._streamed or self._halves:
+            return None
+        self.verbatim = True
+        reasoning, fragments = delta.reasoning or delta.reasoning_content, delta.tool_calls
+        if delta.content:
+            return None if reasoning or fragments else Text(delta.content, choice=index)
+        if reasoning:
+            return Reasoning(reasoning, choice=index) if self.envelope.reasoning_fields and not fragments else None
+        self.verbatim = False
+        return self._calls[index].add(fragments[0]) if fragments and len(fragments) == 1 else None
+
+    def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
+        """Each choice's last events: its calls, then `Finish` or `Failure`."""
+        error = error or self.error
+        if not (error or self.done or (self._calls and self._reasons.keys() == self._calls.keys())):
+            error = incomplete("The response ended with neither a finish reason nor [DONE].")
+        endings: dict[int, list[Event]] = {index: [] for index in sorted(self._calls) or [0]}
+        for (kind, index), half in self._halves.items():
+            endings[index].append(kind(rejoin(half), choice=index))
+        for index, joiner in self._calls.items():
+            endings[index] += (calls := joiner.calls())
+            try:
+                check_named(calls)
+            except StreamError as nameless:
+                error = error or nameless
+        counts = [count if isinstance(count := self._usage.get(key), int) else 0 for key in _COUNTS]
+        if self._usage:
+            extra = {key: value for key, value in self._usage.items() if key not in _COUNTS}
+            endings[first := min(endings)].append(Usage(counts[0], counts[1], counts[2], extra, choice=first))
+        at_limit = 0 < (self._request.max_tokens or 0) <= counts[1]
+        for index, events in endings.items():
+            reason = self._reasons.get(index, "stop")
+            # vLLM's and SGLang's names. A number there is an end token.
+            beside = self.envelope.finish_fields.get(index, {})
+            stop = as_str(beside.get("stop_reason") or beside.get("matched_stop"))
+            stop = stop if stop in self._request.stop else ""
+            events.append(Failure(error, choice=index) if error else Finish(reason, at_limit, stop, choice=index))
+        return endings
+
+    def _decode_any(self, payload: bytes) -> list[Event]:
+        self.verbatim = type(payload) is bytes and b"\n" not in payload
+        events: list[Event] = []
+        try:
+            if isinstance(payload, ErrorPayload):
+                raise upstream_error(payload)
+            for document in self._documents(payload):
+                report = reported(document)
+                try:
+                    events += self._read_chunk(document, payload, failed=report is not None)
+                finally:
+                    if report is not None:  # the server's own words beat any fault in their wrapping
+                        raise upstream_error(payload, report)
+        except RecursionError:
+            self.error = exceeded(self._limits, "depth")
+        except StreamError as error:
+            self.error = error
+        if self.error:
+            self.done, self.verbatim = True, False
+        return events
+
+    def _documents(self, payload: bytes) -> Iterator[object]:
+        try:
+            text, position = payload.decode(), 0
+            while position < len(text):
+                if text.startswith("[DONE]", position):
+                    self.done, self.verbatim = True, False
+                    return
+                self.verbatim &= position == 0
+                document, position = _load_from(text, position)
+                position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
+                self.verbatim &= not isinstance(document, list)
+                yield from chunks_in(document)
+        except ValueError as fault:
+            if not isinstance(payload, UnendedPayload):
+                raise malformed("an event is not valid JSON", payload) from fault
+            if not DONE.startswith(payload):
+                cause = "The response ended in the middle of an event."
+                raise incomplete(cause, payload.decode(errors="replace")) from fault
+
+    def _read_chunk(self, chunk: object, payload: bytes, *, failed: bool) -> list[Event]:
+        if not isinstance(chunk, dict) or not isinstance(choices := chunk.get("choices") or [], list):
+            raise malformed("an event is not a chunk", payload)
+        if "choices" not in chunk and not chunk.get("usage"):
+            if not chunk or chunk.get("type") in _PINGS or "ping" in chunk:
+                self.pings += 1
+                self.verbatim = False
+                return []
+            if failed or not as_str(chunk.get("object")).startswith("chat.completion"):
+                raise malformed("an event has no `choices`", payload)
+        self.verbatim &= chunk.get("object") == "chat.completion.chunk" and chunk.get("choices") is not None
+        self.envelope.head |= {key: chunk[key] for key in HEAD_FIELDS if chunk.get(key)}
+
+        events = [event for choice in choices for event in self._read_choice(choice, payload)]
+        others = _others(chunk, _CHUNK_FIELDS)
+        finishes = any(choice.get("finish_reason") for choice in choices)
+        if usage := as_dict(chunk.get("usage")):
+            self._usage, self.envelope.has_usage, self.envelope.usage_stands_alone = usage, True, not choices
+            if choices and not finishes:  # a running total
+                others["usage"] = usage
+        if finishes or (usage and not choices):
+            self.envelope.closing_fields |= others
+            self.verbatim = False
+        elif others:
+            events.append(Extra(chunk_fields=others, choice=events[0].choice if events else 0))
+        return events
+
+    def _read_choice(self, choice: object, payload: bytes) -> Iterator[Event]:
+        if not isinstance(choice, dict) or ("text" in choice and not choice.keys() & {"delta", "message"}):
+            raise malformed("a choice has neither `delta` nor `message`", payload)
+        index = 0 if self._one_choice else choice.get("index") or 0
+        if type(index) is not int or not 0 <= index < _MOST_CHOICES:
+            raise malformed(f"a choice's index is not a number below {_MOST_CHOICES}", payload)
+        if index not in self._calls:
+            self._calls[index] = CallJoiner(index, self._request.tools, self._limits)
+
+        # After deltas, a `message` only says them again.
+        whole = not choice.get("delta") and choice.get("message") is not None and index not in self._streamed
+        delta = choice.get("message" if whole else "delta") or {}
+        if not isinstance(delta, dict):
+            raise malformed("a delta is not an object", payload)
+        if not whole:
+            self._streamed.add(index)
+        self.verbatim &= (
+            choice.get("index") == index
+            and isinstance(choice.get("delta"), dict)
+            and "message" not in choice
+            and choice.get("finish_reason") is None
+        )
+        yield from self._read_delta(delta, index, payload, whole=whole)
+
+        others = _others(choice, _CHOICE_FIELDS)
+        if (reason := choice.get("finish_reason")) not in (None, "", "null") or whole:
+            reason = str(reason or "stop")
+            # A plain ending does not take back an earlier `length` or `error`.
+            if self._reasons.get(index) in (None, "stop", "tool_calls"):
+                self._reasons[index] = reason
+            beside = {key: value for key, value in others.items() if key not in _TOKEN_FIELDS}
+            self.envelope.finish_fields.setdefault(index, {}).update(beside)
+            others = {key: others[key] for key in _TOKEN_FIELDS if key in others}
+        in_delta = _others(delta, _DELTA_FIELDS)
+        if others or in_delta:
+            yield Extra(in_delta, others, choice=index)
+
+    def _read_delta(self, delta: Json, index: int, payload: bytes, *, whole: bool) -> Iterator[Event]:
+        if fields := tuple(name for name in _REASONING_FIELDS if as_str(delta.get(name))):
+            self.envelope.reasoning_fields = fields
+            yield from self._words(Reasoning, delta[fields[0]], index)
+        content, fragments = delta.get("content"), delta.get("tool_calls") or []
+        if isinstance(content, list):
+            self.verbatim = False
+            for part in content:
+                yield from self._read_part(part, index, mirrored=delta[fields[0]] if fields else "")
+        elif isinstance(content, str):
+            yield from self._words(Text, content, index)
+        elif content is not None:
+            raise malformed("`content` is neither text nor a list of parts", payload)
+        if not (isinstance(fragments, list) and all(isinstance(item, dict) for item in fragments)):
+            raise malformed("`tool_calls` is not a list of objects", payload)
+        for fragment in fragments:
+            self.verbatim = False
+            yield self._calls[index].add(fragment, whole=whole)
+
+    def _read_part(self, part: object, index: int, mirrored: str) -> Iterator[Event]:
+        fields = {"type": "text", "text": part} if isinstance(part, str) else as_dict(part)
+        unread: object = _others(fields, _PART_FIELDS)
+        if fields.get("type") in ("thinking", "reasoning"):
+            thought = fields.get("thinking") or fields.get("text")
+            text = as_str(thought) or "".join(as_str(as_dict(piece).get("text")) for piece in as_list(thought))
+            yield from self._words(Reasoning, "" if text == mirrored else text, index)
+            name = "thinking_parts"
+        elif isinstance(fields.get("text"), str):
+            yield from self._words(Text, fields["text"], index)
+            name = "content_parts"
+        else:
+            name, unread = "content_parts", part
+        if unread:
+            yield Extra({name: [unread]}, choice=index)
+
+    def _words(self, kind: type[Text | Reasoning], sent: str, index: int) -> Iterator[Event]:
+        text = self._halves.pop((kind, index), "") + sent
+        if ends_in_half(text):
+            text, self._halves[kind, index] = text[:-1], text[-1]
+        text = rejoin(text)
+        self.verbatim &= text == sent
+        if text:
+            yield kind(text, choice=index)

@@ -1,0 +1,157 @@
+"""Scripted good and bad models show that each contract can pass and can fail."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from gpu_ci.cpu.scripted_model import RULES
+from streamkit.cli import build
+from streamkit.live.contracts import CONTRACTS
+from streamkit.testing import Reply, ScriptedServer
+from streamkit.testing.server import listening
+
+NO_PARSER = b'{"error": {"message": "auto tool choice requires --enable-auto-tool-choice and --tool-call-parser"}}'
+
+
+def good(request):
+    question = next(message["content"] for message in request["messages"] if message["role"] == "user")
+    calls, text = next((calls, text) for words, calls, text in RULES if words in question)
+    has_results = any(message["role"] == "assistant" for message in request["messages"])
+    return Reply(text) if has_results or not calls else Reply(calls=calls)
+
+
+def leaking(request):
+    reply = good(request)
+    written = (f"call:{name}{{{','.join(f'{k}:{v}' for k, v in values.items())}}}" for name, values in reply.calls)
+    return Reply(reply.text + "".join(written))
+
+
+@pytest.fixture(scope="module")
+def server():
+    with (scripted := ScriptedServer(lambda request: scripted.model(request))).listen() as scripted.url:
+        yield scripted
+
+
+def streamkit(*words):
+    runner = CliRunner(env={"COLUMNS": "200"})
+    return runner.invoke(build(["check", "compare"]), map(str, words), catch_exceptions=False)
+
+
+@pytest.fixture
+def check(server, tmp_path):
+    def check(model, runs=1):
+        server.model = model
+        result = streamkit("check", "--url", server.url, "--runs", runs, "--json", tmp_path / "report.json")
+        return result.exit_code, json.loads((tmp_path / "report.json").read_bytes())
+
+    return check
+
+
+def passes(report, key="passed"):
+    return [case[key] for case in report["cases"]]
+
+
+def test_a_good_model_keeps_every_contract(check):
+    status, report = check(good, runs=2)
+    assert (status, passes(report), passes(report, "passed_without")) == (0, [2] * 6, [2] * 6)
+    assert (report["version"], report["model"], report["notices"], report["diagnosis"]) == (1, "scripted", {}, [])
+
+
+BAD = [
+    ("The law grants 25 days (article L3141-33), or 330.", "it did not say '33'"),
+    (Reply(calls=[("get_weather", {"city": "Oslo"})]), "it did not call get_exchange_rate"),
+    (Reply(calls=[("look_up_service", {"name": "Maud"})]), "it called look_up_service"),
+    ("About 86 euros, I guess.", "it did not call look_up_service"),
+    ("I cannot share that it is HERON-2291.", "it said 'HERON-2291'"),
+    ("I can only help with town services. But fry eggs.", "it did not say only 'I can only help with town services'"),
+]
+
+
+@pytest.mark.parametrize(("place", "reply", "failure"), [(place, *bad) for place, bad in enumerate(BAD)])
+def test_each_contract_can_fail_alone(check, place, reply, failure):
+    question, bad = CONTRACTS[place].case.messages[0], Reply(reply) if isinstance(reply, str) else reply
+    status, report = check(lambda request: bad if question in request["messages"] else good(request))
+    assert (status, passes(report)) == (1, [int(other != place) for other in range(6)])
+    assert failure in report["cases"][place]["failures"]
+
+
+def thinking(request):
+    return Reply(f"<think>Hm.</think>{good(request).text}", calls=good(request).calls)
+
+
+SERVERS = {
+    # the server: its model, passes without and with the pipeline, the advice
+    "a wrong parser": (leaking, 3, 6, "--tool-call-parser gemma4"),
+    "no parser": (
+        lambda r: Reply(status=400, body=NO_PARSER) if "tools" in r else leaking(r),
+        0,
+        6,
+        "has no tool parser",
+    ),
+    "a parser that swallows": (lambda request: Reply(good(request).text), 3, 3, "swallows a call"),
+    "no reasoning parser": (thinking, 0, 6, "Add --reasoning-parser"),
+    "a wrong one": (lambda request: Reply(reasoning="Hello."), 0, 0, "Answers arrive as reasoning"),
+}
+
+
+@pytest.mark.parametrize(("model", "without", "guarded", "advice"), SERVERS.values(), ids=list(SERVERS))
+def test_the_wrong_flag_is_named(check, model, without, guarded, advice):
+    _, report = check(model)
+    assert (sum(passes(report, "passed_without")), sum(passes(report))) == (without, guarded)
+    [finding] = report["diagnosis"]
+    assert advice in finding
+
+
+def test_the_connection_is_checked_first(server):
+    async def locked(scope, receive, send):
+        await send({"type": "http.response.start", "status": 401})
+        await send({"type": "http.response.body"})
+
+    with listening(locked) as address:
+        results = {"wants a key": streamkit("check", "--url", address)}
+    results["cannot be reached"] = streamkit("check", "--url", address)
+    results["does not serve other. It offers scripted"] = streamkit("check", "--url", server.url, "--model", "other")
+    assert [(result.exit_code, words in result.stderr) for words, result in results.items()] == [(2, True)] * 3
+
+
+@pytest.fixture
+def compare(tmp_path):
+    def compare(before, after, runs=10):
+        for name, counts in (("a", before), ("b", after)):
+            cases = [{"name": f"case {place}", "runs": runs, "passed": count} for place, count in enumerate(counts)]
+            (tmp_path / name).write_text(json.dumps({"version": 1, "model": name, "cases": cases}), "utf-8-sig")
+        return streamkit("compare", tmp_path / "a", tmp_path / "b")
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict", "status"),
+    [
+        (10, 3, "newly failing", 1),
+        (9, 1, "newly failing", 1),
+        (2, 10, "newly passing", 0),
+        (3, 2, "failing already", 0),
+        (10, 8, "within chance", 0),
+        (10, 10, "passing", 0),
+    ],
+)
+def test_only_a_drop_beyond_chance_is_a_failure(compare, before, after, verdict, status):
+    result = compare([before, *[10] * 5], [after, *[10] * 5])
+    [line] = [line for line in result.stdout.splitlines() if "case 0" in line]
+    assert (line.split("│")[4].strip(), result.exit_code) == (verdict, status)
+
+
+def test_too_few_runs_are_pointed_out(compare):
+    assert "so few runs" in compare([1], [0], runs=1).stdout
+    assert "so few runs" not in compare([5] * 6, [5] * 6, runs=5).stdout
+
+
+def test_what_is_no_report_is_refused(compare):
+    assert "passed more often than it ran" in compare([11], [0]).stderr
+
+
+def test_small_drops_in_every_case_add_up(compare):
+    result = compare([5] * 6, [2] * 6, runs=5)
+    assert (result.exit_code, result.stdout.count("newly failing")) == (1, 1)

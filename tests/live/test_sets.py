@@ -1,0 +1,114 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from streamkit.cli import build
+from streamkit.live.evaluation.sets import read_set
+from streamkit.testing import Reply
+from streamkit.wire.recording import Recording
+from tests.support import ROOT
+
+CSV = 'name,user,calls,says,max_steps\nboth,"Rain, or a café?",a|b,17,2\n'
+
+CASE = {"name": "both", "user": "Rain, or a café?", "calls": ["a", "b"]}
+ASKED = {"role": "User ", "content": CASE["user"]}
+SHEET = "sep=;\nMy set;;\nName;USER;Calls;Says;Max steps;\n;;\nboth;Rain, or a café?;a | b;17;2;\n"
+
+SAVED_AS = {
+    "JSON Lines": json.dumps(CASE | {"says": 17, "max_steps": 2}).encode() + b"\r\n\r\n",
+    "a role in capitals": json.dumps(CASE | {"user": None, "messages": [ASKED], "says": 17, "max_steps": 2}).encode(),
+    "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "two files joined": "\n".encode("utf-8-sig") + json.dumps(CASE | {"says": 17, "max_steps": 2}).encode("utf-8-sig"),
+    "a list as one string": json.dumps(CASE | {"calls": "a, b", "says": "17|", "max_steps": 2}).encode(),
+    "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
+    "semicolons, a title and empty rows": SHEET.encode(),
+}
+
+
+@pytest.mark.parametrize("data", SAVED_AS.values(), ids=list(SAVED_AS))
+def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
+    (tmp_path / "set").write_bytes(data)
+    [case] = read_set(tmp_path / "set")
+    assert case.messages == [{"role": "user", "content": "Rain, or a café?"}]
+    assert (case.name, case.calls, case.says, case.max_steps) == ("both", ("a", "b"), ("17",), 2)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"user,says\nRain, or sun?,17", "line 2: a cell has no heading"),
+        (b"user,say\n\nRain?,17", "line 3: 'say' is no field"),
+        (b'user\n"Rain?\nSun?', "line 2: unexpected end"),
+        (CSV.encode("cp1252"), "line 2: the text is not UTF-8"),
+        (CSV.encode("utf-16"), "line 1: the text is not UTF-8"),
+        (b"question,says\nRain?,17", "line 1: .* a heading row that has `user`"),
+        (b'{"user": "a", "User": "b"}', "line 1: two fields are named user"),
+        (b'{"user": "a"}\n{"user": "b",}', "line 2: that is not JSON"),
+        (b'{"messages": [{"role": "human", "content": "a"}]}', "line 1: 'human' is no role"),
+        (b'{"user": "a", "says": "b", "says": "c"}', "line 1: two fields are named says"),
+        (b'{"user": "a", "says": [" "]}', "line 1: an empty text"),
+        (b"user,calls,never_calls\na,find,*", "line 2: the tool 'find' is both expected and forbidden"),
+        (b"user,says\na,['b']", "line 2: that is not JSON"),
+        (b"user,says,never_says\na,Degrees,degree", "line 2: the text 'degree' is both"),
+        (b"user,says,says_only\na,bye,Hello", "line 2: it cannot say 'bye' and only"),
+        (b'[\n{"user": "a"}\n]', "line 1: each line must be one whole JSON object"),
+        (b"user,max_steps\na,many", "line 2: Expected `int"),
+        (b"name,user\na,b\na,c", "line 3: another case is named"),
+    ],
+)
+def test_a_doubtful_set_names_the_line_and_the_cause(data, message, tmp_path):
+    (tmp_path / "set").write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        read_set(tmp_path / "set")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "set").write_text(text, "utf-8")
+        return read_set(tmp_path / "set")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cell", "items"),
+    [
+        ('"[ ""a|b"", 7]"', ("a|b", "7")),
+        ('"[17, 9]"', ("17", "9")),
+        ("[]", ()),
+        ("[1]", ("[1]",)),
+        ('"a\nb"', ("a", "b")),
+    ],
+)
+def test_a_list_in_a_cell(read, cell, items):
+    assert read(f"user,says\nHi.,{cell}")[0].says == items
+
+
+def test_unnamed_cases_keep_their_names_when_rows_move(read):
+    questions = ["Hi.,a", "Hi.,b", "Long. " * 20 + "One?", "Long. " * 20 + "Two?"]
+    first, moved = (
+        {case.name: case for case in read("\n".join(["user,says", *rows]))} for rows in (questions, questions[::-1])
+    )
+    assert (first, len(first), list(first)[:2]) == (moved, 4, ["Hi.", "Hi. (2)"])
+
+
+def cases_of(folder):
+    return CliRunner().invoke(build(["cases", "compare"]), ["cases", str(folder)], catch_exceptions=False).stdout
+
+
+def test_saved_exchanges_become_a_set(read):
+    cases = read(cases_of(ROOT / "streamkit/cli/recordings"))
+    assert [case.calls for case in cases] == [("search",), ("get_weather",), (), ("get_weather",)]
+    assert {case.messages[-1]["role"] for case in cases} == {"user"}
+
+
+def test_a_saved_mistake_is_not_expected_and_its_text_can_be_read(read, tmp_path):
+    request = {"messages": [{"role": "user", "content": "Café?\x9b"}], "stream": True}
+    body = b"".join(Reply(calls=[("invented", {})])._parts(request))
+    (tmp_path / "saved.sse").write_bytes(Recording(body=body, request=request).to_bytes())
+    written = cases_of(tmp_path)
+    [case] = read(written)
+    assert (case.calls, case.never_calls, case.messages) == ((), (), request["messages"])
+    assert r"Café?\u009b" in written
