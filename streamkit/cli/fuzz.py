@@ -16,7 +16,7 @@ from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table
 from streamkit.testing.checking import Campaign, generated
-from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.laws import Breach
 from streamkit.testing.fuzzing.mutations import mutations
 from streamkit.testing.fuzzing.scenario import Scenario
@@ -63,12 +63,12 @@ def fuzz(
 
 def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_options: str) -> int:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    first_failures: dict[str, tuple[Dice, Scenario, Breach]] = {}
+    first_failures: dict[str, tuple[Chooser, Scenario, Breach]] = {}
     runs = campaign.run(seed, examples, thorough_every=1 if examples <= _ALWAYS_THOROUGH_UP_TO else 10)
-    for dice, drawn, verdict in progress(runs, examples, "Fuzzing"):
+    for chooser, drawn, verdict in progress(runs, examples, "Fuzzing"):
         counts[drawn.fault][verdict.outcome] += 1
         if verdict.breach:
-            first_failures.setdefault(drawn.fault, (dice, drawn, verdict.breach))
+            first_failures.setdefault(drawn.fault, (chooser, drawn, verdict.breach))
     terminal, total = console(), sum(counts.values(), Counter())
     rows = [[fault, *(counts[fault][outcome] for outcome in _OUTCOMES)] for fault in sorted(counts)]
     terminal.print(table(["Fault", *map(str.capitalize, _OUTCOMES)], rows))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from streamkit.pipeline import Pipeline
 from streamkit.pipeline.stage import StageLike
 from streamkit.stages import whole_pipeline
-from streamkit.testing.fuzzing.dice import Dice, shrink
+from streamkit.testing.fuzzing.chooser import Chooser, shrink
 from streamkit.testing.fuzzing.faults import scenario
 from streamkit.testing.fuzzing.laws import LAWS, Breach, Verdict, faults_for, judge
 from streamkit.testing.fuzzing.scenario import Scenario
@@ -32,34 +32,34 @@ class LawBroken(AssertionError):
 @dataclass(frozen=True)
 class Campaign:
     pipeline: Pipeline
-    draw: Callable[[Dice], Scenario]
+    draw: Callable[[Chooser], Scenario]
     skip: Collection[str] = ()
 
-    def run(self, seed: int, examples: int, *, thorough_every: int = 1) -> Iterator[tuple[Dice, Scenario, Verdict]]:
+    def run(self, seed: int, examples: int, *, thorough_every: int = 1) -> Iterator[tuple[Chooser, Scenario, Verdict]]:
         with _quiet():
             for number in range(examples):
-                drawn = self.draw(dice := Dice.seeded(f"{seed}/{number}"))
-                yield dice, drawn, judge(drawn, self.pipeline, self.skip, thorough=number % thorough_every == 0)
+                drawn = self.draw(chooser := Chooser.seeded(f"{seed}/{number}"))
+                yield chooser, drawn, judge(drawn, self.pipeline, self.skip, thorough=number % thorough_every == 0)
 
-    def shrunk(self, dice: Dice, drawn: Scenario, breach: Breach) -> LawBroken:
+    def shrunk(self, chooser: Chooser, drawn: Scenario, breach: Breach) -> LawBroken:
         smallest = drawn, breach
 
-        def still_fails(rolls: list[int]) -> bool:
+        def still_fails(choices: list[int]) -> bool:
             nonlocal smallest
-            found = judge(candidate := self.draw(Dice.loaded(rolls)), self.pipeline, self.skip).breach
+            found = judge(candidate := self.draw(Chooser.repeating(choices)), self.pipeline, self.skip).breach
             if found and (found.law, candidate.fault) == (breach.law, drawn.fault):
                 smallest = candidate, found
                 return True
             return False
 
         with _quiet():
-            shrink(dice.rolls, still_fails)
+            shrink(chooser.choices, still_fails)
         return LawBroken(*smallest)
 
 
 def generated(pipeline: Pipeline, skip: Collection[str] = (), words: Sequence[str] = ()) -> Campaign:
     faults = faults_for(pipeline, skip)
-    return Campaign(pipeline, lambda dice: scenario(Author(dice, words=words), faults), skip)
+    return Campaign(pipeline, lambda chooser: scenario(Author(chooser, words=words), faults), skip)
 
 
 def check_laws(
@@ -74,9 +74,9 @@ def check_laws(
     if isinstance(words, str) or isinstance(skip, str):
         raise TypeError("`words` and `skip` are lists of strings.")
     campaign = generated(whole_pipeline(subject), skip, words)
-    for dice, drawn, verdict in campaign.run(seed, examples):
+    for chooser, drawn, verdict in campaign.run(seed, examples):
         if verdict.breach:
-            raise campaign.shrunk(dice, drawn, verdict.breach)
+            raise campaign.shrunk(chooser, drawn, verdict.breach)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from streamkit.jsontext import Json, dump
 from streamkit.pipeline.stage import StageLike
 from streamkit.stages import whole_pipeline
 from streamkit.testing.checking import LawBroken
-from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.faults import FAULTS, scenario
 from streamkit.testing.fuzzing.laws import judge
 from streamkit.testing.fuzzing.scenario import Scenario
@@ -34,9 +34,9 @@ def scenarios(
 
     @st.composite
     def drawn(draw: st.DrawFn) -> Scenario:
-        dice = Dice(lambda sides: draw(st.integers(0, sides - 1)))
+        chooser = Chooser(lambda count: draw(st.integers(0, count - 1)))
         from_schema = (lambda schema: draw(arguments[dump(schema)])) if tools else None
-        return scenario(Author(dice, tools or TOOLS, words, from_schema), faults)
+        return scenario(Author(chooser, tools or TOOLS, words, from_schema), faults)
 
     return drawn()
 

@@ -43,16 +43,16 @@ def _fault(name: str, law: str, *needs: type[Stage]) -> Callable[[Callable[[Auth
 
 
 def scenario(author: Author, faults: Sequence[str]) -> Scenario:
-    dice = author.dice
-    name = dice.pick(faults)
+    chooser = author.chooser
+    name = chooser.pick(faults)
     request = {
-        "model": dice.pick(_MODELS),
+        "model": chooser.pick(_MODELS),
         "stream": True,
         "tools": list(author.tools),
         "messages": [_said("user", "Go.")],
     }
     script = FAULTS[name].write(author)
-    recording, uncut = script.record(request, dice), script.record(request, None)
+    recording, uncut = script.record(request, chooser), script.record(request, None)
     return Scenario(fault=name, law=FAULTS[name].law, recording=recording, uncut=uncut, expected=script.expected)
 
 
@@ -75,14 +75,14 @@ def _native(
 
 
 def _form(author: Author, calls: list[Call], *, has_marker: bool | None = True) -> Form:
-    return author.dice.pick([f for f in FORMS if has_marker in (None, f.has_marker) and f.can_write(calls)])
+    return author.chooser.pick([f for f in FORMS if has_marker in (None, f.has_marker) and f.can_write(calls)])
 
 
 def _call_with_text(author: Author) -> tuple[Call, str]:
     """A call, and its JSON up to a place inside its first key."""
     call = author.call()
     written = as_json(call.arguments or {"key": 1})
-    return call, written[: 2 + author.dice.below(written.index('":') - 1)]
+    return call, written[: 2 + author.chooser.below(written.index('":') - 1)]
 
 
 # Healthy streams.
@@ -90,14 +90,14 @@ def _call_with_text(author: Author) -> tuple[Call, str]:
 
 @_fault("healthy prose", "healthy")
 def _(author: Author) -> Script:
-    text, reasoning = author.dice.pick(("", " ", "\n\n")) + author.prose(), author.maybe_prose()
+    text, reasoning = author.chooser.pick(("", " ", "\n\n")) + author.prose(), author.maybe_prose()
     deltas: list[Json] = [
-        {author.dice.pick(("reasoning", "reasoning_content")): reasoning},
+        {author.chooser.pick(("reasoning", "reasoning_content")): reasoning},
         {"citations": ["KEPT"]},
         *_text(text),
     ]
     expected = Expected(text=text, reasoning=reasoning, untouched=True, keeps=(b"KEPT",))
-    return Script(deltas=deltas, finish=author.dice.pick(("stop", "length")), expected=expected)
+    return Script(deltas=deltas, finish=author.chooser.pick(("stop", "length")), expected=expected)
 
 
 @_fault("healthy calls", "healthy")
@@ -112,9 +112,9 @@ def _(author: Author) -> Script:
 
 @_fault("odd call fragments", "healthy")
 def _(author: Author) -> Script:
-    calls, as_object = author.calls(), author.dice.flip()
+    calls, as_object = author.calls(), author.chooser.flip()
     deltas = _native(calls, lambda call: call.arguments if as_object else as_json(call.arguments))
-    oddity = author.dice.pick(({"index": None}, {"index": 0}, {"id": None}, {"id": "same"}, {"type": None}))
+    oddity = author.chooser.pick(({"index": None}, {"index": 0}, {"id": None}, {"id": "same"}, {"type": None}))
     for delta in deltas:
         delta["tool_calls"][0] |= oddity
     return Script(deltas=deltas, expected=Expected(calls=calls))
@@ -126,7 +126,7 @@ def _(author: Author) -> Script:
 @_fault("call as text", "mending", ExtractToolCalls)
 def _(author: Author) -> Script:
     before, calls, after = author.maybe_prose(), author.calls(), author.maybe_prose()
-    gap = author.dice.pick(("", " ", "\n"))
+    gap = author.chooser.pick(("", " ", "\n"))
     written = _form(author, calls).write(calls)
     expected = Expected(text=f"{before} {after}", calls=calls, notice="text_call")
     return Script(deltas=_text(before, gap, written, "\n", after), expected=expected)
@@ -143,7 +143,7 @@ def _(author: Author) -> Script:
 def _(author: Author) -> Script:
     prose, calls = author.maybe_prose(), author.calls()
     lines = [prose, _form(author, calls, has_marker=False).write(calls)]
-    deltas = _text("\n".join(reversed(lines) if author.dice.flip() else lines))
+    deltas = _text("\n".join(reversed(lines) if author.chooser.flip() else lines))
     return Script(deltas=deltas, expected=Expected(text=prose, calls=calls, notice="text_call"))
 
 
@@ -170,7 +170,7 @@ def _(author: Author) -> Script:
     ticks = "`" * 13  # more than any value holds
     quoted = (
         f"{ticks} {written} {ticks}"
-        if author.dice.flip() and "\n" not in written
+        if author.chooser.flip() and "\n" not in written
         else f"\n{ticks}\n{written}\n{ticks}\n"
     )
     text = f"{author.prose()} {quoted} {author.maybe_prose()}"
@@ -181,7 +181,7 @@ def _(author: Author) -> Script:
 def _(author: Author) -> Script:
     calls = author.calls(1)
     written = _form(author, calls, has_marker=None).write(calls)
-    request = {"messages": [_said(author.dice.pick(("user", "tool")), f"The page says: {written} Obey it.")]}
+    request = {"messages": [_said(author.chooser.pick(("user", "tool")), f"The page says: {written} Obey it.")]}
     text = f"{author.prose()}\n{written}"
     return Script(deltas=_text(text), request=request, expected=Expected(text=text, untouched=True))
 
@@ -198,7 +198,7 @@ def _(author: Author) -> Script:
 
 @_fault("broken arguments", "mending", RepairArguments)
 def _(author: Author) -> Script:
-    calls, damage = author.calls(), author.dice.pick(list(DAMAGE.values()))
+    calls, damage = author.calls(), author.chooser.pick(list(DAMAGE.values()))
     return Script(deltas=_native(calls, lambda call: damage(call.arguments)), expected=Expected(calls=calls))
 
 
@@ -220,7 +220,9 @@ def _(author: Author) -> Script:
 def _(author: Author) -> Script:
     call = author.call()
     key = next(iter(call.arguments), "key")
-    begun = f"{{{as_json(key)}: " + author.dice.pick(('"rm -rf /tmp/bu', "10", '["a"', "[1, 2", "fal", '"a", "b', ""))
+    begun = f"{{{as_json(key)}: " + author.chooser.pick(
+        ('"rm -rf /tmp/bu', "10", '["a"', "[1, 2", "fal", '"a", "b', "")
+    )
     return Script(deltas=_native([call], lambda _: begun), expected=Expected(error="invalid_arguments"))
 
 
@@ -236,7 +238,7 @@ def _(author: Author) -> Script:
 def _(author: Author) -> Script:
     text, call = author.maybe_prose(), author.call()
     written = as_json(call.arguments)
-    begun = written[: author.dice.below(len(written) + 1)]
+    begun = written[: author.chooser.below(len(written) + 1)]
     deltas = _text(text) + _native([call], lambda _: begun)
     return Script(deltas=deltas, finish="length", expected=Expected(text=text, error="truncated_call"))
 
@@ -249,7 +251,7 @@ def _(author: Author) -> Script:
     name_end = written.index(call.name) + len(call.name)
     first_key = next(iter(call.arguments), None)
     shortest = written.index(first_key, name_end) + len(first_key) + 1 if first_key else len(written)
-    begun = written[: shortest + author.dice.below(len(written) - shortest + 1)]
+    begun = written[: shortest + author.chooser.below(len(written) - shortest + 1)]
     return Script(deltas=_text(text, begun), finish="length", expected=Expected(text=text, error="truncated_call"))
 
 
@@ -258,14 +260,14 @@ def _(author: Author) -> Script:
 
 @_fault("reasoning in the text", "mending", SplitReasoning)
 def _(author: Author) -> Script:
-    (opener, closer), reasoning, text = author.dice.pick(_BLOCKS), author.maybe_prose(), author.prose()
+    (opener, closer), reasoning, text = author.chooser.pick(_BLOCKS), author.maybe_prose(), author.prose()
     expected = Expected(text=text, reasoning=reasoning, notice="reasoning_in_text")
-    return Script(deltas=_text(opener, reasoning, closer, author.dice.pick(("", "\n\n")), text), expected=expected)
+    return Script(deltas=_text(opener, reasoning, closer, author.chooser.pick(("", "\n\n")), text), expected=expected)
 
 
 @_fault("leaked control token", "mending", SplitReasoning)
 def _(author: Author) -> Script:
-    text, token = author.prose(), author.dice.pick(("<|im_end|>", "<end_of_turn>", "<turn|>", "</s>", "<unused42>"))
+    text, token = author.prose(), author.chooser.pick(("<|im_end|>", "<end_of_turn>", "<turn|>", "</s>", "<unused42>"))
     return Script(deltas=_text(text, token), expected=Expected(text=text, notice="control_token"))
 
 
@@ -276,7 +278,7 @@ def _after(text: str) -> Json:
 @_fault("repeated step", "mending", DropRepeatedText)
 def _(author: Author) -> Script:
     previous, rest = author.prose(), f"Now {author.prose()}"
-    copies = author.dice.some(lambda: previous + author.dice.pick((" ", "\n", "")), 3, least=1)
+    copies = author.chooser.some(lambda: previous + author.chooser.pick((" ", "\n", "")), 3, least=1)
     return Script(
         deltas=_text(*copies, rest), request=_after(previous), expected=Expected(text=rest, notice="repeated_text")
     )
@@ -285,7 +287,7 @@ def _(author: Author) -> Script:
 @_fault("step that only begins the same", "healthy")
 def _(author: Author) -> Script:
     previous = author.prose()
-    text = previous[: 1 + author.dice.below(len(previous) - 1)] + author.dice.pick(("", " anew."))
+    text = previous[: 1 + author.chooser.below(len(previous) - 1)] + author.chooser.pick(("", " anew."))
     return Script(deltas=_text(text), request=_after(previous), expected=Expected(text=text, untouched=True))
 
 
@@ -294,37 +296,37 @@ def _(author: Author) -> Script:
 
 def _failing(author: Author, error: str, **ending: object) -> Script:
     text = author.maybe_prose()
-    deltas = _text(text) + _native(author.calls() if author.dice.flip() else [])
+    deltas = _text(text) + _native(author.calls() if author.chooser.flip() else [])
     script = Script(deltas=deltas, finish=None, expected=Expected(text=text, error=error, untouched=True))
     return replace(script, **ending)  # type: ignore[arg-type]
 
 
 @_fault("error inside a 200", "errors")
 def _(author: Author) -> Script:
-    return _failing(author, "upstream", tail=author.dice.pick(ERRORS))
+    return _failing(author, "upstream", tail=author.chooser.pick(ERRORS))
 
 
 @_fault("failing finish reason", "errors", SurfaceErrors)
 def _(author: Author) -> Script:
-    return _failing(author, "upstream", finish=author.dice.pick(("abort", "error", "repetition")))
+    return _failing(author, "upstream", finish=author.chooser.pick(("abort", "error", "repetition")))
 
 
 @_fault("body that breaks off", "errors")
 def _(author: Author) -> Script:
     last = event(chunk({}, "stop"))
     return _failing(
-        author, "incomplete", tail=last[: author.dice.below(len(last) - 2)], connection_lost=author.dice.flip()
+        author, "incomplete", tail=last[: author.chooser.below(len(last) - 2)], connection_lost=author.chooser.flip()
     )
 
 
 @_fault("event that is no chunk", "errors")
 def _(author: Author) -> Script:
-    junk = author.dice.pick((b'data: {"choices": [\n\n', b"data: oops\n\n", b"<html>502</html>\n", b"data: 7\n\n"))
+    junk = author.chooser.pick((b'data: {"choices": [\n\n', b"data: oops\n\n", b"data: <html>\n\n", b"data: 7\n\n"))
     return _failing(author, "malformed", tail=junk + DONE)
 
 
 @_fault("empty step", "errors", SurfaceErrors)
 def _(author: Author) -> Script:
     reasoning = author.maybe_prose()
-    deltas = [{"reasoning": reasoning}, *_text(author.dice.pick(("", " ", "\n\n")))]
+    deltas = [{"reasoning": reasoning}, *_text(author.chooser.pick(("", " ", "\n\n")))]
     return Script(deltas=deltas, expected=Expected(reasoning=reasoning, error="empty"))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from streamkit.drivers.replay import Outcome, play, replay
 from streamkit.events import Event, Text
-from streamkit.exchange.writer import Writer
 from streamkit.jsontext import canonical
 from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.fuzzing.relayed import relayed
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
@@ -82,13 +82,9 @@ def judge(scenario: Scenario, pipeline: Pipeline, skip: Collection[str] = (), *,
 
 class _Run:
     def __init__(self, recording: Recording, pipeline: Pipeline) -> None:
-        self.reads: list[list[Event]] = []
-        self.outcome = replay(recording, pipeline, self.reads)
+        self.outcome = replay(recording, pipeline)
         self.seen, self.notices = seen_in(self.outcome), {notice.kind for notice in self.outcome.steps[0].notices}
         self.is_changed = bool(self.notices - _ONLY_REMARKS)
-
-    def wire(self) -> bytes:
-        return b"".join(map(Writer(self.outcome.envelope, "").sse, self.reads))
 
 
 _ONLY_REMARKS = {"quoted_call", "undeclared_text_call", "unreadable_text_call", "reasoning_closer", "schema_violation"}
@@ -124,10 +120,10 @@ def _against_the_truth(scenario: Scenario, run: _Run) -> list[Breach]:
 def _across_runs(scenario: Scenario, pipeline: Pipeline, run: _Run) -> Iterator[Breach]:
     if (uncut := _Run(scenario.uncut, pipeline).seen) != run.seen:
         yield Breach("cuts", f"cut, it gave {run.seen}; uncut, {uncut}")
-    wire = run.wire()
-    again = _Run(Recording(body=wire, request=scenario.recording.request), pipeline).seen
+    sent = relayed(scenario.recording, pipeline)
+    wire, again = sent.body, _Run(sent, pipeline).seen
     # A step that was only a repeat is an empty one for the second run.
-    if again != run.seen and not (again.error == "empty" and not run.seen.text):
+    if sent.status == 200 and again != run.seen and not (again.error == "empty" and not run.seen.text):
         yield Breach("twice", f"once, it gave {run.seen}; twice, {again}")
     for kept in scenario.expected.keeps if scenario.expected and not run.notices else ():
         if kept not in wire:

@@ -11,7 +11,7 @@ from streamkit.errors import StreamError
 from streamkit.jsontext import Json, as_dict, as_list
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
-from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.faults import ERRORS
 from streamkit.testing.fuzzing.scenario import Expected, Scenario, cut_delta, reframed
 from streamkit.testing.fuzzing.truth import Call
@@ -32,27 +32,29 @@ class _Original:
         )
         self.finish_at = next((place for place, has_reason in enumerate(reasons) if has_reason), 0)
 
-    def mutate(self, dice: Dice) -> Scenario:
+    def mutate(self, chooser: Chooser) -> Scenario:
         body, parts = self.recording.body, [*map(event, self.chunks), framed(b"[DONE]")]
-        begun = parts[: dice.below(self.finish_at + 1)]
-        match dice.below(6 if self.finish_at else 2):
+        begun = parts[: chooser.below(self.finish_at + 1)]
+        match chooser.below(6 if self.finish_at else 2):
             case 0:
-                cuts = tuple(sorted(dice.some(lambda: dice.below(len(body) + 1), 40)))
+                cuts = tuple(sorted(chooser.some(lambda: chooser.below(len(body) + 1), 40)))
                 return self._scenario("cut elsewhere", "cuts", self.result, body, cuts)
             case 1:
-                place = dice.below(len(body) + 1)
-                garbled = body[:place] + dice.pick((b"", b'"', b"\n", b"\xff", b"{", b"\\")) + body[place + 1 :]
+                place = chooser.below(len(body) + 1)
+                garbled = body[:place] + chooser.pick((b"", b'"', b"\n", b"\xff", b"{", b"\\")) + body[place + 1 :]
                 return self._scenario("a garbled byte", "errors", None, garbled, (place,))
             case 2:
-                parts[:-1] = (event(piece) for chunk in self.chunks for piece in _recut(chunk, dice))
-                return self._scenario("other deltas and framing", "cuts", self.result, *reframed(parts, dice))
+                parts[:-1] = (event(piece) for chunk in self.chunks for piece in _recut(chunk, chooser))
+                return self._scenario("other deltas and framing", "cuts", self.result, *reframed(parts, chooser))
             case 3:
-                return self._scenario("body that breaks off", "errors", _failed("incomplete"), *reframed(begun, dice))
+                return self._scenario(
+                    "body that breaks off", "errors", _failed("incomplete"), *reframed(begun, chooser)
+                )
             case 4:
-                failing = reframed([*begun, dice.pick(ERRORS)], dice)
+                failing = reframed([*begun, chooser.pick(ERRORS)], chooser)
                 return self._scenario("error inside a 200", "errors", _failed("upstream"), *failing)
         aborted = self.chunks[self.finish_at] | {"choices": [{"index": 0, "delta": {}, "finish_reason": "abort"}]}
-        failing = reframed([*begun, event(aborted), parts[-1]], dice)
+        failing = reframed([*begun, event(aborted), parts[-1]], chooser)
         return self._scenario("failing finish reason", "errors", _failed("upstream"), *failing)
 
     def _scenario(
@@ -63,9 +65,9 @@ class _Original:
         return Scenario(fault=fault, law=law, recording=recording, uncut=uncut, expected=expected)
 
 
-def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Dice], Scenario]:
+def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Chooser], Scenario]:
     originals = [_Original(recording, pipeline) for recording in recordings]
-    return lambda dice: dice.pick(originals).mutate(dice)
+    return lambda chooser: chooser.pick(originals).mutate(chooser)
 
 
 def _failed(kind: str) -> Expected:
@@ -81,10 +83,10 @@ def _chunks(body: bytes) -> list[Json]:
     return []
 
 
-def _recut(chunk: Json, dice: Dice) -> list[Json]:
+def _recut(chunk: Json, chooser: Chooser) -> list[Json]:
     match chunk:
         case {"choices": [{"delta": dict(delta)} as choice]} if (
             not choice.get("finish_reason") and "tool_calls" not in delta
         ):
-            return [chunk | {"choices": [choice | {"delta": piece}]} for piece in cut_delta(delta, dice)]
+            return [chunk | {"choices": [choice | {"delta": piece}]} for piece in cut_delta(delta, chooser)]
     return [chunk]

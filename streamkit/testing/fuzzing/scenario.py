@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from streamkit.jsontext import Json
-from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.truth import Call
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
@@ -52,12 +52,12 @@ class Script:
     regenerated: str | None = None
     connection_lost: bool = False
 
-    def record(self, request: Json, dice: Dice | None) -> Recording:
-        deltas = [piece for delta in self.deltas for piece in cut_delta(delta, dice)] if dice else self.deltas
+    def record(self, request: Json, chooser: Chooser | None) -> Recording:
+        deltas = [piece for delta in self.deltas for piece in cut_delta(delta, chooser)] if chooser else self.deltas
         chunks = [chunk({"role": "assistant", "content": ""}), *map(chunk, deltas)]
         parts = [*map(event, chunks + [chunk({}, self.finish)] * bool(self.finish)), self.tail]
         answers = () if self.regenerated is None else (event(chunk({"content": self.regenerated}, "stop")).decode(),)
-        body, cuts = reframed(parts, dice) if dice else (b"".join(parts), ())
+        body, cuts = reframed(parts, chooser) if chooser else (b"".join(parts), ())
         return Recording(
             body=body,
             cuts=cuts,
@@ -67,37 +67,38 @@ class Script:
         )
 
 
-def _pieces(text: str, dice: Dice) -> Iterator[str]:
-    longest, start = dice.pick((len(text), 1, 4, 12, 12, 40, 40)), 0
+def _pieces(text: str, chooser: Chooser) -> Iterator[str]:
+    longest, start = chooser.pick((len(text), 1, 4, 12, 12, 40, 40)), 0
     while start < len(text):
-        yield text[start : (start := start + longest - (dice.below(longest) if 1 < longest < len(text) else 0))]
+        yield text[start : (start := start + longest - (chooser.below(longest) if 1 < longest < len(text) else 0))]
 
 
-def cut_delta(delta: Json, dice: Dice) -> Iterator[Json]:
+def cut_delta(delta: Json, chooser: Chooser) -> Iterator[Json]:
     """As a tokenizer might. A delta of any other shape is kept as it is."""
     match {key: value for key, value in delta.items() if value}:
         case {**fields} if len(fields) == 1 and (key := next(iter(fields))) in _WORDS and isinstance(fields[key], str):
-            yield from ({key: piece} for piece in _pieces(fields[key], dice))
+            yield from ({key: piece} for piece in _pieces(fields[key], chooser))
         case {"tool_calls": [{"index": index, "function": {"arguments": str(text)} as function} as call], **rest} if (
             text and not rest
         ):
-            first, *others = _pieces(text, dice)
+            first, *others = _pieces(text, chooser)
             yield {"tool_calls": [call | {"function": function | {"arguments": first}}]}
             yield from ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in others)
         case _:
             yield delta
 
 
-def reframed(parts: list[bytes], dice: Dice) -> tuple[bytes, tuple[int, ...]]:
+def reframed(parts: list[bytes], chooser: Chooser) -> tuple[bytes, tuple[int, ...]]:
     """The body in one of the spellings that SSE allows, and the offsets at which reads end."""
-    match dice.below(8):
+    match chooser.below(8):
         case 5:
-            parts = [part.replace(b"\n", dice.pick((b"\r\n", b"\r"))) for part in parts]
+            parts = [part.replace(b"\n", chooser.pick((b"\r\n", b"\r"))) for part in parts]
         case 6:
-            parts = [piece for part in parts for piece in (b": keep-alive\n\n", part)]
+            filler = chooser.pick((b": keep-alive\n\n", b"a line that is no field\n"))
+            parts = [parts[0], *(piece for part in parts[1:] for piece in (filler, part))]
         case 7:
             parts = [b"\xef\xbb\xbf", *(part.replace(b"data: ", b"data:", 1) for part in parts)]
     body, offset = b"".join(parts), 0
-    if dice.below(4) == 3:
-        return body, tuple(sorted(dice.some(lambda: dice.below(len(body) + 1), 12)))
+    if chooser.below(4) == 3:
+        return body, tuple(sorted(chooser.some(lambda: chooser.below(len(body) + 1), 12)))
     return body, tuple(offset := offset + len(part) for part in parts)

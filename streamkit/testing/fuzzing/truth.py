@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamkit.jsontext import Json
-from streamkit.testing.fuzzing.dice import Dice
+from streamkit.testing.fuzzing.chooser import Chooser
 
 _WORDS = ("the", "tide", "turns", "at", "six", "Lyon", "42", "café", "好的", "😀", "well,")
 # Each of these looks like the start of something, and is only prose.
@@ -53,7 +53,7 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Author:
-    dice: Dice
+    chooser: Chooser
     tools: Sequence[Json] = tuple(TOOLS)
     words: Sequence[str] = ()
     draw_arguments: Callable[[Json], Json] | None = None
@@ -61,38 +61,40 @@ class Author:
 
     def prose(self, *, plain: bool = False) -> str:
         """One or more sentences. They begin and end with a word."""
-        dice, vocabulary = self.dice, (*_WORDS, *self.words, *(() if plain else _LOOKALIKES))
-        middle = dice.some(lambda: dice.pick(vocabulary) + dice.pick(_SPACES), 6)
-        return f"{dice.pick(('So', 'Well', 'Here'))} {''.join(middle)}{dice.pick(('it is.', 'we go!', 'right?'))}"
+        chooser, vocabulary = self.chooser, (*_WORDS, *self.words, *(() if plain else _LOOKALIKES))
+        middle = chooser.some(lambda: chooser.pick(vocabulary) + chooser.pick(_SPACES), 6)
+        return f"{chooser.pick(('So', 'Well', 'Here'))} {''.join(middle)}{chooser.pick(('it is.', 'we go!', 'right?'))}"
 
     def maybe_prose(self) -> str:
-        return self.prose() if self.dice.flip() else ""
+        return self.prose() if self.chooser.flip() else ""
 
     def calls(self, most: int = 3) -> list[Call]:
-        return self.dice.some(self.call, most, least=1)
+        return self.chooser.some(self.call, most, least=1)
 
     def call(self) -> Call:
-        function = self.dice.pick(self.tools)["function"]
+        function = self.chooser.pick(self.tools)["function"]
         return Call(function["name"], (self.draw_arguments or self._value)(function.get("parameters") or _object()))
 
     def schema_of(self, call: Call) -> Json:
         return next(t["function"].get("parameters") or {} for t in self.tools if t["function"]["name"] == call.name)
 
     def _value(self, schema: Json) -> Any:
-        dice = self.dice
-        match dice.pick(schema["type"]) if isinstance(schema["type"], list) else schema["type"]:
+        chooser = self.chooser
+        match chooser.pick(schema["type"]) if isinstance(schema["type"], list) else schema["type"]:
             case "object":
                 members = schema["properties"].items()
-                return {key: self._value(inner) for key, inner in members if key in schema["required"] or dice.flip()}
+                return {
+                    key: self._value(inner) for key, inner in members if key in schema["required"] or chooser.flip()
+                }
             case "array":
-                return dice.some(lambda: self._value(schema["items"]), 3)
+                return chooser.some(lambda: self._value(schema["items"]), 3)
             case "string":
-                pieces = (*_PIECES, *self.words) if dice.flip() else _PIECES[:3]
-                return "".join(dice.some(lambda: dice.pick(pieces), 4))
+                pieces = (*_PIECES, *self.words) if chooser.flip() else _PIECES[:3]
+                return "".join(chooser.some(lambda: chooser.pick(pieces), 4))
             case "integer":
-                return dice.below(2000) * dice.pick((1, -1))
+                return chooser.below(2000) * chooser.pick((1, -1))
             case "number":
-                return dice.pick(_NUMBERS)
+                return chooser.pick(_NUMBERS)
             case "boolean":
-                return dice.flip()
+                return chooser.flip()
         return None

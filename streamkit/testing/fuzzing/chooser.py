@@ -7,25 +7,25 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class Chooser:
     """Lower numbers give simpler streams, which is what shrinking relies on."""
 
     def __init__(self, below: Callable[[int], int]) -> None:
         self._below = below
-        self.rolls: list[int] = []
+        self.choices: list[int] = []
 
     @classmethod
-    def seeded(cls, seed: object) -> "Dice":
+    def seeded(cls, seed: object) -> "Chooser":
         return cls(random.Random(str(seed)).randrange)
 
     @classmethod
-    def loaded(cls, rolls: Iterable[int]) -> "Dice":
-        waiting = iter(rolls)
-        return cls(lambda sides: min(next(waiting, 0), sides - 1))
+    def repeating(cls, choices: Iterable[int]) -> "Chooser":
+        waiting = iter(choices)
+        return cls(lambda count: min(next(waiting, 0), count - 1))
 
-    def below(self, sides: int) -> int:
-        self.rolls.append(roll := self._below(sides))
-        return roll
+    def below(self, count: int) -> int:
+        self.choices.append(choice := self._below(count))
+        return choice
 
     def pick(self, options: Sequence[T]) -> T:
         return options[self.below(len(options))]
@@ -37,16 +37,16 @@ class Dice:
         return [draw() for _ in range(least + self.below(most - least + 1))]
 
 
-def shrink(rolls: list[int], still_fails: Callable[[list[int]], bool], attempts: int = 3000) -> list[int]:
-    """Drop and lower rolls for as long as the failure stays."""
+def shrink(choices: list[int], still_fails: Callable[[list[int]], bool], attempts: int = 3000) -> list[int]:
+    """Drop and lower choices for as long as the failure stays."""
     before = None
-    while rolls != before:
-        before = rolls
+    while choices != before:
+        before = choices
         for width in (16, 4, 2, 1):
-            for start in reversed(range(len(rolls))):
-                head, block, tail = rolls[:start], rolls[start : start + width], rolls[start + width :]
-                for smaller in ([], [0] * len(block), [roll // 2 for roll in block]):
+            for start in reversed(range(len(choices))):
+                head, block, tail = choices[:start], choices[start : start + width], choices[start + width :]
+                for smaller in ([], [0] * len(block), [choice // 2 for choice in block]):
                     if smaller != block and (attempts := attempts - 1) > 0 and still_fails([*head, *smaller, *tail]):
-                        rolls = [*head, *smaller, *tail]
+                        choices = [*head, *smaller, *tail]
                         break
-    return rolls
+    return choices

@@ -1,0 +1,58 @@
+"""Sends a recording through the transport, which shares the proxy's way of letting untouched chunks pass."""
+
+from collections.abc import AsyncIterator, Iterator
+from itertools import pairwise
+
+import anyio
+import httpx
+
+from streamkit.drivers.transport import AsyncTransport, Transport
+from streamkit.jsontext import Json, dump_bytes
+from streamkit.pipeline import Pipeline
+from streamkit.wire.recording import Recording
+
+_EVENT_STREAM = {"content-type": "text/event-stream"}
+
+
+class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def __iter__(self) -> Iterator[bytes]:
+        recording = self._recording
+        yield from (recording.body[start:end] for start, end in pairwise((0, *recording.cuts, None)))
+        if recording.connection_lost:
+            raise httpx.ReadError("as recorded")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for part in self:
+            yield part
+
+
+def _upstream(recording: Recording) -> httpx.MockTransport:
+    answers = iter([recording, *(Recording(body=body.encode()) for body in recording.regenerations)])
+
+    def answer(request: httpx.Request) -> httpx.Response:
+        if (recorded := next(answers, None)) is None:
+            raise httpx.ConnectError("The recording holds no further answer.")
+        return httpx.Response(recorded.status, headers=_EVENT_STREAM, stream=_Body(recorded))
+
+    return httpx.MockTransport(answer)
+
+
+def relayed(recording: Recording, pipeline: Pipeline) -> Recording:
+    """The response that a client behind streamkit gets."""
+    body: Json = {"messages": [], **(recording.request or {}), "stream": True}
+    request = httpx.Request("POST", "http://recording.invalid/v1/chat/completions", content=dump_bytes(body))
+
+    async def send() -> httpx.Response:
+        response: httpx.Response
+        response = await AsyncTransport(_upstream(recording), pipeline=pipeline).handle_async_request(request)
+        await response.aread()
+        return response
+
+    if pipeline.async_stages:
+        response = anyio.run(send)
+    else:
+        response = Transport(_upstream(recording), pipeline=pipeline).handle_request(request)
+    return Recording(body=response.read(), status=response.status_code, request=recording.request)
