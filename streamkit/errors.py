@@ -15,6 +15,7 @@ KINDS = (
     "invalid_arguments",
     "stalled",
     "limit",
+    "loop",
 )
 CUT_REMEDIES = {
     TOKEN_LIMIT: "Raise max_tokens, or ask for less in one step.",
@@ -22,7 +23,7 @@ CUT_REMEDIES = {
     STOP_STRING: "Send no stop string that a call may contain.",
 }
 
-_STATUS = {"stalled": 504, "limit": 422, "truncated_call": 422}
+_STATUS = {"stalled": 504, "limit": 422, "loop": 422, "truncated_call": 422}
 
 
 class StreamError(Exception):
@@ -30,7 +31,7 @@ class StreamError(Exception):
 
     kind: str
     """`http`, `upstream`, `incomplete`, `malformed`, `empty`, `truncated_call`, `invalid_arguments`,
-    `stalled` or `limit`. Later releases may add kinds."""
+    `stalled`, `limit` or `loop`. Later releases may add kinds."""
     remedy: str
     """What to change. Unlike the message, it never quotes the server."""
     status: int

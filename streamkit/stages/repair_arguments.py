@@ -111,7 +111,7 @@ class RepairArguments(RoutedStage):
         if self.regenerate and repaired is not Unrepairable.SEVERAL and call.name in self._tools:
             schema = self._tools[call.name]
             usable = schema if schema and validator_for(schema) else None
-            yield Ask(regeneration_body(self._context.request, call, usable))
+            yield Ask(regeneration_body(self._context.request, self._context.profile, call, usable))
             if self._answer.only_observed:
                 yield Notice("regenerated_arguments", f"{fault}, so the model would be asked for them again.", call.raw)
                 return call

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
-from streamkit.events import Event, Finish, Notice, ToolCall
+from streamkit.events import STOP_STRING, Event, Finish, Notice, ToolCall
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.request import Request
 
@@ -12,6 +12,8 @@ _FAILING_REASON = re.compile(
     "error|abort|fail|repetition|malformed|interrupt|insufficient|timeout|timed_out|cancel|overload|unexpected|invalid",
     re.IGNORECASE,
 )
+# What a model writes when it is done: a special token, or the closer of a call.
+_OWN_ENDING = re.compile(r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</[\w:]*calls?>|</s>|<eos>|<end_of_turn>")
 
 
 @dataclass(kw_only=True)
@@ -33,9 +35,15 @@ class SurfaceErrors(RoutedStage):
         if _FAILING_REASON.search(finish.reason):
             return Failure(_ended_by_server(finish.reason))
         # Even a call that looks whole: vLLM's Gemma parser closes cut arguments into valid JSON.
-        if finish.cut_by and self._last_call:
-            return Failure(truncated_call(finish.cut_by, self._last_call.raw, self._last_call.name))
+        if self._last_call and (cause := call_cut_by(finish)):
+            return Failure(truncated_call(cause, self._last_call.raw, self._last_call.name))
         return finish
+
+
+def call_cut_by(finish: Finish) -> str:
+    """Like `Finish.cut_by`, for a step with a call: a stop string ends text as was asked, but may lie in a value."""
+    may_be_in_value = finish.stop_string and not _OWN_ENDING.fullmatch(finish.stop_string.strip())
+    return finish.cut_by or (STOP_STRING if may_be_in_value else "")
 
 
 def _ended_by_server(reason: str) -> StreamError:
