@@ -13,7 +13,7 @@ from streamkit.agent.agent import Agent
 from streamkit.agent.run import Run
 from streamkit.agent.workbench import ToolResult
 from streamkit.cli.exits import fail
-from streamkit.cli.inputs import PipelineName, load, read_pipeline
+from streamkit.cli.inputs import PipelineName, StageNames, load, read_pipeline
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain
 from streamkit.client.client import Client
@@ -36,11 +36,12 @@ def chat(
     ] = None,
     reasoning: Annotated[str | None, typer.Option(metavar="LEVEL", help="off, low, medium or high.")] = None,
     pipeline: PipelineName = None,
+    stage: StageNames = None,
 ) -> None:
     """Talk to a model, and see its reasoning, calls and repairs. Ctrl-C stops an answer, and Ctrl-D the chat."""
     terminal, (name, options) = console(), client_options(url, model)
     try:
-        client = Client(name, **options, pipeline=read_pipeline(pipeline), reasoning=reasoning)
+        client = Client(name, **options, pipeline=read_pipeline(pipeline, stage), reasoning=reasoning)
         agent = Agent(client, load(tools) if tools else [get_time])
     except (ValueError, TypeError) as fault:
         fail(str(fault))

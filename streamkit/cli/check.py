@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamkit.cli.inputs import PipelineName, read_pipeline
+from streamkit.cli.inputs import PipelineName, StageNames, read_pipeline
 from streamkit.cli.outputs import left_unwritten, require_writable, write_json
 from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
@@ -22,9 +22,10 @@ def check(
     max_tokens: Annotated[int, typer.Option(min=1, help="The limit for each step.")] = 1024,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Requests at once.")] = 4,
     pipeline: PipelineName = None,
+    stage: StageNames = None,
 ) -> None:
     """Hold a live model to six contracts, without and with the pipeline. Exits 1 if one fails with it."""
-    stages, terminal = read_pipeline(pipeline), console()
+    stages, terminal = read_pipeline(pipeline, stage), console()
     require_writable(json_file)
     name, options = client_options(url, model)
     if url:

@@ -11,7 +11,7 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.cli.fuzz_live import fuzz_live
-from streamkit.cli.inputs import PipelineName, read_pipeline, read_recording, read_request
+from streamkit.cli.inputs import PipelineName, StageNames, pipeline_options, read_pipeline, read_recording, read_request
 from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table
@@ -33,6 +33,7 @@ def fuzz(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Repeat an earlier run.")] = None,
     pipeline: PipelineName = None,
+    stage: StageNames = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A law or fault that does not apply.")] = None,
     request: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The request of recordings that lack one.")
@@ -43,7 +44,7 @@ def fuzz(
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="Live requests at once.")] = 4,
 ) -> None:
     """Test a pipeline on damaged streams, or find out how a live model breaks. Exits 1 on a broken law."""
-    stages, seed = read_pipeline(pipeline), secrets.randbelow(10**6) if seed is None else seed
+    stages, seed = read_pipeline(pipeline, stage), secrets.randbelow(10**6) if seed is None else seed
     if url:
         if recordings:
             fail("Give recordings or --url, not both.")
@@ -58,10 +59,10 @@ def fuzz(
         body = read_request(request) if request else None
         originals = [read_recording(path, body) for path in recordings]
         campaign = Campaign(stages, mutations(originals, stages), skip or ())
-    raise typer.Exit(_run(campaign, examples or 2000, seed, save_to, f" --pipeline {pipeline}" if pipeline else ""))
+    raise typer.Exit(_run(campaign, examples or 2000, seed, save_to, pipeline_options(pipeline, stage)))
 
 
-def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_options: str) -> int:
+def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_options: list[str]) -> int:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     first_failures: dict[str, tuple[Chooser, Scenario, Breach]] = {}
     runs = campaign.run(seed, examples, thorough_every=1 if examples <= _ALWAYS_THOROUGH_UP_TO else 10)
@@ -81,5 +82,5 @@ def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_opti
         path = make_folder(folder) / f"{seed}-{'-'.join(re.findall('[a-z0-9]+', fault))}.sse"
         path.write_bytes(broken.scenario.recording.to_bytes())
         terminal.print(plain(f"\n{broken}"))
-        terminal.print(plain(f"streamkit replay {shlex.quote(str(path))}{replay_options}", "cyan"), soft_wrap=True)
+        terminal.print(plain(shlex.join(["streamkit", "replay", str(path), *replay_options]), "cyan"), soft_wrap=True)
     return 1 if first_failures else 0

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,9 @@ from streamkit.stages import default_pipeline, whole_pipeline
 from streamkit.wire.recording import Recording
 
 PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own pipeline, or a stage to add.")]
+StageNames = Annotated[
+    list[str] | None, typer.Option(metavar="MODULE:NAME", help="A stage to run after the others. It can be repeated.")
+]
 
 
 def read_recording(path: Path, request: Json | None = None) -> Recording:
@@ -65,9 +69,14 @@ def load(name: str) -> Any:
         fail(f"{fault}.")
 
 
-def read_pipeline(name: str | None) -> Pipeline:
-    """A lone stage runs after the default ones."""
+def read_pipeline(name: str | None, stages: Sequence[str] | None = None) -> Pipeline:
+    """The options `--pipeline` and `--stage`. A lone stage as the pipeline runs after the default ones."""
     try:
-        return default_pipeline() if name is None else whole_pipeline(load(name))
+        return Pipeline(default_pipeline() if name is None else whole_pipeline(load(name)), *map(load, stages or ()))
     except TypeError as fault:
         fail(str(fault))
+
+
+def pipeline_options(name: str | None, stages: Sequence[str] | None) -> list[str]:
+    """The same options as words, for a command that is suggested."""
+    return [*(("--pipeline", name) if name else ()), *(word for stage in stages or () for word in ("--stage", stage))]

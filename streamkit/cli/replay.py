@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from streamkit.cli.comparison import comparison
-from streamkit.cli.inputs import PipelineName, read_pipeline, read_recording, read_request
+from streamkit.cli.inputs import PipelineName, StageNames, read_pipeline, read_recording, read_request
 from streamkit.cli.terminal import console, plain
 from streamkit.drivers.replay import Outcome
 from streamkit.drivers.replay import replay as run
@@ -25,11 +25,12 @@ def replay(
         Path | None, typer.Option(metavar="FILE", help="The request's JSON body, for its tools and history.")
     ] = None,
     pipeline: PipelineName = None,
+    stage: StageNames = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print both readings as JSON.")] = False,
 ) -> None:
     """Show a recorded response without and with streamkit. Exits 1 if it ends in an error."""
     recording = read_recording(file, read_request(request) if request else None)
-    before, after = read_plainly(recording), run(recording, read_pipeline(pipeline))
+    before, after = read_plainly(recording), run(recording, read_pipeline(pipeline, stage))
     if as_json:
         print(json.dumps(_report(before, after), indent=2))
     else:

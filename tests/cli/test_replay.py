@@ -5,6 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from streamkit import Pipeline, Text
 from streamkit.cli import build
 from streamkit.wire.recording import Recording
 from tests.support import CALL, REQUEST, payloads, sse
@@ -60,6 +61,30 @@ def test_the_status_in_curls_headers_counts(replay):
     assert json.loads(result.stdout)["streamkit"]["error"]["status"] == 401
 
 
+def shout(event):
+    return event.replace(text=event.text.upper()) if isinstance(event, Text) else event
+
+
+def whisper(event):
+    return event.replace(text=event.text.replace("BIEN", "bien")) if isinstance(event, Text) else event
+
+
+NO_STAGES = Pipeline()
+ADDED = {
+    "after the default stages": (["--stage", f"{__name__}:shout"], "TRÈS BIEN."),
+    "in order": (["--stage", f"{__name__}:shout", "--stage", f"{__name__}:whisper"], "TRÈS bien."),
+    "after another pipeline": (
+        ["--stage", f"{__name__}:shout", "--pipeline", f"{__name__}:NO_STAGES"],
+        f"TRÈS BIEN.{CALL.upper()}",
+    ),
+}
+
+
+@pytest.mark.parametrize(("options", "text"), ADDED.values(), ids=list(ADDED))
+def test_a_stage_is_added(replay, options, text):
+    assert json.loads(replay(RECORDING, "--json", *options).stdout)["streamkit"]["choices"][0]["text"] == text
+
+
 def test_the_models_text_stays_text(replay):
     result = replay(b"".join(sse("\x1b[2J [bold]x[/bold] :smile: \u202e")))
     assert r"\x1b[2J [bold]x[/bold] :smile: \u202e" in result.stdout
@@ -69,6 +94,7 @@ def test_the_models_text_stays_text(replay):
     ("data", "options", "message"),
     [
         (b" \n", [], "stream is empty"),
+        (BODY, ["--stage", "json:JSONDecoder"], "it is a class, so call it"),
         (BODY, ["--request", "missing"], "Cannot read missing"),
         (BODY, ["--request", "stream"], "stream is not JSON"),
         (b"[1]", ["--request", "stream"], "not the body of a chat request"),

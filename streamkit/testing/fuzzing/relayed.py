@@ -46,8 +46,8 @@ def relayed(recording: Recording, pipeline: Pipeline) -> Recording:
     request = httpx.Request("POST", "http://recording.invalid/v1/chat/completions", content=dump_bytes(body))
 
     async def send() -> httpx.Response:
-        response: httpx.Response
-        response = await AsyncTransport(_upstream(recording), pipeline=pipeline).handle_async_request(request)
+        transport = AsyncTransport(_upstream(recording), pipeline=pipeline)
+        response: httpx.Response = await transport.handle_async_request(request)
         await response.aread()
         return response
 
