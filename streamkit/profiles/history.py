@@ -1,23 +1,40 @@
 """Rewrites a history so that a model's server accepts it. The same history always gives the same bytes."""
 
 import hashlib
+import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
+from streamkit.events import Notice
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load_object
+from streamkit.profiles import turns
 from streamkit.profiles.base import Profile
 from streamkit.request import SYSTEM_ROLES, text_of
-
-Rule = Callable[[list[Json], Profile], Iterator[Json]]
 
 _NINE = re.compile(r"[A-Za-z0-9]{9}")
 
 
+class Rule(NamedTuple):
+    """One way to rewrite a history, and the words for its notice."""
+
+    apply: Callable[[list[Json], Profile], Iterator[Json]]
+    change: str
+
+
+def mended(messages: list[Json], profile: Profile) -> tuple[list[Json], list[Notice]]:
+    """The history to send, and a notice for each rule that changed it. With no notice it is the list that came."""
+    notices = []
+    for rule in (_FOR_EVERY_MODEL, *(RULES[name] for name in profile.history_rules)):
+        if (rewritten := list(rule.apply(messages, profile))) != messages:
+            messages = rewritten
+            notices.append(Notice("history", f"The history was changed to suit the model: {rule.change}."))
+    return messages, notices
+
+
 def acceptable(messages: list[Json], profile: Profile) -> list[Json]:
-    for rule in (_valid_arguments, *(RULES[name] for name in profile.history_rules)):
-        messages = list(rule(messages, profile))
-    return messages
+    return mended(messages, profile)[0]
 
 
 def _calls(message: Json) -> list[Json]:
@@ -102,13 +119,37 @@ def _signed_calls(messages: list[Json], profile: Profile) -> Iterator[Json]:
         yield message | {"tool_calls": [calls[0] | signature, *calls[1:]]} if is_owed else message
 
 
-RULES: dict[str, Rule] = {
-    "one leading system message": _one_leading_system_message,
-    "distinct ids": lambda messages, _: _renumbered(messages, bool),
-    "nine-character ids": lambda messages, _: _renumbered(messages, _NINE.fullmatch),
-    "no reasoning": _no_reasoning,
-    "no empty answer": _no_empty_answer,
-    "an answer after results": _an_answer_after_results,
-    "reasoning with calls": _reasoning_with_calls,
-    "signed calls": _signed_calls,
+def _calls_in_the_text(messages: list[Json], _: Profile) -> Iterator[Json]:
+    """As Hermes JSON. The field goes, or a template that does show calls would show each twice."""
+
+    def written(call: Json) -> str:
+        function = as_dict(call.get("function"))
+        arguments = function.get("arguments")
+        fields = {"name": function.get("name"), "arguments": load_object(as_str(arguments)) or as_dict(arguments)}
+        return f"<tool_call>\n{json.dumps(fields, ensure_ascii=False)}\n</tool_call>"
+
+    for message in messages:
+        if calls := _calls(message):
+            text = "\n".join(filter(None, [text_of(message).rstrip(), *map(written, calls)]))
+            message = {key: value for key, value in message.items() if key != "tool_calls"} | {"content": text}
+        yield message
+
+
+_FOR_EVERY_MODEL = Rule(_valid_arguments, "arguments that were not a JSON object were put into one")
+
+RULES = {
+    "one leading system message": Rule(_one_leading_system_message, "its system messages became one, at the start"),
+    "distinct ids": Rule(lambda messages, _: _renumbered(messages, bool), "missing or repeated call ids were replaced"),
+    "nine-character ids": Rule(
+        lambda messages, _: _renumbered(messages, _NINE.fullmatch), "calls got distinct ids of nine characters"
+    ),
+    "no reasoning": Rule(_no_reasoning, "past reasoning was left out"),
+    "no empty answer": Rule(_no_empty_answer, "empty answers were left out"),
+    "an answer after results": Rule(_an_answer_after_results, "a short answer was put between results and a question"),
+    "reasoning with calls": Rule(_reasoning_with_calls, "steps with calls got the reasoning field that they lacked"),
+    "signed calls": Rule(_signed_calls, "calls with no thought signature got a stand-in"),
+    "calls in the text": Rule(_calls_in_the_text, "past calls were written into the text"),
+    "no result without a call": Rule(turns.no_result_without_a_call, "results with no call became user messages"),
+    "no call without a result": Rule(turns.no_call_without_a_result, "calls with no result were marked as such"),
+    "no two user messages": Rule(turns.no_two_user_messages, "user messages in a row were joined"),
 }

@@ -2,6 +2,19 @@
 
 from streamkit.profiles.base import Profile
 
+# A vendor's API answers 400 to calls and results that do not pair up.
+_PAIRED = ("no result without a call", "no call without a result")
+
+
+class Gpt(Profile, frozen=True):
+    names = r"^(gpt-[3-9]|o[134](-|$))"
+    history_rules = _PAIRED
+
+
+class Claude(Profile, frozen=True):
+    names = r"(^|anthropic\.)claude-"
+    history_rules = _PAIRED
+
 
 class GptOss(Profile, frozen=True):
     names = "gpt-oss"
@@ -17,9 +30,9 @@ class Gemini(Profile, frozen=True):
     names = "gemini"
     # Gemini 3 answers 400 to a history in which a step's first call has no signature.
     stand_in_signature = "skip_thought_signature_validator"
-    history_rules = ("signed calls",)
+    history_rules = (*_PAIRED, "signed calls")
 
 
 class DeepSeek(Profile, frozen=True):
     names = "deepseek(?!.*distill)"
-    history_rules = ("reasoning with calls",)
+    history_rules = (*_PAIRED, "reasoning with calls")

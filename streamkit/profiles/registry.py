@@ -4,7 +4,7 @@ import logging
 import re
 from functools import cache, lru_cache
 
-from streamkit.profiles import gemma, mistral, others, qwen
+from streamkit.profiles import gemma, mistral, others, qwen, smollm
 from streamkit.profiles.base import LEVELS, Profile
 from streamkit.profiles.history import RULES
 
@@ -12,10 +12,12 @@ ENTRY_POINTS = "streamkit.profiles"
 
 # The last that fits a name wins, so a family comes before its members.
 _BUILT_IN = (
+    *(others.Gpt(), others.Claude()),
     *(gemma.Gemma(), gemma.Gemma4(), gemma.Gemma4Large(), gemma.Gemma4Small()),
     *(qwen.Qwen(), qwen.Qwen35Small(), qwen.Qwen38()),
     *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32()),
     *(others.GptOss(), others.Granite(), others.Gemini(), others.DeepSeek()),
+    smollm.SmolLM3(),
 )
 _registered: list[Profile] = []
 
@@ -31,7 +33,15 @@ def profile_for(model: str) -> Profile:
     return _find(model[-256:])
 
 
+def profile_behind(alias: str, root: str) -> Profile:
+    """The profile for a model that is served as `alias`, and was loaded from `root`: a hub id, a folder or nothing."""
+    by_alias, by_root = profile_for(alias), profile_for(root)
+    # An alias may outlive its model, so the root wins, unless it is a folder whose name only says less.
+    return by_alias if isinstance(by_alias, type(by_root)) else by_root
+
+
 def known_profiles() -> list[Profile]:
+    """Every profile, with those that win last."""
     return [*_BUILT_IN, *_from_entry_points(), *_registered]
 
 

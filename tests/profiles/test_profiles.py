@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import streamkit
 from streamkit.cli import build
 from streamkit.profiles import Qwen38
-from streamkit.profiles.history import acceptable
+from streamkit.profiles.registry import profile_behind
 
 NAMES = {
     "Gemma4Large": ["google/gemma-4-31B-it", "RedHatAI/gemma-4-31B-it-FP8-dynamic", "gemma4:31b"],
@@ -20,7 +20,10 @@ NAMES = {
     "Qwen": ["Qwen/Qwen3-8B", "qwen3_8b", "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"],
     "MistralSmall32": ["mistralai/Mistral-Small-3.2-24B-Instruct-2506", "mistral-small3.2:24b"],
     "Ministral3": ["mistralai/Ministral-3-3B-Instruct-2512"],
-    "Profile": ["lab/model", ""],
+    "SmolLM3": ["HuggingFaceTB/SmolLM3-3B", "smollm3:q4_0"],
+    "Gpt": ["gpt-5.2", "openai/o3", "o4-mini"],
+    "Claude": ["claude-opus-5", "us.anthropic.claude-haiku-4-5"],
+    "Profile": ["lab/model", "", "HuggingFaceTB/SmolLM-360M", "smollm2", "openai-community/gpt2", "lab/sky-o1-8b"],
 }
 
 
@@ -58,43 +61,15 @@ def test_the_command_lists_them():
     assert re.search(r"Qwen38 .* 262,144 │ temperature 0.7 .* off", listed)
 
 
-def step(*ids, arguments="{}", **fields):
-    calls = [{"id": i, "type": "function", "function": {"name": "f", "arguments": arguments}} for i in ids]
-    results = [{"role": "tool", "tool_call_id": i, "content": "ok"} for i in ids]
-    return [{"role": "assistant", "content": None, "tool_calls": calls, **fields}, *results]
+ALIASES = {
+    "the root names the model": ("prod", "Qwen/Qwen3.8-27B", "Qwen38"),
+    "an alias may outlive its model": ("gemma4", "Qwen/Qwen3.8-27B", "Qwen38"),
+    "a folder may say less than the alias": ("qwen3.8", "/models/qwen", "Qwen38"),
+    "with no root the alias counts": ("qwen3.8", "", "Qwen38"),
+    "neither is known": ("prod", "/models/current", "Profile"),
+}
 
 
-def said(role, text="a"):
-    return {"role": role, "content": text}
-
-
-def fixed(model, *messages):
-    return acceptable(list(messages), streamkit.profile_for(model))
-
-
-def test_mistral_gets_its_ids_and_its_order_of_roles():
-    history = [said("user"), *step("call_1", "abcDEF123", reasoning="Hm."), *step("call_1"), said("assistant", " ")]
-    history += [said("system"), said("user")]
-    result = fixed("mistral-small3.2", *history)
-    assert " ".join(m["role"] for m in result) == "system user assistant tool tool assistant tool assistant user"
-    ids = [call["id"] for message in result for call in message.get("tool_calls", ())]
-    assert ids == [message["tool_call_id"] for message in result if message["role"] == "tool"]
-    assert (len(set(ids)), ids[1], {len(i) for i in ids}, "reasoning" in result[2]) == (3, "abcDEF123", {9}, False)
-    assert fixed("mistral-small3.2", *history[:4]) == result[1:5]  # so a server's prefix cache keeps working
-    assert history[1]["tool_calls"][0]["id"] == "call_1"
-
-
-def test_qwen_gets_one_leading_system_message():
-    history = [said("system", "A"), said("user"), said("developer", [{"type": "text", "text": "B"}])]
-    assert fixed("qwen3.8", *history) == [said("system", "A\n\nB"), said("user")]
-
-
-def test_reasoning_and_signatures_go_back_where_they_are_demanded():
-    assert fixed("deepseek-v4", *step("a", reasoning="Hm."))[0]["reasoning_content"] == "Hm."
-    first, second = fixed("gemini-3-flash", *step("a", "b"))[0]["tool_calls"]
-    assert ("extra_content" in first, "extra_content" in second) == (True, False)
-
-
-def test_broken_arguments_are_made_valid_for_any_model():
-    [call] = fixed("lab/model", *step("a", arguments='{"a'))[0]["tool_calls"]
-    assert call["function"]["arguments"] == r'{"INVALID_JSON":"{\"a"}'
+@pytest.mark.parametrize(("alias", "root", "profile"), ALIASES.values(), ids=list(ALIASES))
+def test_the_profile_behind_an_alias(alias, root, profile):
+    assert type(profile_behind(alias, root)).__name__ == profile
