@@ -38,7 +38,7 @@ def eval(
     """Try your own agent and cases on several models and wordings. Exits 1 if runs are missing."""
     require_writable(json_file, html, inputs=[cases, *(prompt or ())])
     try:
-        chosen, prompts, clients = read_set(cases), _wordings(prompt or []), {}
+        chosen, prompts, clients = read_set(cases, lambda line: warn([line])), _wordings(prompt or []), {}
         for given in model or [""]:
             # A provider's key must not go to the local server, nor its model be looked for there.
             is_elsewhere = given.partition(":")[0] in PROVIDERS

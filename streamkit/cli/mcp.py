@@ -12,6 +12,7 @@ import typer
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import load
 from streamkit.cli.running import Dollars, Tokens, budget_of
+from streamkit.cli.terminal import warn
 from streamkit.client.client import Client
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
@@ -35,7 +36,7 @@ def mcp(
         fail("Name at least one --server.")
     try:
         for path in sets or ():
-            read_set(path)
+            read_set(path, lambda line: warn([line], stderr=True))
         with redirect_stdout(sys.stderr):  # standard output belongs to the protocol
             agents = {name: load(name) for name in agent or ()}
             for given in agents.values():

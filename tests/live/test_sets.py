@@ -19,6 +19,8 @@ SAVED_AS = {
     "JSON Lines": json.dumps(CASE | {"says": 17, "max_steps": 2}).encode() + b"\r\n\r\n",
     "a role in capitals": json.dumps(CASE | {"user": None, "messages": [ASKED], "says": 17, "max_steps": 2}).encode(),
     "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Excel's plain CSV": CSV.encode("cp1252"),
+    "PowerShell's UTF-16": CSV.replace("\n", "\r\n").encode("utf-16"),
     "two files joined": "\n".encode("utf-8-sig") + json.dumps(CASE | {"says": 17, "max_steps": 2}).encode("utf-8-sig"),
     "a list as one string": json.dumps(CASE | {"calls": "a, b", "says": "17|", "max_steps": 2}).encode(),
     "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
@@ -40,8 +42,8 @@ def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
         (b"user,says\nRain, or sun?,17", "line 2: a cell has no heading"),
         (b"user,say\n\nRain?,17", "line 3: 'say' is no field"),
         (b'user\n"Rain?\nSun?', "line 2: unexpected end"),
-        (CSV.encode("cp1252"), "line 2: the text is not UTF-8"),
-        (CSV.encode("utf-16"), "line 1: the text is not UTF-8"),
+        (b'{"user": "a", "nevr_says": "b"}', "line 1: .* Write 'never_says'"),
+        (CSV.encode("utf-16")[:-1], "is damaged"),
         (b"question,says\nRain?,17", "line 1: .* a heading row that has `user`"),
         (b'{"user": "a", "User": "b"}', "line 1: two fields are named user"),
         (b'{"user": "a"}\n{"user": "b",}', "line 2: that is not JSON"),
@@ -84,6 +86,25 @@ def read(tmp_path):
 )
 def test_a_list_in_a_cell(read, cell, items):
     assert read(f"user,says\nHi.,{cell}")[0].says == items
+
+
+WARNINGS = {
+    "a column of one's own is named once": (b"user,category,notes\na,b,c\nd,e,f", "Ignoring 'category', 'notes'."),
+    "an encoding that was assumed is named": ("user\nCafé?".encode("cp1252"), "read as Western European"),
+}
+
+
+@pytest.mark.parametrize(("data", "words"), WARNINGS.values(), ids=list(WARNINGS))
+def test_what_was_ignored_or_assumed_is_said(data, words, tmp_path):
+    (tmp_path / "set").write_bytes(data)
+    warnings = []
+    assert read_set(tmp_path / "set", warnings.append)
+    assert [words in line for line in warnings] == [True]
+
+
+@pytest.mark.parametrize("question", ["§§§¤¤¤±±±", "Ã©", "# coding: latin-1 é", "word " * 30_000 + "é"], ids=range(4))
+def test_odd_or_long_text_in_utf_8_stays_as_it_is(read, question, caplog):
+    assert (read(f"user\n{question}")[0].messages[0]["content"], caplog.text) == (question, "")
 
 
 def test_unnamed_cases_keep_their_names_when_rows_move(read):

@@ -36,6 +36,7 @@ def _json_rows(lines: list[str]) -> Rows:
 def _csv_rows(lines: list[str]) -> Rows:
     heading_line, delimiter, headings = _heading_row(lines)
     _require_distinct(heading_line, headings)
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))  # a question may hold a whole document
     reader = csv.reader(lines[heading_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = heading_line + 1
     try:

@@ -1,8 +1,11 @@
 """Reads a set of cases."""
 
+import logging
 import re
 import zlib
 from collections import Counter
+from collections.abc import Callable
+from difflib import get_close_matches
 from pathlib import Path
 
 import msgspec
@@ -11,29 +14,49 @@ from streamkit.client.requests import as_history
 from streamkit.jsontext import Json, as_str, canonical
 from streamkit.live.cases import Case
 from streamkit.live.evaluation.rows import LISTS, rows_in
+from streamkit.live.textfiles import text_in
 from streamkit.request import SYSTEM_ROLES
 
 _FIELDS = ("name", "user", "messages", *LISTS, "says_only", "arguments", "max_steps", "note")
 _ROLES = (*sorted(SYSTEM_ROLES), "user", "assistant", "tool")
 _LONGEST_NAME = 50
+_LOG = logging.getLogger("streamkit")
 
 
-def read_set(path: Path) -> list[Case]:
-    """Raises `ValueError`, with the line and the cause."""
+def read_set(path: Path, warn: Callable[[str], object] = _LOG.warning) -> list[Case]:
+    """Raises `ValueError`, with the line and the cause. `warn` is told what was assumed or ignored."""
     try:
-        text = path.read_text("utf-8-sig")
+        text = text_in(path.read_bytes(), lambda doubt: warn(f"{path}: {doubt}"))
     except OSError as fault:
         raise ValueError(f"Cannot read {path}: {fault.strerror}.") from fault
-    except UnicodeDecodeError as fault:
-        line = fault.object.count(b"\n", 0, fault.start) + 1
-        raise ValueError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from fault
+    except UnicodeError as fault:
+        raise ValueError(f"{path} is damaged, or is not text.") from fault
     try:
-        cases = _named({line: _case(line, fields) for line, fields in rows_in(text)})
+        rows = dict(rows_in(text))
+        ignored = _ignored_fields(rows)
+        cases = _named({line: _case(line, fields) for line, fields in rows.items()})
     except ValueError as fault:
         raise ValueError(f"{path}, {fault}.") from fault
     if not cases:
         raise ValueError(f"{path} has no cases.")
+    if ignored:
+        warn(f"{path}: Ignoring {', '.join(map(repr, ignored))}. The fields of a case are: {', '.join(_FIELDS)}.")
     return cases
+
+
+def _ignored_fields(rows: dict[int, Json]) -> list[str]:
+    """A misspelt field is refused, since its case would pass without what it expects."""
+    ignored: dict[str, None] = {}
+    for line, fields in rows.items():
+        for field, value in fields.items():
+            if value is None or field in _FIELDS or field in ignored:
+                continue
+            if meant := get_close_matches(field, set(_FIELDS) - {"note"}, n=1, cutoff=0.75):
+                raise ValueError(
+                    f"line {line}: {field!r} is no field of a case. Write {meant[0]!r}, or a name less like it"
+                )
+            ignored[field] = None
+    return list(ignored)
 
 
 def _named(by_line: dict[int, Case]) -> list[Case]:
@@ -51,10 +74,8 @@ def _named(by_line: dict[int, Case]) -> list[Case]:
 
 
 def _case(line: int, given: Json) -> Case:
-    fields = {key: _as_meant(key, value) for key, value in given.items() if value is not None}
+    fields = {key: _as_meant(key, value) for key, value in given.items() if key in _FIELDS and value is not None}
     try:
-        if unknown := fields.keys() - _FIELDS:
-            raise ValueError(f"{min(unknown)!r} is no field of a case. These are: {', '.join(_FIELDS)}")
         if ("user" in fields) == ("messages" in fields):
             raise ValueError("a case needs either `user` or `messages`")
         if "user" in fields:
