@@ -16,6 +16,8 @@ def encoding_of(data: bytes) -> str:
 
 def text_in(data: bytes, warn: Callable[[str], object]) -> str:
     """Without a byte order mark. `warn` is told when the encoding had to be assumed. Raises `UnicodeError`."""
-    if not (encoding := encoding_of(data)).startswith("utf"):
+    if "\0" in (text := data.decode(encoding := encoding_of(data))):
+        raise UnicodeError("it holds NUL characters, as a workbook or a damaged file does")
+    if not encoding.startswith("utf"):
         warn("It is not UTF-8, so it was read as Western European text. If letters look wrong, save it as UTF-8.")
-    return data.decode(encoding).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
