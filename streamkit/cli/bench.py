@@ -32,17 +32,18 @@ def bench(
         typer.Option(min=1, max=1000, metavar="N", show_default="1, 4 and 16", help="Streams at once. Repeatable."),
     ] = None,
     max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The most tokens in an answer.")] = 256,
+    proxy: Annotated[str | None, typer.Option(metavar="URL", help="A proxy before that server, to time too.")] = None,
 ) -> None:
     """Measure a server's latency and throughput, directly and through streamkit.
 
-    The API key comes from STREAMKIT_API_KEY.
+    The API key comes from STREAMKIT_API_KEY. Exits 1 if one way has no sample.
     """
-    if url is None and model is not None:
-        fail("--model needs --url.")
+    if url is None and (model is not None or proxy is not None):
+        fail(f"{'--proxy' if model is None else '--model'} needs --url.")
     require_writable(json_file, html_file)
     try:
         with scripted_server() if url is None else nullcontext(connect(url, model)) as server:
-            run = Bench(server, max_tokens)
+            run = Bench(server, max_tokens, None if proxy is None else connect(proxy, server.model))
             run.warm_up()
             plan = run.plan(requests, concurrency or (1, 4, 16))
             waves = list(progress(run.run(plan), len(plan), "Measuring"))
@@ -59,3 +60,5 @@ def bench(
         write(html_file, as_html(report))
     if not report.is_complete:
         raise typer.Exit(130)
+    if report.unmeasured_ways:
+        raise typer.Exit(1)

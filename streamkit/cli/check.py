@@ -11,7 +11,7 @@ from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, table, warn
 from streamkit.live.check import Check
-from streamkit.live.report import Report
+from streamkit.live.report import CaseReport
 
 
 def check(
@@ -41,7 +41,7 @@ def check(
     raise typer.Exit(0 if all(case.passed == runs for case in report.cases) and not report.shortfall else 1)
 
 
-def _show(report: Report) -> None:
+def _show(report: CaseReport) -> None:
     terminal = console()
     rows = [
         [

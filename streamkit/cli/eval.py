@@ -15,7 +15,7 @@ from streamkit.client.client import Client
 from streamkit.live.evaluation.running import Evaluation
 from streamkit.live.evaluation.sets import read_set
 from streamkit.live.evaluation.tables import as_html, tables
-from streamkit.live.report import Report
+from streamkit.live.report import CaseReport
 from streamkit.providers import PROVIDERS
 
 
@@ -52,7 +52,7 @@ def eval(
     raise typer.Exit(1 if report.shortfall else 0)
 
 
-def _save_and_show(report: Report, json_file: Path | None, html: Path | None) -> None:
+def _save_and_show(report: CaseReport, json_file: Path | None, html: Path | None) -> None:
     """In that order, since the terminal may be gone."""
     if not report.variants:
         warn([*report.warnings, *left_unwritten(json_file, html)])

@@ -21,9 +21,7 @@ def fuzz_live(
     make_folder(folder)
     try:
         with httpx.Client(**server.http_options()) as client:
-            streams = provoke(
-                client, server.model, pipeline, folder, requests=requests, concurrency=concurrency, seed=seed
-            )
+            streams = provoke(client, server, pipeline, folder, requests=requests, concurrency=concurrency, seed=seed)
             for path, recording, outcome in progress(streams, requests, "Provoking"):
                 if not findings.streams and 400 <= recording.status < 500:
                     fail(without_key(str(outcome.error), server.key))

@@ -10,7 +10,7 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.errors import StreamError
-from streamkit.jsontext import Json
+from streamkit.jsontext import Json, as_str
 from streamkit.limits import Limits
 from streamkit.live.server import Server
 from streamkit.providers import PROVIDERS
@@ -47,7 +47,8 @@ def connect(url: str, model: str | None) -> Server:
     model = model or next(iter(offered))
     if not (entry := offered.get(model) or offered.get(f"{model}:latest")):
         fail(f"The server does not serve {model}. It offers {names}.")
-    return Server(url, model, key.strip(), _OWNERS.get(str(entry.get("owned_by")), "vllm"))
+    provider = _OWNERS.get(str(entry.get("owned_by")), "vllm")
+    return Server(url, model, key.strip(), provider, root=as_str(entry.get("root")))
 
 
 def client_options(url: str | None, model: str | None) -> tuple[str, Json]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import comb
 from typing import NamedTuple
 
-from streamkit.live.report import CaseResult, Report
+from streamkit.live.report import CaseReport, CaseResult
 
 NEWLY_FAILING, NEWLY_PASSING, FAILING_ALREADY = "newly failing", "newly passing", "failing already"
 NOT_RUN = "not run"
@@ -21,7 +21,7 @@ class Change(NamedTuple):
         return next(case.name for case in (self.after, self.before) if case)
 
 
-def changes(before: Report, after: Report) -> Iterator[Change]:
+def changes(before: CaseReport, after: CaseReport) -> Iterator[Change]:
     earlier, later = ({case.name: case for case in report.cases} for report in (before, after))
     threshold = _threshold(before, after)
     for name in earlier | later:
@@ -37,14 +37,14 @@ def _sum(cases: list[CaseResult]) -> CaseResult:
     return CaseResult(name="all together", runs=sum(c.runs for c in cases), passed=sum(c.passed for c in cases))
 
 
-def can_show_a_change(before: Report, after: Report) -> bool:
+def can_show_a_change(before: CaseReport, after: CaseReport) -> bool:
     """Whether there are runs enough that going from all passed to none would count."""
     threshold = _threshold(before, after)
     pairs = ((change.before, change.after) for change in changes(before, after) if change.verdict != NOT_RUN)
     return all(1 / comb(old.runs + new.runs, old.runs) <= threshold for old, new in pairs if old and new)
 
 
-def _threshold(before: Report, after: Report) -> float:
+def _threshold(before: CaseReport, after: CaseReport) -> float:
     """Each case is one more chance of a false alarm, so they share the significance."""
     shared = len({case.name for case in before.cases} & {case.name for case in after.cases})
     return _SIGNIFICANCE / (shared + 1 if shared > 1 else 1)

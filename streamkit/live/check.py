@@ -7,7 +7,7 @@ from streamkit.agent.agent import Agent
 from streamkit.client.client import Client
 from streamkit.live.contracts import CONTRACTS
 from streamkit.live.diagnosis import diagnose
-from streamkit.live.report import Report, result_of
+from streamkit.live.report import CaseReport, result_of
 from streamkit.live.runner import Entrant, Runner
 from streamkit.pipeline import Pipeline
 from streamkit.spending.budget import Budget
@@ -28,11 +28,11 @@ class Check:
         ]
         self.runner = Runner([entrant for pair in self._pairs for entrant in pair] * runs)
 
-    def report(self) -> Report:
+    def report(self) -> CaseReport:
         """Of the trials that have ended."""
         cases = [result_of(guarded.case.name, guarded.trials, plain.trials) for guarded, plain in self._pairs]
         guarded, plain = ([trial for pair in self._pairs for trial in pair[side].trials] for side in (0, 1))
-        return Report(
+        return CaseReport(
             model=self._model,
             cases=cases,
             notices=dict(Counter(notice.kind for trial in guarded for notice in trial.notices)),

@@ -12,6 +12,7 @@ import httpx
 from streamkit.drivers.replay import Outcome
 from streamkit.live.provocations import provocations
 from streamkit.live.recorder import record
+from streamkit.live.server import Server
 from streamkit.live.symptoms import SYMPTOMS, as_plain, symptoms, unknown_markup
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
@@ -48,13 +49,20 @@ class Findings:
 
 
 def provoke(
-    client: httpx.Client, model: str, pipeline: Pipeline, folder: Path, *, requests: int, concurrency: int, seed: int
+    client: httpx.Client,
+    server: Server,
+    pipeline: Pipeline,
+    folder: Path,
+    *,
+    requests: int,
+    concurrency: int,
+    seed: int,
 ) -> Iterator[tuple[Path, Recording, Outcome]]:
     """Each stream is saved as it ends. A regeneration is one more request."""
-    tasks = list(islice(provocations(model, seed), requests))
+    tasks = list(islice(provocations(server.model, seed), requests))
     # Its threads are daemons, so Ctrl-C does not wait for a server that hangs.
     with ThreadPool(concurrency) as pool:
-        results = pool.imap(lambda task: record(client, task[1], pipeline), tasks)
+        results = pool.imap(lambda task: record(client, task[1] | server.without_thinking, pipeline), tasks)
         for number, ((name, _), (recording, outcome)) in enumerate(zip(tasks, results, strict=True), 1):
             path = folder / f"live-{number:03}-{name.replace(' ', '-')}.sse"
             path.write_bytes(recording.to_bytes())

@@ -37,6 +37,8 @@ class _Job:
         if self._task.done() and (fault := self._task.exception()):
             raise ToolError(f"The job failed: {fault}")
         runner, report = self._work.runner, self._work.report()
+        for case in report.cases:
+            del case.failed_runs[1:]  # the reader is a model, whose context they would fill
         status = ("incomplete" if report.shortfall else "done") if self._task.done() else "running"
         return {"status": status, "ended": runner.ended, "runs": runner.size, "report": msgspec.to_builtins(report)}
 

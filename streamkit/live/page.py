@@ -16,6 +16,11 @@ table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-
 th, td { border-bottom: 1px solid #d1d9e0; padding: .25em .8em; text-align: left; vertical-align: top }
 .number { text-align: right }
 pre { background: #f6f8fa; padding: 1em; white-space: pre-wrap }
+details { margin: .4em 0 }
+summary { cursor: pointer }
+dl { display: grid; grid-template-columns: 9em 1fr; gap: .4em 1em; background: #f6f8fa; padding: 1em }
+dt { color: #59636e }
+dd { margin: 0; white-space: pre-wrap }
 svg { max-width: 100%; height: auto; vertical-align: top }
 """
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -65,6 +70,12 @@ def verbatim(text: str) -> Markup:
     return Markup(_element("pre", text))
 
 
+def folded(summary: str, lines: Iterable[tuple[str, str]]) -> Markup:
+    """Labelled texts, which show when the summary is clicked."""
+    items = "".join(_element("dt", label) + _element("dd", text) for label, text in lines)
+    return Markup(f"<details>{_element('summary', summary)}<dl>{items}</dl></details>")
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Markup:
     """Columns with numbers are set to the right."""
     numeric = [any(re.fullmatch(r"[-+$]?[\d,.]+%?", str(row[place])) for row in rows) for place in range(len(headings))]
@@ -81,9 +92,8 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup
     series = list(dict.fromkeys(name for group in groups.values() for name in group))
     colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(series)}
     largest = max((value or 0 for group in groups.values() for value in group.values()), default=0) or 1
-    labels = max([_NARROWEST_LABELS, *(_CHARACTER * len(label) + 16 for label in groups)])
-    width = labels + _LONGEST_BAR + _FIGURES
-    shapes, x, y = [_text(8, 20, title, ' font-size="14" font-weight="bold"')], 8, 56
+    labels = _room_for(groups)
+    shapes, x, y = list[str](), 8, 56
     for name, colour in colours.items():
         shapes += [_box(x, 32, 12, colour), _text(x + 16, 42, name)]
         x += 32 + _CHARACTER * len(name)
@@ -94,9 +104,42 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup
             shapes += [_box(labels, y, length, colours[name]), _text(labels + length + 5, y + 10, figure(value))]
             y += _ROW
         y += _ROW // 2
+    return _plot(title, labels + _LONGEST_BAR + _FIGURES, y, shapes)
+
+
+def intervals(title: str, shares: Mapping[str, tuple[float, float, float]]) -> Markup:
+    """For each label's (low, measured, high), a line with a dot on it, over an axis from 0 to 100%."""
+    left, top, colour = _room_for(shares), 34, _COLOURS[1]
+    bottom = top + 2 * _ROW * len(shares)
+
+    def at(share: float) -> float:
+        return left + share * _LONGEST_BAR
+
+    shapes = []
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        shapes.append(_line(at(tick), top, at(tick), bottom, "#d1d9e0", 1))
+        shapes.append(_text(at(tick), bottom + 14, f"{tick:.0%}", ' text-anchor="middle"'))
+    for place, (label, (low, measured, high)) in enumerate(shares.items()):
+        y = top + _ROW * (2 * place + 1)
+        shapes += [
+            _text(left - 12, y + 4, label, ' text-anchor="end"'),
+            _line(at(low), y, at(high), y, colour, 2),
+            *(_line(at(end), y - 5, at(end), y + 5, colour, 2) for end in (low, high)),
+            f'<circle cx="{at(measured):.1f}" cy="{y}" r="4.5" fill="{colour}"/>',
+            _text(at(1) + 14, y + 4, f"{measured:.0%} ({low:.0%} to {high:.0%})"),
+        ]
+    return _plot(title, left + _LONGEST_BAR + _FIGURES + 60, bottom + 2 * _ROW, shapes)
+
+
+def _room_for(labels: Iterable[str]) -> int:
+    return max([_NARROWEST_LABELS, *(_CHARACTER * len(label) + 16 for label in labels)])
+
+
+def _plot(title: str, width: int, height: int, shapes: list[str]) -> Markup:
+    shapes = [_text(8, 20, title, ' font-size="14" font-weight="bold"'), *shapes]
     return Markup(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y}" viewBox="0 0 {width} {y}" role="img"'
-        f' font-family="sans-serif" font-size="12" fill="#1f2328">\n{_element("title", title)}\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+        f' role="img" font-family="sans-serif" font-size="12" fill="#1f2328">\n{_element("title", title)}\n'
         '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>"
     )
 
@@ -111,3 +154,7 @@ def _text(x: float, y: int, text: str, attributes: str = "") -> str:
 
 def _box(x: int, y: int, width: float, colour: str) -> str:
     return f'<rect x="{x}" y="{y}" width="{width:.1f}" height="12" fill="{colour}"/>'
+
+
+def _line(x1: float, y1: int, x2: float, y2: int, colour: str, width: int) -> str:
+    return f'<line x1="{x1:.1f}" y1="{y1}" x2="{x2:.1f}" y2="{y2}" stroke="{colour}" stroke-width="{width}"/>'

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from streamkit.live.transcripts import FailedRun
 from streamkit.live.trials import Trial
 
 VERSION = 1
@@ -17,6 +18,7 @@ class CaseResult(Struct, kw_only=True):
     passed_without: _Count | None = None
     """Without the pipeline."""
     failures: list[str] = []
+    failed_runs: list[FailedRun] = []
 
     def __post_init__(self) -> None:
         if self.passed > self.runs:
@@ -30,6 +32,7 @@ def result_of(name: str, trials: list[Trial], without_pipeline: list[Trial] | No
         passed=sum(not trial.failures for trial in trials),
         passed_without=None if without_pipeline is None else sum(not trial.failures for trial in without_pipeline),
         failures=list(dict.fromkeys(failure for trial in trials for failure in trial.failures)),
+        failed_runs=[trial.transcript for trial in trials if trial.transcript],
     )
 
 
@@ -48,7 +51,9 @@ class Variant(Struct, kw_only=True):
     dollars: float | None
 
 
-class Report(Struct, kw_only=True):
+class CaseReport(Struct, kw_only=True):
+    """How often each case passed."""
+
     version: int = VERSION
     model: str
     cases: list[CaseResult]

@@ -7,6 +7,11 @@ from typing import Any
 
 import httpx
 
+from streamkit.jsontext import Json
+from streamkit.profiles import Profile
+from streamkit.profiles.registry import profile_behind
+from streamkit.providers import PROVIDERS
+
 
 @dataclass(frozen=True)
 class Server:
@@ -15,6 +20,15 @@ class Server:
     key: str = field(default="", repr=False)
     provider: str = "vllm"
     is_scripted: bool = False
+    root: str = ""
+    """What the model was loaded from, if the server says."""
+
+    @property
+    def without_thinking(self) -> Json:
+        """The request fields that keep the model from spending a short answer's tokens on thought."""
+        levels = profile_behind(self.model, self.root).reasoning_levels
+        # The neutral spelling is a guess, and a model that cannot stop thinking answers 400 to it.
+        return {} if levels is Profile.reasoning_levels else PROVIDERS[self.provider].respell(levels.get("off", {}))
 
     @property
     def address(self) -> str:

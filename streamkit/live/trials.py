@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from streamkit.agent.agent import Agent
 from streamkit.errors import StreamError
 from streamkit.events import Notice
+from streamkit.jsontext import Json
 from streamkit.live.cases import Case, failures
+from streamkit.live.transcripts import FailedRun
 from streamkit.spending.budget import Spent
 
 _SERVER_FAULTS = ("credentials", "http", "upstream", "incomplete", "malformed", "stalled")
@@ -22,6 +24,8 @@ class Trial:
     steps: int = 0
     seconds: float = 0
     dollars: float | None = None
+    transcript: FailedRun | None = None
+    """Only of a run that failed."""
 
     @property
     def server_fault(self) -> StreamError | None:
@@ -47,4 +51,15 @@ async def try_case(agent: Agent, case: Case) -> Trial:
     trial.tools.update(call.name for step in run.steps for call in step.calls)
     trial.steps = len(run.steps) + bool(trial.error)  # the request that failed was a round trip too
     trial.seconds, trial.dollars = time.perf_counter() - start, run.ledger.totals.dollars
+    if trial.failures:
+        trial.transcript = _transcript(agent, run.messages, trial)
     return trial
+
+
+def _transcript(agent: Agent, history: list[Json], trial: Trial) -> FailedRun:
+    messages = [{"role": "system", "content": agent.instructions}] * bool(agent.instructions) + history
+    if not (error := trial.error):
+        return FailedRun(failures=trial.failures, messages=messages)
+    if error.partial and (error.partial.text or error.partial.reasoning or error.partial.calls):
+        messages.append(error.partial.message)
+    return FailedRun(failures=trial.failures, messages=messages, error=str(error), unread=error.original)

@@ -67,6 +67,12 @@ def test_a_live_models_faults_are_counted_without_and_with_streamkit(streamkit, 
     assert ([len(recording.regenerations) for recording in saved], len(server.requests)) == ([0, 1, 0, 0, 0], 6)
 
 
+def test_a_live_model_is_told_not_to_think(streamkit):
+    with (server := ScriptedServer("Done.", models={"prod": "Qwen/Qwen3.8-27B"})).listen() as url:
+        streamkit("fuzz", "--url", url, "--examples", 1)
+    assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+
+
 def test_a_server_that_refuses_ends_the_run_with_its_reason(tmp_path):
     # In a process of its own, since the command leaves the requests under way to its exit.
     with ScriptedServer(Reply(status=401)).listen() as url:

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from streamkit.cli import build
 from streamkit.live.bench.prompts import PROMPTS
-from streamkit.live.bench.readers import Reading
+from streamkit.live.bench.readers import Timing
 from streamkit.live.bench.results import Spread, spread, summarise
 from streamkit.live.bench.waves import Bench, Turn, Wave
 from streamkit.live.server import Server
@@ -104,8 +104,59 @@ def test_what_the_model_wrote_is_escaped(bench, serve, tmp_path):
 
 @pytest.mark.parametrize("ending", ["error", "eof", "drop"])
 def test_a_failed_stream_is_counted_and_not_timed(bench, serve, ending):
-    _, report = bench(*serve(WORDS, replace(WORDS, ending=ending))[1], *ONCE)
+    result, report = bench(*serve(WORDS, replace(WORDS, ending=ending))[1], *ONCE)
+    assert result.exit_code == 1
     assert [(sum(row["failures"].values()), row["first_token_ms"]) for row in report["results"]] == [(2, None)] * 2
+
+
+def test_a_bench_fails_if_thinking_leaves_one_way_no_sample(bench, serve):
+    result, report = bench(*serve(Reply(reasoning="Hm, hm", finish_reason="length"))[1], *ONCE)
+    assert [row["first_token_ms"] is not None for row in report["results"]] == [True, False]
+    assert (result.exit_code, "No prose was timed for: streamkit." in result.output) == (1, True)
+
+
+def test_the_model_behind_an_alias_is_told_not_to_think(bench, serve):
+    server, url = serve(WORDS, models={"prod": "Qwen/Qwen3.8-27B"})
+    bench(*url, *ONCE)
+    assert {request["chat_template_kwargs"]["enable_thinking"] for request in server.requests} == {False}
+
+
+SWITCHES = {
+    "Ollama has its own spelling": ("qwen3.8:27b", "ollama", {"reasoning_effort": "none"}),
+    "a model that cannot think gets nothing": ("mistral-small3.2", "vllm", {}),
+    "nor does one that may refuse to stop": ("gpt-oss-20b", "vllm", {}),
+}
+
+
+@pytest.mark.parametrize(("name", "provider", "fields"), SWITCHES.values(), ids=list(SWITCHES))
+def test_the_switch_fits_the_model_and_the_server(name, provider, fields):
+    assert Server("http://127.0.0.1/v1", name, provider=provider).without_thinking == fields
+
+
+def test_a_proxy_is_timed_by_a_plain_client_beside_the_server(bench, serve):
+    server, url = serve(model(call=Reply(CALL)))
+    with (proxy := ScriptedServer(model(call=Reply(CALL)))).listen() as proxy_url:
+        _, report = bench(*url, *ONCE, "--proxy", proxy_url)
+    usable = {row["way"]: row["usable_call_ms"] is not None for row in report["results"]}
+    assert usable == {"direct": False, "streamkit": True, "proxy": False}
+    assert (report["proxy_url"], len(server.requests), len(proxy.requests)) == (proxy_url, 6, 3)
+
+
+def test_compare_reads_two_reports(bench, serve, tmp_path):
+    def compared(other):
+        (tmp_path / "other.json").write_text(json.dumps(other))
+        return CliRunner(env={"COLUMNS": "200"}).invoke(build(["bench", "compare"]), "compare b.json other.json")
+
+    _, report = bench(*serve(WORDS)[1], *ONCE)
+    faster = report["results"][0] | {"tokens_per_second": report["results"][0]["tokens_per_second"] * 1.5}
+    result = compared(report | {"results": [faster], "max_tokens": 9})
+    [line] = [line for line in result.output.splitlines() if "Tokens a second" in line]
+    assert (result.exit_code, line.split("│")[4].strip()) == (0, "+50%")
+    assert "token limit differs: 256 before, and 9 after" in result.output
+    assert "Only the earlier run has 1 at once, streamkit." in result.output
+    assert "no concurrency in common" in compared(report | {"results": [faster | {"concurrency": 2}]}).output
+    assert "needs a later streamkit" in compared(report | {"version": 99}).output
+    assert "only with another one" in compared({"model": "m", "cases": []}).output
 
 
 def test_a_server_that_refuses_tools_is_timed_on_prose(bench, serve):
@@ -158,10 +209,10 @@ def test_the_ways_take_turns_and_requests_fill_whole_waves():
     assert [turn.way for turn in plan if turn.kind == "prose"] == ["direct", "streamkit", "streamkit", "direct"]
 
 
-def test_the_figures_follow_from_the_readings():
-    readings = [Reading(pieces=["a", "b"], times=[0.1, 0.3], tokens=5), Reading(times=[9], tokens=9, failure="Cut.")]
-    prose = Wave(Turn(2, "prose", "direct"), readings, seconds=0.5, cpu_seconds=0.001)
-    call = Wave(Turn(2, "call", "direct"), [Reading(call=0.4, tokens=7), Reading()], seconds=9, cpu_seconds=9)
+def test_the_figures_follow_from_the_timings():
+    timings = [Timing(pieces=["a", "b"], times=[0.1, 0.3], tokens=5), Timing(times=[9], tokens=9, failure="Cut.")]
+    prose = Wave(Turn(2, "prose", "direct"), timings, seconds=0.5, cpu_seconds=0.001)
+    call = Wave(Turn(2, "call", "direct"), [Timing(call=0.4, tokens=7), Timing()], seconds=9, cpu_seconds=9)
     report = summarise(Bench(Server("http://me:secret@127.0.0.1/v1?key=secret", "m"), 1), [prose, call])
     [row] = report.results
     assert (row.first_token_ms.p99, row.between_tokens_ms.p99, row.usable_call_ms.p99) == (100, 200, 400)

@@ -63,6 +63,22 @@ def test_a_line_that_helps_one_model_can_harm_another(server, tmp_path):
     assert "it called find_train" in (tmp_path / "report.html").read_text()
 
 
+def test_each_failed_run_keeps_its_transcript(server, tmp_path):
+    (tmp_path / "set").write_text("user,says\nThe weather?,<b>snow\nBye.,Goodbye\nTo Nice?,")
+    files = ["--json", tmp_path / "json", "--html", tmp_path / "html"]
+    evaluate(server, "--model", "flaky", "--prompt", EXAMPLE / "plain.txt", "--runs", 2, *files, cases=tmp_path / "set")
+    wrong, right, broken = (case["failed_runs"] for case in json.loads((tmp_path / "json").read_bytes())["cases"])
+    assert (len(wrong), right, wrong[0]["failures"]) == (2, [], ["it did not say '<b>snow'"])
+    assert [message["role"] for message in wrong[0]["messages"]] == ["system", "user", "assistant", "tool", "assistant"]
+    assert (broken[0]["messages"][-1]["content"], bool(broken[0]["error"])) == ("Nice, Nice, Nice", True)
+    html = (tmp_path / "html").read_text()
+    assert (html.count("<details>"), html.count("<dt>assistant calls</dt><dd>get_weather {"), "<b>" in html) == (
+        4,
+        2,
+        False,
+    )
+
+
 def test_compare_reads_two_models_reports(server, tmp_path):
     for name in ("calm", "eager"):
         evaluate(server, "--model", name, "--prompt", EXAMPLE / "together.txt", "--runs", 2, "--json", tmp_path / name)

@@ -12,6 +12,8 @@ PLACES = {
     "heading": lambda text: page.page("T", page.heading(text)),
     "verbatim text": lambda text: page.page("T", page.verbatim(text)),
     "table": lambda text: page.page("T", page.table([text], [[text]])),
+    "folded text": lambda text: page.page("T", page.folded(text, [(text, text)])),
+    "intervals": lambda text: page.page("T", page.intervals(text, {text: (0, 0.5, 1)})),
     "plot": lambda text: page.page("T", page.bars(text, {text: {text: 1}})),
 }
 
@@ -51,6 +53,13 @@ def test_bars_are_in_proportion_and_a_missing_value_is_named():
     (short, long, missing), labels = bars_of({"a": 1, "b": 4, "c": None})
     assert (long / short, missing) == (4, 0)
     assert {"1.0", "4.0", "not observed"} <= set(labels)
+
+
+def test_an_interval_is_a_line_between_its_ends_with_a_dot_at_the_measure():
+    plot = ElementTree.fromstring(page.intervals("T", {"a": (0.25, 0.5, 1)}).source)
+    *grid, span, _, _ = plot.findall("{*}line")
+    _, quarter, half, _, whole = (line.get("x1") for line in grid)
+    assert (span.get("x1"), plot.find("{*}circle").get("cx"), span.get("x2")) == (quarter, half, whole)
 
 
 def test_a_plot_of_zeros_is_drawn():

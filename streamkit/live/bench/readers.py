@@ -17,7 +17,7 @@ from streamkit.wire.failures import http_error
 
 
 @dataclass(slots=True)
-class Reading:
+class Timing:
     """Times are in seconds since the request began."""
 
     start: float = field(default_factory=perf_counter)
@@ -39,35 +39,35 @@ class Reading:
             self.call = perf_counter() - self.start
 
 
-async def read(way: str, client: httpx.AsyncClient, request: Json) -> Reading:
-    reading = Reading()
+async def read(way: str, client: httpx.AsyncClient, request: Json) -> Timing:
+    timing = Timing()
     try:
         async with client.stream("POST", "chat/completions", json=request) as response:
-            reading.status = response.status_code
+            timing.status = response.status_code
             if not response.is_success:
                 raise http_error(response.status_code, await response.aread())
-            await (_directly(response, reading) if way == "direct" else _wrapped(response, client, reading))
+            await (_wrapped(response, client, timing) if way == "streamkit" else _directly(response, timing))
     except StreamError as error:
-        reading.failure = str(error)
+        timing.failure = str(error)
     except httpx.RequestError as fault:
-        reading.failure = unreachable(fault)
-    return reading
+        timing.failure = unreachable(fault)
+    return timing
 
 
-async def _wrapped(response: httpx.Response, client: httpx.AsyncClient, reading: Reading) -> None:
+async def _wrapped(response: httpx.Response, client: httpx.AsyncClient, timing: Timing) -> None:
     async with wrap(response, client=client) as events:
         async for event in events:
             if isinstance(event, Text | Reasoning):
-                reading.saw_text(event.text)
+                timing.saw_text(event.text)
             elif isinstance(event, ToolCall):
-                reading.saw_call(event.name, event.arguments)
+                timing.saw_call(event.name, event.arguments)
             elif isinstance(event, Usage):
-                reading.tokens = event.completion_tokens
+                timing.tokens = event.completion_tokens
 
 
-async def _directly(response: httpx.Response, reading: Reading) -> None:
+async def _directly(response: httpx.Response, timing: Timing) -> None:
     """The least that a client can do by hand: split the lines, and give each to `json.loads`."""
-    plain, rest = _PlainClient(reading), b""
+    plain, rest = _PlainClient(timing), b""
     async for part in response.aiter_bytes():
         *lines, rest = (rest + part).split(b"\n")
         for line in lines:
@@ -81,20 +81,20 @@ async def _directly(response: httpx.Response, reading: Reading) -> None:
 
 
 class _PlainClient:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, timing: Timing) -> None:
         self.is_finished = False
-        self._reading = reading
+        self._timing = timing
         self._calls: defaultdict[object, dict[str, str]] = defaultdict(lambda: {"name": "", "arguments": ""})
 
     def take(self, chunk: Json) -> None:
         if error := chunk.get("error"):
             raise StreamError(f"The server sent an error: {str(error)[:300]}", kind="upstream")
         if (usage := chunk.get("usage")) and isinstance(tokens := usage.get("completion_tokens"), int):
-            self._reading.tokens = tokens
+            self._timing.tokens = tokens
         for choice in chunk.get("choices") or ():
             delta = choice.get("delta") or {}
             if piece := delta.get("content") or delta.get("reasoning") or delta.get("reasoning_content"):
-                self._reading.saw_text(str(piece))
+                self._timing.saw_text(str(piece))
             for fragment in delta.get("tool_calls") or ():
                 call = self._calls[fragment.get("index")]
                 for part in call:
@@ -102,4 +102,4 @@ class _PlainClient:
             if choice.get("finish_reason"):
                 self.is_finished = True
                 for call in self._calls.values():
-                    self._reading.saw_call(call["name"], load_object(call["arguments"]))
+                    self._timing.saw_call(call["name"], load_object(call["arguments"]))

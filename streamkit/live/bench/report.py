@@ -3,38 +3,42 @@
 from collections.abc import Iterable, Iterator
 
 from streamkit.live import page
-from streamkit.live.bench.results import Report, Result, Spread
+from streamkit.live.bench.results import BenchReport, Result, Spread
 from streamkit.live.page import Table, figure
 
-_LATENCIES = {"First token": "first_token_ms", "Between tokens": "between_tokens_ms", "Usable call": "usable_call_ms"}
+LATENCIES = {"First token": "first_token_ms", "Between tokens": "between_tokens_ms", "Usable call": "usable_call_ms"}
 
 
-def notes(report: Report) -> Iterator[str]:
+def notes(report: BenchReport) -> Iterator[str]:
     if report.url is None:
         yield "The built-in scripted server answered, so the times show the client's cost and no model's speed."
     else:
         yield f"{report.model} at {report.url}, with at most {report.max_tokens:,} tokens in an answer."
+    if report.proxy_url:
+        yield f"The way called proxy is a plain client of {report.proxy_url}."
     yield f"The client ran on: {report.hardware}."
     if not report.is_complete:
-        yield "The run was interrupted, so the two ways may have had different numbers of requests."
+        yield "The run was interrupted, so the ways may have had different numbers of requests."
+    elif ways := report.unmeasured_ways:
+        yield f"No prose was timed for: {', '.join(ways)}. If the model thought until the limit, raise --max-tokens."
     if report.tools_refusal:
         yield f"No call was timed, because the server refused a request with tools. {report.tools_refusal}"
     if any(result.tokens_are_estimated for result in report.results):
         yield "The server sent no usage, so each piece of text counts as one token."
 
 
-def tables(report: Report) -> Iterator[Table]:
+def tables(report: BenchReport) -> Iterator[Table]:
     results = report.results
-    for name, field in _LATENCIES.items():
-        rows = [[*_names(result), *_cells(getattr(result, field))] for result in results]
+    for name, field in LATENCIES.items():
+        rows = [[*names_of(result), *_cells(getattr(result, field))] for result in results]
         yield Table([name, "Way", "Samples", "p50, ms", "p95, ms", "p99, ms"], rows)
-    rows = [[*_names(r), r.requests, figure(r.tokens_per_second), figure(r.cpu_us_per_token)] for r in results]
+    rows = [[*names_of(r), r.requests, figure(r.tokens_per_second), figure(r.cpu_us_per_token)] for r in results]
     yield Table(["Load", "Way", "Requests", "Tokens a second", "Client CPU per token, µs"], rows)
-    if rows := [[*_names(r), count, message] for r in results for message, count in r.failures.items()]:
+    if rows := [[*names_of(r), count, message] for r in results for message, count in r.failures.items()]:
         yield Table(["Failures", "Way", "Requests", "Error"], rows)
 
 
-def as_html(report: Report) -> str:
+def as_html(report: BenchReport) -> str:
     return page.page(
         f"streamkit bench: {report.model}",
         *notes(report),
@@ -48,7 +52,8 @@ def as_html(report: Report) -> str:
     )
 
 
-def _names(result: Result) -> tuple[str, str]:
+def names_of(result: Result) -> tuple[str, str]:
+    """Its load and its way."""
     return f"{result.concurrency:,} at once", result.way
 
 
@@ -61,11 +66,11 @@ def _cells(spread: Spread | None) -> list[object]:
 def _plots(results: list[Result]) -> Iterator[page.Markup]:
     def plot(title: str, values: Iterable[float | None]) -> page.Markup:
         groups: dict[str, dict[str, float | None]] = {}
-        for (load, way), value in zip(map(_names, results), values, strict=True):
+        for (load, way), value in zip(map(names_of, results), values, strict=True):
             groups.setdefault(load, {})[way] = value
         return page.bars(title, groups)
 
-    for name, field in _LATENCIES.items():
+    for name, field in LATENCIES.items():
         spreads = [getattr(result, field) for result in results]
         for rank in ("p50", "p99"):
             yield plot(f"{name}, {rank} in ms", (getattr(spread, rank, None) for spread in spreads))

@@ -10,6 +10,8 @@ from itertools import pairwise
 from streamkit.live.bench.hardware import hardware
 from streamkit.live.bench.waves import WAYS, Bench, Wave
 
+VERSION = 1
+
 
 @dataclass(frozen=True, slots=True)
 class Spread:
@@ -35,11 +37,14 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Report:
-    version: int = 1
+class BenchReport:
+    """One run of `streamkit bench`."""
+
+    version: int = VERSION
     date: str
     url: str | None
     """None for the built-in server."""
+    proxy_url: str | None = None
     model: str
     hardware: str
     max_tokens: int
@@ -49,15 +54,22 @@ class Report:
     """One answer, which shows whether the model wrote sense."""
     results: list[Result]
 
+    @property
+    def unmeasured_ways(self) -> list[str]:
+        """Those by which no prose arrived whole, so that there is nothing to set beside the others."""
+        measured = {result.way for result in self.results if result.first_token_ms}
+        return [way for way in dict.fromkeys(result.way for result in self.results) if way not in measured]
 
-def summarise(bench: Bench, waves: Sequence[Wave], *, is_complete: bool = True) -> Report:
+
+def summarise(bench: Bench, waves: Sequence[Wave], *, is_complete: bool = True) -> BenchReport:
     groups: dict[tuple[int, int], list[Wave]] = {}
     for wave in waves:
         groups.setdefault((wave.turn.concurrency, WAYS.index(wave.turn.way)), []).append(wave)
-    answers = ("".join(reading.pieces) for wave in waves for reading in wave.readings)
-    return Report(
+    answers = ("".join(timing.pieces) for wave in waves for timing in wave.timings)
+    return BenchReport(
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         url=None if bench.server.is_scripted else bench.server.address,
+        proxy_url=bench.proxy.address if bench.proxy else None,
         model=bench.server.model,
         hardware=hardware(),
         max_tokens=bench.max_tokens,
@@ -77,20 +89,20 @@ def spread(seconds: Iterable[float]) -> Spread | None:
 
 
 def _result(waves: list[Wave]) -> Result:
-    readings = [reading for wave in waves for reading in wave.readings]
+    timings = [timing for wave in waves for timing in wave.timings]
     prose_waves = [wave for wave in waves if wave.turn.kind == "prose"]
-    prose = [reading for wave in prose_waves for reading in wave.readings if not reading.failure]
-    calls = [reading.call for wave in waves if wave.turn.kind == "call" for reading in wave.readings]
-    tokens = sum(reading.tokens or len(reading.pieces) for reading in prose)
+    prose = [timing for wave in prose_waves for timing in wave.timings if not timing.failure]
+    calls = [timing.call for wave in waves if wave.turn.kind == "call" for timing in wave.timings]
+    tokens = sum(timing.tokens or len(timing.pieces) for timing in prose)
     return Result(
         concurrency=waves[0].turn.concurrency,
         way=waves[0].turn.way,
-        requests=len(readings),
-        first_token_ms=spread(reading.times[0] for reading in prose if reading.times),
-        between_tokens_ms=spread(later - earlier for reading in prose for earlier, later in pairwise(reading.times)),
+        requests=len(timings),
+        first_token_ms=spread(timing.times[0] for timing in prose if timing.times),
+        between_tokens_ms=spread(later - earlier for timing in prose for earlier, later in pairwise(timing.times)),
         usable_call_ms=spread(seconds for seconds in calls if seconds is not None),
         tokens_per_second=round(tokens / sum(wave.seconds for wave in prose_waves), 2) if tokens else None,
         cpu_us_per_token=round(sum(wave.cpu_seconds for wave in prose_waves) / tokens * 1e6, 1) if tokens else None,
-        tokens_are_estimated=any(reading.pieces and not reading.tokens for reading in prose),
-        failures=dict(Counter(reading.failure for reading in readings if reading.failure)),
+        tokens_are_estimated=any(timing.pieces and not timing.tokens for timing in prose),
+        failures=dict(Counter(timing.failure for timing in timings if timing.failure)),
     )

@@ -1,4 +1,4 @@
-"""Sends the requests in waves, with the two ways taking turns."""
+"""Sends the requests in waves, with the ways taking turns."""
 
 import asyncio
 import math
@@ -11,11 +11,11 @@ import httpx
 
 from streamkit.jsontext import Json
 from streamkit.live.bench.prompts import chat_request
-from streamkit.live.bench.readers import Reading, read
+from streamkit.live.bench.readers import Timing, read
 from streamkit.live.server import Server, Unusable
 from streamkit.providers.keys import without_key
 
-WAYS = ("direct", "streamkit")
+WAYS = ("direct", "streamkit", "proxy")
 
 
 class Turn(NamedTuple):
@@ -28,7 +28,7 @@ class Wave(NamedTuple):
     """Requests that began together. The times run until the last one has ended."""
 
     turn: Turn
-    readings: list[Reading]
+    timings: list[Timing]
     seconds: float
     cpu_seconds: float
 
@@ -37,6 +37,8 @@ class Wave(NamedTuple):
 class Bench:
     server: Server
     max_tokens: int
+    proxy: Server | None = None
+    """Another way to the same model, which a plain client reads."""
     tools_refusal: str = ""
     """What the server said, if it takes requests only without tools."""
 
@@ -49,15 +51,18 @@ class Bench:
         if first.failure and not first.pieces:
             raise Unusable(first.failure)
         self._try("streamkit", self._kinds[-1])
+        if self.proxy:
+            self._try("proxy", self._kinds[-1])
 
     def plan(self, requests: int, concurrencies: Iterable[int]) -> list[Turn]:
-        """The order is ABBA, so that a drift in the server's speed favours neither way."""
+        """The order is ABBA or ABCCBA, so that a drift in the server's speed favours no way."""
+        ways = WAYS if self.proxy else WAYS[:-1]
         return [
             Turn(concurrency, kind, way)
             for concurrency in sorted(set(concurrencies))
             for number in range(math.ceil(requests / concurrency))
             for kind in self._kinds
-            for way in (WAYS[::-1] if number % 2 else WAYS)
+            for way in (ways[::-1] if number % 2 else ways)
         ]
 
     def run(self, plan: Iterable[Turn]) -> Iterator[Wave]:
@@ -68,18 +73,20 @@ class Bench:
         return ("prose",) if self.tools_refusal else ("prose", "call")
 
     def _request(self, kind: str, max_tokens: int) -> Json:
-        return chat_request(kind, self.server.model, max_tokens, tools=not self.tools_refusal)
+        request = chat_request(kind, self.server.model, max_tokens, tools=not self.tools_refusal)
+        return request | self.server.without_thinking
 
-    def _try(self, way: str, kind: str) -> Reading:
+    def _try(self, way: str, kind: str) -> Timing:
         request = self._request(kind, min(self.max_tokens, 32))
-        return asyncio.run(self._send(Turn(1, kind, way), request)).readings[0]
+        return asyncio.run(self._send(Turn(1, kind, way), request)).timings[0]
 
     async def _send(self, turn: Turn, request: Json) -> Wave:
-        # A new client, so that neither way inherits the other's connections.
-        async with httpx.AsyncClient(**self.server.http_options()) as client:
+        server = self.proxy if self.proxy and turn.way == "proxy" else self.server
+        # A new client, so that no way inherits another's connections.
+        async with httpx.AsyncClient(**server.http_options()) as client:
             start, cpu = time.perf_counter(), time.thread_time()
-            readings = await asyncio.gather(*(read(turn.way, client, request) for _ in range(turn.concurrency)))
-            wave = Wave(turn, readings, time.perf_counter() - start, time.thread_time() - cpu)
-        for reading in readings:
-            reading.failure = without_key(reading.failure, self.server.key)
+            timings = await asyncio.gather(*(read(turn.way, client, request) for _ in range(turn.concurrency)))
+            wave = Wave(turn, timings, time.perf_counter() - start, time.thread_time() - cpu)
+        for timing in timings:
+            timing.failure = without_key(timing.failure, self.server.key)
         return wave

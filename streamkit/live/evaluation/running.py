@@ -13,7 +13,7 @@ from streamkit.agent.agent import Agent
 from streamkit.client.client import Client
 from streamkit.live.cases import ANY_TOOL, Case
 from streamkit.live.diagnosis import diagnose
-from streamkit.live.report import Report, Variant, result_of
+from streamkit.live.report import CaseReport, Variant, result_of
 from streamkit.live.runner import Entrant, Runner
 from streamkit.live.trials import Trial
 from streamkit.spending.budget import Budget
@@ -44,9 +44,9 @@ class Evaluation:
         round_of_all = [entrant for same_case in zip(*self._variants.values(), strict=True) for entrant in same_case]
         self.runner = Runner(round_of_all * runs)
 
-    def report(self) -> Report:
+    def report(self) -> CaseReport:
         """A run that the server failed says nothing about the model, so the figures leave it out."""
-        report = Report(model=", ".join(self._models), cases=[], shortfall=self.runner.shortfall)
+        report = CaseReport(model=", ".join(self._models), cases=[], shortfall=self.runner.shortfall)
         for (model, wording), entrants in self._variants.items():
             # Only what tells the variants apart, so that `compare` can set one model's report against another's.
             label = [model] * (len(self._models) > 1) + [wording] * (len(self._variants) > len(self._models))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from streamkit.live import page
 from streamkit.live.page import Table
-from streamkit.live.report import Report, Variant
+from streamkit.live.report import CaseReport, Variant
 
 # The notices that say that something was changed. The others only remark.
 _REPAIRS = frozenset(
@@ -13,7 +13,7 @@ _REPAIRS = frozenset(
 )
 
 
-def tables(report: Report) -> Iterator[Table]:
+def tables(report: CaseReport) -> Iterator[Table]:
     variants = report.variants
     headings = ["Model and prompt", "Passed", "95% interval", "Round trips", "Repairs", "Median s", "Cost"]
     yield Table(headings, list(map(_summary, variants)))
@@ -25,7 +25,7 @@ def tables(report: Report) -> Iterator[Table]:
         yield Table(["Case", "Passed", "What failed"], rows)
 
 
-def as_html(report: Report) -> str:
+def as_html(report: CaseReport) -> str:
     def plot(title: str, figures: Callable[[Variant], dict[str, float]]) -> page.Markup:
         return page.bars(title, {_label(variant): figures(variant) for variant in report.variants})
 
@@ -33,11 +33,12 @@ def as_html(report: Report) -> str:
         f"streamkit eval: {report.model}",
         *report.warnings,
         page.heading("Plots"),
-        plot("Pass rate and its 95% interval, in %", _pass_rate),
+        page.intervals("Pass rate and its 95% interval", {_label(each): _pass_rate(each) for each in report.variants}),
         plot("Round trips for each run", lambda variant: {"mean": variant.round_trips}),
         plot("Seconds for each run", lambda variant: {"median": variant.median_seconds}),
         page.heading("Figures"),
         *(page.table(*table) for table in tables(report)),
+        *_failed_runs(report),
     )
 
 
@@ -45,9 +46,16 @@ def _label(variant: Variant) -> str:
     return f"{variant.model}, {variant.prompt}" if variant.prompt else variant.model
 
 
-def _pass_rate(variant: Variant) -> dict[str, float]:
+def _pass_rate(variant: Variant) -> tuple[float, float, float]:
     low, high = variant.interval
-    return {"at least": 100 * low, "measured": 100 * variant.passed / variant.runs, "at most": 100 * high}
+    return low, variant.passed / variant.runs, high
+
+
+def _failed_runs(report: CaseReport) -> Iterator[page.Markup]:
+    if any(case.failed_runs for case in report.cases):
+        yield page.heading("Failed runs")
+    for case in report.cases:
+        yield from (page.folded(f"{case.name}: {'; '.join(run.failures)}", run.lines()) for run in case.failed_runs)
 
 
 def _summary(variant: Variant) -> list[object]:
