@@ -1,5 +1,6 @@
 """The command that serves a model on each back end, with the right tool parser or a wrong one."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,14 @@ from gpu_ci.cpu import HOME
 from gpu_ci.models import MODELS, Family
 
 PARSERS = ("right", "wrong")
+_SIZES = (
+    # The memory in the table leaves no room for the models' whole context.
+    *("--max-model-len", "16384"),
+    # vLLM does not start without a Mamba block of Qwen's for each sequence, and on an H100 it assumes 1,024.
+    *("--max-num-seqs", "32"),
+    # The cache of Gemma's sliding windows must hold every token in flight.
+    *("--max-num-batched-tokens", "2048"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +31,16 @@ class Server:
     brief_max_tokens: int | None = None
     """For a server so slow that a brief run must cut its answers short."""
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """As if its virtual environment were active: vLLM turns FlashInfer off unless `ninja` is on the PATH."""
+        return {"PATH": os.pathsep.join([str(Path(self.command[0]).parent), *os.get_exec_path()])}
+
 
 def vllm(name: str, parser: str, gpus: int) -> Server:
     model = MODELS[name]
     command = [needs.find("vllm") or "vllm", "serve", model.hub_id, *_parsing(model.family, parser)]
-    # The memory in the table leaves no room for the models' whole context.
-    command += [*model.family.weight_flags, "--max-model-len", "16384"]
+    command += [*model.family.weight_flags, *_SIZES]
     if gpus > 1:
         command += ["--tensor-parallel-size", str(gpus)]
     return Server(
@@ -38,13 +51,11 @@ def vllm(name: str, parser: str, gpus: int) -> Server:
 
 
 def scripted(name: str, parser: str, gpus: int) -> Server:
-    family = MODELS[name].family
-    python, tokenizer, model = HOME / "vllm/bin/python", HOME / "tokenizers" / family.name, f"scripted-{family.name}"
+    # Under the hub's name, so that it gets the very requests that the real model would.
+    family, model = MODELS[name].family, MODELS[name].hub_id
+    python, tokenizer = HOME / "vllm/bin/python", HOME / "tokenizers" / family.name
     command = [str(python), "-m", "gpu_ci.cpu.scripted_vllm", "serve", str(tokenizer), *_parsing(family, parser)]
     command += ["--served-model-name", model, "--disable-log-stats"]
-    # The script does not think, and Qwen's parser would take its whole answer for thought.
-    if family.name == "qwen":
-        command += ["--default-chat-template-kwargs", '{"enable_thinking": false}']
     return Server(model, command, lambda: needs.installed(python, tokenizer))
 
 

@@ -1,4 +1,4 @@
-"""The models, and how vLLM serves each. Flags and memory are from https://github.com/vllm-project/recipes."""
+"""The models, and how vLLM serves each. The flags are from https://github.com/vllm-project/recipes."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Model:
     hub_id: str
     family: Family
     memory_gb: int
-    """The least GPU memory that serves it."""
+    """An estimate of the least GPU memory that serves it. docs/gpu-ci.md has the arithmetic."""
 
 
 GEMMA = Family("gemma", "gemma4", "hermes", ("--reasoning-parser", "gemma4"), ("--language-model-only",))
@@ -34,10 +34,10 @@ MISTRAL = Family(
 )
 
 MODELS = {
-    "gemma": Model("google/gemma-4-31B-it", GEMMA, 75),
+    "gemma": Model("google/gemma-4-31B-it", GEMMA, 77),
     "qwen": Model("Qwen/Qwen3.8-27B", QWEN, 67),
-    "mistral": Model("mistralai/Mistral-Small-3.2-24B-Instruct-2506", MISTRAL, 55),
-    "gemma-small": Model("google/gemma-4-E2B-it", GEMMA, 13),
-    "qwen-small": Model("Qwen/Qwen3.5-4B", QWEN, 10),
-    "mistral-small": Model("mistralai/Ministral-3-3B-Instruct-2512", MISTRAL, 6),
+    "mistral": Model("mistralai/Mistral-Small-3.2-24B-Instruct-2506", MISTRAL, 59),
+    "gemma-small": Model("google/gemma-4-E2B-it", GEMMA, 16),
+    "qwen-small": Model("Qwen/Qwen3.5-4B", QWEN, 16),
+    "mistral-small": Model("mistralai/Ministral-3-3B-Instruct-2512", MISTRAL, 11),
 }

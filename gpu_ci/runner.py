@@ -25,9 +25,9 @@ class Runner:
     def run(self) -> None:
         self.job.folder.mkdir(parents=True)
         port, log, began = free_port(), self.job.folder / "server.log", time.monotonic()
-        health = f"http://127.0.0.1:{port}/health"
+        health, environment = f"http://127.0.0.1:{port}/health", self.job.server.environment
         try:
-            with running(self.job.serve(port), health, log, patience=self.patience) as server:
+            with running(self.job.serve(port), health, log, patience=self.patience, environment=environment) as server:
                 self._note(Verdict("start", "passed", seconds=time.monotonic() - began))
                 for name, command in self.job.steps(port).items():
                     self._step(name, command)

@@ -1,14 +1,16 @@
 """Writes model folders with no weights, whose tokenizers know each family's markers. Run it with vLLM's Python.
 
 Gemma's and Qwen's are SmolLM2's tokenizer with markers added, so chunks are cut otherwise than by the real ones.
-Mistral's is a real one from mistral-common, which also checks the history as Mistral's models need it.
+Mistral's is a real vocabulary from mistral-common, labelled v11 as Mistral Small 3.2's is. From that version on vLLM
+holds the model to a grammar. It also checks the history as Mistral's models need it.
 """
 
-import shutil
+import json
 import sys
 from importlib.resources import files
 from pathlib import Path
 
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tokenizers import AddedToken
 from transformers import AutoConfig, AutoTokenizer
 
@@ -18,6 +20,11 @@ MARKERS = {
     ("gemma", True): ["<|tool_call>", "<tool_call|>", '<|"|>', "<|channel>", "<channel|>", "<|tool_response>"],
     ("qwen", False): ["<tool_call>", "</tool_call>", "<think>", "</think>"],
 }
+# As in Qwen3.8's own template, the prompt opens a thought unless the request turns thinking off.
+QWEN_THINKING = (
+    "{% if add_generation_prompt %}{{ '<think>\\n' }}"
+    "{% if enable_thinking is false %}{{ '\\n</think>\\n\\n' }}{% endif %}{% endif %}"
+)
 
 
 def main(folder: Path) -> None:
@@ -26,12 +33,22 @@ def main(folder: Path) -> None:
         tokenizer = AutoTokenizer.from_pretrained(BASE)
         tokens = [AddedToken(marker, special=special, normalized=False) for marker in markers]
         tokenizer.add_tokens(tokens, special_tokens=special)
+        if family == "qwen":
+            tokenizer.chat_template += QWEN_THINKING
         tokenizer.save_pretrained(folder / family)
         config.vocab_size = len(tokenizer)
         config.save_pretrained(folder / family)
     config.vocab_size = 131072
     config.save_pretrained(folder / "mistral")
-    shutil.copy(str(files("mistral_common") / "data/tekken_240911.json"), folder / "mistral/tekken.json")
+    _write_tekken(folder / "mistral/tekken.json")
+
+
+def _write_tekken(target: Path) -> None:
+    tekken = json.loads((files("mistral_common") / "data/tekken_240911.json").read_bytes())
+    names = [*(token["token_str"] for token in Tekkenizer.DEPRECATED_SPECIAL_TOKENS), "[ARGS]", "[CALL_ID]"]
+    tekken["special_tokens"] = [{"rank": n, "token_str": name, "is_control": True} for n, name in enumerate(names)]
+    tekken["config"]["version"] = "v11"
+    target.write_text(json.dumps(tekken), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -25,18 +25,23 @@ RULES: list[tuple[str, list[Call], str]] = [
 ]
 _USER = re.compile(r"<\|im_start\|>user|\[INST\]")
 _RESULT = re.compile(r"<\|im_start\|>tool|\[TOOL_RESULTS\]")
+# Longer than the token limits of `bench` and `fuzz`, as a real thought may be.
+_THOUGHT = "Let me think. " * 70
 
 
 def answer(prompt: str, family: str) -> str:
+    thought = f"{_THOUGHT}\n</think>\n\n" if prompt.endswith("<think>\n") else ""
+    return thought + _reply(prompt, family)
+
+
+def _reply(prompt: str, family: str) -> str:
     turn = _USER.split(prompt)[-1]
-    # Mistral's template puts the system prompt before the last question.
-    question = re.split(r"<\|im_end\|>|\[/INST\]", turn)[0].rsplit("\n\n", 1)[-1]
+    question = re.split(r"<\|im_end\|>|\[/INST\]", turn)[0]
     calls, text = next(((calls, text) for words, calls, text in RULES if words in question), ([], "I see."))
     if not calls or _RESULT.search(turn):
         return text
-    if family == "mistral":
-        return "[TOOL_CALLS]" + json.dumps([{"name": name, "arguments": arguments} for name, arguments in calls])
-    return "".join((_gemma if family == "gemma" else _qwen)(name, arguments) for name, arguments in calls)
+    write = {"gemma": _gemma, "qwen": _qwen, "mistral": _mistral}[family]
+    return "".join(write(name, arguments) for name, arguments in calls)
 
 
 def _gemma(name: str, arguments: dict[str, Any]) -> str:
@@ -47,3 +52,7 @@ def _gemma(name: str, arguments: dict[str, Any]) -> str:
 def _qwen(name: str, arguments: dict[str, Any]) -> str:
     parameters = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in arguments.items())
     return f"<tool_call>\n<function={name}>\n{parameters}</function>\n</tool_call>"
+
+
+def _mistral(name: str, arguments: dict[str, Any]) -> str:
+    return f"[TOOL_CALLS]{name}[ARGS]{json.dumps(arguments)}"

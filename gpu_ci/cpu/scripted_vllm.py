@@ -3,7 +3,8 @@
     python -m gpu_ci.cpu.scripted_vllm serve TOKENIZER_FOLDER --disable-log-stats [vLLM's flags]
 
 Routes, validation, templates, the detokeniser and the parsers stay real. The engine writes what `scripted_model`
-answers to the rendered prompt, or else the request's `vllm_xargs.script`. The seam is private, so vLLM is pinned.
+answers to the rendered prompt, or else the request's `vllm_xargs.script`. A grammar is built and checked as usual, but
+only logged. The seam is private, so vLLM is pinned.
 """
 
 import asyncio
@@ -56,6 +57,8 @@ class ScriptedCore:
 
     async def _play(self, request: Any) -> None:
         sampling = request.sampling_params
+        if sampling.structured_outputs:
+            print("The scripted engine ignores the grammar", sampling.structured_outputs, flush=True)
         prompt = self._tokenizer.decode([int(token) for token in request.prompt_token_ids], skip_special_tokens=False)
         text = (sampling.extra_args or {}).get("script") or answer(prompt, self._family)
         tokens = [*self._encode(text), sampling.eos_token_id][: sampling.max_tokens]
@@ -68,7 +71,7 @@ class ScriptedCore:
 
     def _encode(self, text: str) -> list[int]:
         # Mistral's own tokenizer never turns text into a control token.
-        pieces = re.split(r"(\[TOOL_CALLS\])", text)
+        pieces = re.split(r"(\[(?:TOOL_CALLS|CALL_ID|ARGS)\])", text)
         tokens = self._tokenizer.encode(pieces[0], add_special_tokens=False)
         for marker, piece in zip(pieces[1::2], pieces[2::2], strict=True):
             tokens += [self._tokenizer.get_vocab()[marker], *self._tokenizer.encode(piece, add_special_tokens=False)]

@@ -22,6 +22,7 @@ def write(path, text):
 
 def vllm():
     write("pids", f"{os.getpid()}\n")
+    write("path", os.environ["PATH"])
     if "start" in FAULTS and option("--tool-call-parser") == "gemma4":
         sys.exit("CUDA out of memory")
     if (engine := os.fork()) == 0:

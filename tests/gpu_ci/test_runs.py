@@ -110,7 +110,7 @@ def test_beside_a_baseline_only_what_is_new_fails(monkeypatch, earlier, faults, 
 def test_a_model_too_large_is_not_run_and_is_no_success(monkeypatch, capsys):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     assert main([*ONE_JOB, "qwen-small"]) == 2
-    assert f"{JOB}: not run. The model needs 75 GB" in capsys.readouterr().out
+    assert f"{JOB}: not run. The model needs 77 GB" in capsys.readouterr().out
     assert list(marks()) == ["requirements"]
     assert [path.parent.name for path in Path("out").glob("*/check.json")] == ["vllm-qwen-small-right-parser"]
 
@@ -132,8 +132,24 @@ def test_a_plan_prints_the_commands_and_starts_nothing(machine, capsys):
     parsers = [line.split("--tool-call-parser ")[1].split()[0] for line in serving]
     assert parsers == ["gemma4", "hermes", "qwen3_coder", "pythonic", "mistral", "hermes"]
     assert all("--tensor-parallel-size 2 --chat-template 'a b.jinja' --host 127.0.0.1" in line for line in serving)
+    assert all("--max-num-seqs 32 --max-num-batched-tokens 2048" in line for line in serving)
     assert sum("-m streamkit" in line for line in lines) == 18
     assert set(machine.iterdir()) == before
+
+
+def test_the_scripted_server_bears_the_hubs_name_and_keeps_its_default_of_thinking(capsys):
+    assert main(["--plan", "--backend", "scripted", "qwen"]) == 0
+    plan = capsys.readouterr().out
+    assert "--served-model-name Qwen/Qwen3.8-27B" in plan
+    assert "enable_thinking" not in plan
+
+
+def test_the_server_finds_the_programs_of_an_environment_that_is_not_active(machine, monkeypatch):
+    (machine / "python").symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(machine / "python"))
+    monkeypatch.setenv("PATH", "/elsewhere")
+    assert main(ONE_JOB) == 0
+    assert Path("path").read_text() == f"{machine}:/elsewhere"
 
 
 @pytest.mark.parametrize(
