@@ -18,7 +18,7 @@ def models(names: Annotated[list[str] | None, typer.Argument(help="Show only the
 
 def _facts(profile: Profile) -> list[object]:
     level = profile.reasoning or profile.default_reasoning
-    sampling = profile._sampling(thinks=level not in (None, "off"))
+    sampling = profile.sampling_for(thinks=level not in (None, "off"))
     pdf = {"pages": "PDF as images", "file": "PDF", None: ""}[profile.takes_pdf_as]
     return [
         profile.context_size or 0,

@@ -42,6 +42,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     takes_pdf_for_structured_output: ClassVar[bool] = True
     strict_tools_on: ClassVar[tuple[str, ...]] = ()
     """The servers that really hold this model to a strict tool's schema."""
+    strict_schemas_on: ClassVar[tuple[str, ...]] = ()
+    """The servers that hold it to a `response_format`'s schema only if that says `strict`."""
     history_rules: ClassVar[tuple[str, ...]] = ()
     """What its servers demand of the history, by the names in `history.RULES`."""
     writes_null_as_text: ClassVar[bool] = False
@@ -83,6 +85,7 @@ class Profile(Struct, frozen=True, kw_only=True):
         fenced = re.fullmatch(r"```(?:json)?\s(.*)```", text.strip(), re.DOTALL)
         return fenced[1] if fenced else text
 
-    def _sampling(self, *, thinks: bool) -> Json:
+    def sampling_for(self, *, thinks: bool) -> Json:
+        """The advised sampling, under the user's options."""
         advised = self.thinking_sampling if thinks and self.thinking_sampling is not None else self.sampling
         return {**advised, **{name: value for name in _RANGES if (value := getattr(self, name)) is not None}}

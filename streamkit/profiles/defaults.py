@@ -18,7 +18,7 @@ def with_defaults(
         spelt = (profile.reasoning_levels if levels is None else levels).get(level or "", {})
         template = as_dict(spelt.get(_TEMPLATE)) | as_dict(body.get(_TEMPLATE))
         body = spelt | body | ({_TEMPLATE: template} if template else {})
-    return profile._sampling(thinks=bool(_thinks(body))) | body
+    return profile.sampling_for(thinks=bool(_thinks(body))) | body
 
 
 def for_another_client(body: Json, profile: Profile) -> Json:

@@ -1,27 +1,31 @@
 """Mistral AI's models."""
 
-from streamkit.profiles.base import Profile
+from streamkit.profiles.base import LEVELS, Profile
 
 
 class Mistral(Profile, frozen=True):
     names = "(mi|mini|magi|dev|code)stral|[mp]ixtral"
-    # Its older tokenizers refuse any effort, even "none".
-    reasoning_levels = {**Profile.reasoning_levels, "off": {}}
+    # Their tokenizers refuse any effort, even "none". Magistral thinks without being asked.
+    reasoning_levels = {}
+    # Without `strict`, its grammar allows any object or array.
+    strict_schemas_on = ("vllm",)
     writes_null_as_text = True
     takes_pdf_as = "pages"
     takes_pdf_for_structured_output = False
     history_rules = (
         "one leading system message",
+        "no empty answer",
+        "no result without a call",
+        "no call without a result",
         "nine-character ids",
         "no reasoning",
-        "no empty answer",
         "an answer after results",
+        "no two user messages",
     )
 
 
 class Ministral3(Mistral, frozen=True):
     names = r"ministral[-_ ]?3(?!b)"
-    reasoning_levels = {}
     strict_tools_on = ("vllm",)
 
 
@@ -30,6 +34,12 @@ class MistralSmall32(Mistral, frozen=True):
     context_size = 131_072
     # Source: the model card, https://huggingface.co/mistralai/Mistral-Small-3.2-24B-Instruct-2506, at second hand.
     sampling = {"temperature": 0.15}
-    # It cannot think, and vLLM answers 400 to any field that says so.
-    reasoning_levels = {}
     strict_tools_on = ("vllm",)
+
+
+class MistralHybrid(Mistral, frozen=True):
+    """Small 4 and Medium 3.5, which think on request."""
+
+    names = r"mistral[-_ ](small[-_ ]?4(?![\db])|medium[-_ ]?3[-._]5)|m(ag)?istral-(small|medium)-(26\d\d|latest)"
+    # Source: https://github.com/vllm-project/recipes. They refuse any other effort.
+    reasoning_levels = {level: {"reasoning_effort": "none" if level == "off" else "high"} for level in LEVELS}

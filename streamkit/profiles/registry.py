@@ -15,7 +15,7 @@ _BUILT_IN = (
     *(others.Gpt(), others.Claude()),
     *(gemma.Gemma(), gemma.Gemma4(), gemma.Gemma4Large(), gemma.Gemma4Small()),
     *(qwen.Qwen(), qwen.Qwen35Small(), qwen.Qwen38()),
-    *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32()),
+    *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32(), mistral.MistralHybrid()),
     *(others.GptOss(), others.Granite(), others.Gemini(), others.DeepSeek()),
     smollm.SmolLM3(),
 )

@@ -23,6 +23,8 @@ NAMES = {
     "SmolLM3": ["HuggingFaceTB/SmolLM3-3B", "smollm3:q4_0"],
     "Gpt": ["gpt-5.2", "openai/o3", "o4-mini"],
     "Claude": ["claude-opus-5", "us.anthropic.claude-haiku-4-5"],
+    "MistralHybrid": ["mistralai/Mistral-Small-4-119B-2603", "mistralai/Mistral-Medium-3.5-128B", "mistral-small-2603"],
+    "Mistral": ["mistralai/Magistral-Small-2506", "mistral-small-4bit", "mistral-small:latest", "mistral-medium-2508"],
     "Profile": ["lab/model", "", "HuggingFaceTB/SmolLM-360M", "smollm2", "openai-community/gpt2", "lab/sky-o1-8b"],
 }
 
