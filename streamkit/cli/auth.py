@@ -87,7 +87,7 @@ def try_key(
 
     async def ask() -> None:
         async with Client(f"{provider.name}:{model or 'any'}", base_url=url, retries=0, pipeline=Pipeline()) as client:
-            await (client.complete("Say hi.", max_tokens=16) if model else client._endpoint.models())
+            await (client.complete("Say hi.", max_tokens=16) if model else client.offered_models())
 
     try:
         anyio.run(ask)

@@ -9,20 +9,19 @@ from typing import Any, Self, TypeVar
 
 import anyio
 
-from streamkit.arguments.cursor import TooDeep
-from streamkit.arguments.repair import repair
 from streamkit.client.answer import Answer
 from streamkit.client.attempt import attempt
 from streamkit.client.discovery import discover
 from streamkit.client.prompted_tools import lacks_parser
+from streamkit.client.reading import invalid_output, read_answer
 from streamkit.client.requests import Fit, Messages, as_history, layered
 from streamkit.client.retries import seconds_to_wait
 from streamkit.client.summaries import SUMMARY, TITLE, transcript
-from streamkit.client.types import schema_of, value_of
-from streamkit.errors import CUT_REMEDIES, StreamError
+from streamkit.client.types import schema_of
+from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
 from streamkit.exchange.core import FOR_JSON, Exchange
-from streamkit.jsontext import Json, dump
+from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike
 from streamkit.profiles import Profile
@@ -37,6 +36,7 @@ from streamkit.request import Request
 from streamkit.spending.ledger import Entry, Ledger
 from streamkit.spending.prices import Price, Tariff
 from streamkit.stages import default_pipeline
+from streamkit.stages.regeneration import refuses_schema
 
 T = TypeVar("T")
 
@@ -101,6 +101,7 @@ class Client:
         provider = replace(provider, base_url=base_url) if base_url else provider
         self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
         self._fit: Fit | None = None
+        self._refused_grammars: set[int] = set()
 
     def stream(self, messages: Messages, **fields: Any) -> Answer:
         return Answer(partial(self._events, as_history(messages), fields, None))
@@ -113,21 +114,36 @@ class Client:
         history, schema = as_history(messages), schema_of(kind)
         for _ in range(2):
             step = await Answer(partial(self._events, history, fields, schema)).result()
-            if cut_by := Finish(step.finish_reason or "").cut_by:
-                raise _invalid(step, f"{cut_by} ended the answer.", CUT_REMEDIES[cut_by], 422)
             try:
-                return value_of(kind, _repaired((await self.profile()).read_structured(step.text)))
-            except (ValueError, RecursionError, TooDeep) as error:
+                return read_answer(kind, step, await self.profile())
+            except ValueError as error:
                 fault = error
             complaint = {"role": "user", "content": f"That is not valid: {fault}"}
             history = [*history, {"role": "assistant", "content": step.text}, complaint]
         remedy = "Check that the server enforces response_format, or use a simpler type."
-        raise _invalid(step, "The answer does not fit the type, even at the second try.", remedy, 502) from fault
+        raise invalid_output(step, "The answer does not fit the type, even at the second try.", remedy) from fault
 
     async def title(self, messages: Messages) -> str:
         """A few words for a conversation, by the fast model if there is one."""
         step = await self._write_aside(TITLE, transcript(as_history(messages))[:4000], 200)
         return step.text.strip().partition("\n")[0].strip(' "*#')
+
+    async def summarise(self, text: str, max_tokens: int, **fields: Any) -> str:
+        """A conversation's text in short, by the fast model if there is one. A cut or empty summary is an error."""
+        step = await self._write_aside(f"{SUMMARY} Use at most {max_tokens // 3} words.", text, max_tokens, **fields)
+        if Finish(step.finish_reason or "").cut_by or not step.text.strip():  # it would replace the history for good
+            cause = "A summary was cut short or empty, so it was not used."
+            raise invalid_output(step, cause, "Go on with the run to retry.")
+        return step.text
+
+    async def cost_of(self, input_tokens: int) -> float | None:
+        """The dollars that so much input costs, if the model's price is known."""
+        return (await self._tariff()).dollars(input_tokens)
+
+    @property
+    def fast(self) -> "Client":
+        """The client that writes titles and summaries: this one, unless another was given."""
+        return self._fast or self
 
     async def model(self) -> str:
         """The model's name, which the server is asked for if none was given."""
@@ -137,11 +153,18 @@ class Client:
         return (await self._fitted()).profile
 
     async def context_size(self) -> int | None:
-        """The user's figure, the local server's, that of genai-prices, or the profile's."""
+        """The user's figure, the local server's, that of genai-prices, or the profile's.
+
+        Ollama and LM Studio know theirs only once the model is loaded, so ask again after a first request.
+        """
         if self._context_size is None:
             tariff = await self._tariff()
             self._context_size = await context_size_on(self._endpoint, tariff.model) or tariff.context_size
         return self._context_size or (await self.profile()).context_size
+
+    async def offered_models(self) -> list[str]:
+        """The names of the models that the server lists."""
+        return [entry["id"] for entry in await self._endpoint.models()]
 
     async def aclose(self) -> None:
         if self._fast and self._owns_fast:
@@ -154,21 +177,13 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _summarise(self, text: str, max_tokens: int, **fields: Any) -> str:
-        step = await self._write_aside(f"{SUMMARY} Use at most {max_tokens // 3} words.", text, max_tokens, **fields)
-        if Finish(step.finish_reason or "").cut_by or not step.text.strip():  # it would replace the history for good
-            raise _invalid(
-                step, "A summary was cut short or empty, so it was not used.", "Go on with the run to retry.", 502
-            )
-        return step.text
+    # Until the agent has moved to the public names.
+    _summarise, _cost_of = summarise, cost_of
 
     async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> Step:
         messages = [{"role": "system", "content": task}, {"role": "user", "content": text}]
         plain: Json = {"reasoning": "off", "tools": None, "tool_choice": None, "response_format": None}
-        return await (self._fast or self).complete(messages, **plain, max_tokens=max_tokens, **fields)
-
-    async def _cost_of(self, input_tokens: int) -> float | None:
-        return (await self._tariff()).dollars(input_tokens)
+        return await self.fast.complete(messages, **plain, max_tokens=max_tokens, **fields)
 
     async def _tariff(self) -> Tariff:
         fit = await self._fitted()
@@ -192,38 +207,44 @@ class Client:
             if on_entry:
                 on_entry(entry)
 
-        request, retried, has_output = None, 0, False
+        grammar = hash(repr([fields.get("tools"), schema]))
+        request, retried, has_output, loose = None, 0, False, grammar in self._refused_grammars
         while True:
             try:
                 fit, tariff = await self._fitted(), await self._tariff()
                 if request is None:  # in a thread, since a PDF may need rendering
-                    request = await anyio.to_thread.run_sync(fit.request, history, fields, schema)
-                attempts.append(Exchange(Request(request), pipeline, self._limits, profile=fit.profile))
+                    request = await anyio.to_thread.run_sync(partial(fit.request, history, fields, schema, loose=loose))
+                attempts.append(
+                    Exchange(Request(request, fit.provider.name), pipeline, self._limits, profile=fit.profile)
+                )
                 was_prompted = fit.tools_in_prompt
                 async with aclosing(attempt(attempts[-1], self._endpoint, fit, tariff, record)) as events:
                     async for event in events:
                         has_output = has_output or not isinstance(event, Notice | Usage)
                         yield event
+                if loose:  # only now is it known that the grammar at fault was ours
+                    self._refused_grammars.add(grammar)
                 return
             except StreamError as error:
                 if isinstance(cause := error.__cause__, ValueError | ImportError):
                     raise cause from None  # an adapter has refused the request, or lacks its library
+                if has_output:
+                    raise
                 if request and "tools" in request and was_prompted is None and lacks_parser(error):
                     log.warning("The server has no tool parser, so tools are described in the prompt from now on.")
                     fit.tools_in_prompt = True
                     continue
+                if (
+                    request
+                    and not loose
+                    and refuses_schema(error.status, str(error))
+                    and fit.adds_grammar(fields, schema)
+                ):
+                    log.warning("The server cannot enforce a schema, so it is no longer asked to. %s", error)
+                    request, loose = None, True
+                    continue
                 wait = seconds_to_wait(error, error.headers, retried)
-                if has_output or wait is None or retried >= self._retries:
+                if wait is None or retried >= self._retries:
                     raise
             retried += 1
             await anyio.sleep(wait)
-
-
-def _repaired(text: str) -> str:
-    return dump(value) if text.strip() and isinstance(value := repair(text, None), dict) else text
-
-
-def _invalid(step: Step, cause: str, remedy: str, status: int) -> StreamError:
-    error = StreamError(cause, kind="invalid_output", remedy=remedy, status=status, original=step.text)
-    error.partial = step
-    return error

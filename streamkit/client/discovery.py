@@ -3,6 +3,7 @@
 from streamkit.errors import StreamError
 from streamkit.jsontext import as_str
 from streamkit.profiles import Profile, profile_for
+from streamkit.profiles.registry import profile_behind
 from streamkit.providers.endpoint import Endpoint
 
 
@@ -21,6 +22,4 @@ async def discover(endpoint: Endpoint, model: str, chosen: Profile | None) -> tu
         names = ", ".join(map(repr, roots)) or "none"
         raise ValueError(f"Name a model, as in Client('{provider}:MODEL'). The server offers {names}.")
     model = model or next(iter(roots))
-    by_name, by_root = profile_for(model), profile_for(roots.get(model, ""))
-    # An alias may outlive its model, so the root wins, unless it is a folder whose name only says less.
-    return model, chosen or (by_name if isinstance(by_name, type(by_root)) else by_root)
+    return model, chosen or profile_behind(model, roots.get(model, ""))

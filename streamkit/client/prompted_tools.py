@@ -8,8 +8,8 @@ from streamkit.errors import StreamError
 from streamkit.jsontext import Json, as_dict, as_list, load_object
 from streamkit.request import text_of
 
-# What vLLM, Ollama and llama.cpp say.
-_NO_PARSER = re.compile(r"tool-call-parser|does not support tools|requires --jinja")
+# What vLLM, Ollama and llama.cpp say, and Bedrock for Llama.
+_NO_PARSER = re.compile(r"tool-call-parser|does not support tools|requires --jinja|tool use in streaming mode")
 _INSTRUCTION = """You can call these tools:
 <tools>
 {tools}
@@ -19,7 +19,8 @@ To call one, write this, and then wait for its <tool_response>:
 
 
 def lacks_parser(error: StreamError) -> bool:
-    return error.kind == "http" and bool(_NO_PARSER.search(error.original))
+    """Whether the server has refused a request for having tools."""
+    return error.kind in ("http", "upstream") and bool(_NO_PARSER.search(error.original))
 
 
 def with_tools_in_prompt(body: Json) -> Json:

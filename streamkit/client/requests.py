@@ -13,7 +13,9 @@ from streamkit.profiles.base import check_level
 from streamkit.profiles.defaults import with_defaults
 from streamkit.profiles.history import acceptable
 from streamkit.providers import Provider
+from streamkit.providers.messages import can_enforce as claude_can_enforce
 from streamkit.request import SYSTEM_ROLES, Request, text_of
+from streamkit.stages.regeneration import any_object_format
 
 Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 """A history, or one user message as its text or its parts."""
@@ -21,6 +23,8 @@ Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 # Other servers leave these in a history, and a hosted API may refuse a field that it does not know.
 _NOT_HOSTED = ("reasoning", "thinking_blocks")
 _NO_EFFORT = {"reasoning_effort": "none"}
+
+log = logging.getLogger("streamkit")
 
 
 def as_history(messages: Messages) -> list[Json]:
@@ -54,21 +58,29 @@ class Fit:
     provider: Provider
     tools_in_prompt: bool | None
 
-    def request(self, history: list[Json], fields: Json, schema: Json | None = None) -> Json:
-        """The request as the pipeline should see it. A field that is None is left out."""
+    def request(self, history: list[Json], fields: Json, schema: Json | None = None, *, loose: bool = False) -> Json:
+        """The request as the pipeline should see it. A field that is None is left out.
+
+        A `loose` one asks for no grammar but the caller's own.
+        """
         fields, is_structured = dict(fields), bool(schema is not None or fields.get("response_format"))
         messages = [with_plain_content(message, self.profile, structured=is_structured) for message in history]
         if schema is not None:
             messages = self.profile.structured_messages(messages, schema)
-            fields.setdefault(
-                "response_format", {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-            )
-        fields["tools"] = [self._tool(dict(tool)) for tool in fields.get("tools") or ()] or None
+            fields.setdefault("response_format", self._format(schema, loose=loose))
+        elif (own := _schema_in(fields)) and not self._can_enforce(own):
+            messages = self.profile.structured_messages(messages, own)
+        fields["tools"] = self._tools(fields, loose=loose) or None
         if not fields["tools"]:
             fields["tool_choice"] = None
         body = {"model": self.model, "stream_options": {"include_usage": True}} | self._with_defaults(fields)
         body |= {"stream": True, "messages": self._with_system_prompt(messages)}
         return {key: value for key, value in body.items() if value is not None}
+
+    def adds_grammar(self, fields: Json, schema: Json | None) -> bool:
+        """Whether a `loose` request would differ."""
+        is_ours = schema is not None and "response_format" not in fields
+        return is_ours or self._tools(fields, loose=True) != self._tools(fields, loose=False)
 
     def on_the_wire(self, request: Json) -> Json:
         body, provider = dict(request), self.provider
@@ -79,11 +91,21 @@ class Fit:
             ]
         if "max_tokens" in body:
             body[provider.max_tokens_field] = body.pop("max_tokens")
-        if "json_schema" in body.get("response_format", {}) and not provider.takes_json_schema:
-            body["response_format"] = {"type": "json_object"}  # the prompt has the schema too
+        if "json_schema" in body.get("response_format", {}) and not self._can_enforce(_schema_in(body)):
+            body["response_format"] = any_object_format(provider.name)  # the prompt has the schema too
+        body["model"] = provider.model_prefix + body["model"]
         # Last, so that each request of a conversation begins with the bytes of the one before.
         body["messages"] = messages
         return with_tools_in_prompt(body) if self.tools_in_prompt else body
+
+    def _can_enforce(self, schema: Json) -> bool:
+        return self.provider.takes_json_schema and (self.provider.api != "messages" or claude_can_enforce(schema))
+
+    def _format(self, schema: Json, *, loose: bool) -> Json | None:
+        if loose:  # to ask for any object would forbid the array that a `set` needs
+            return any_object_format(self.provider.name) if schema.get("type") == "object" else None
+        strict = {"strict": True} if self.provider.name in self.profile.strict_schemas_on else {}
+        return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, **strict}}
 
     def _with_defaults(self, fields: Json) -> Json:
         check_level(level := fields.pop("reasoning", None))
@@ -97,7 +119,7 @@ class Fit:
             self.profile.reasoning_levels if self.provider.reasoning_levels is None else self.provider.reasoning_levels
         )
         if level not in (None, "off") and not levels:
-            logging.getLogger("streamkit").warning("%r cannot think, so reasoning=%r has no effect.", self.model, level)
+            log.warning("%r takes no level, so reasoning=%r has no effect.", self.model, level)
         filled = with_defaults(fields, self.profile, level, levels)
         added = {key: value for key, value in filled.items() if fields.get(key) != value}
         # The caller's own fields are in the provider's spelling already.
@@ -110,12 +132,20 @@ class Fit:
             return messages
         return [{"role": "system", "content": prompt}] * bool(prompt) + messages[has_own:]
 
-    def _tool(self, tool: Json) -> Json:
+    def _tools(self, fields: Json, *, loose: bool) -> list[Json]:
+        return [self._tool(dict(tool), loose=loose) for tool in fields.get("tools") or ()]
+
+    def _tool(self, tool: Json, *, loose: bool) -> Json:
         """A server that takes `strict` without checking it would promise what it does not keep."""
         if not (function := dict(as_dict(tool.get("function")))):
             return tool
         if self.provider.name in self.profile.strict_tools_on:
-            function.setdefault("strict", True)
+            if not loose:
+                function.setdefault("strict", True)
         elif not self.provider.checks_strict_tools:  # there it is the caller's choice, as it narrows the schema
             function.pop("strict", None)
         return tool | {"function": function}
+
+
+def _schema_in(fields: Json) -> Json:
+    return as_dict(as_dict(as_dict(fields.get("response_format")).get("json_schema")).get("schema"))

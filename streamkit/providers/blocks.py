@@ -9,6 +9,9 @@ from streamkit.jsontext import Json, as_list, dump_bytes
 from streamkit.request import SYSTEM_ROLES, text_of
 from streamkit.wire.framing import framed
 
+AWS_STATUS = {"throttlingException": 429, "validationException": 400, "serviceUnavailableException": 503}
+"""For the exceptions that Bedrock sends inside a stream."""
+
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,(.*)", re.DOTALL)
 # Other reasons pass as they are, and `SurfaceErrors` knows the failing ones.
 _REASONS = {

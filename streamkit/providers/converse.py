@@ -15,7 +15,6 @@ from streamkit.request import text_of
 
 _INFERENCE = {"max_tokens": "maxTokens", "temperature": "temperature", "top_p": "topP"}
 _NO_COUNTERPART = ("model", "stream", "stream_options", "response_format", "parallel_tool_calls")
-_STATUS = {"throttlingException": 429, "validationException": 400, "serviceUnavailableException": 503}
 
 
 def parameters(body: Json) -> Json:
@@ -100,6 +99,8 @@ async def read(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterat
                         yield _translated(event)
                     else:
                         kind = frame.headers.get(":exception-type", "error")
-                        yield blocks.error_event(f"{kind}: {event.get('message', '')}", _STATUS.get(kind, 500))
+                        yield blocks.error_event(
+                            f"{kind}: {event.get('message', '')}", blocks.AWS_STATUS.get(kind, 500)
+                        )
             except (ParserError, ValueError) as fault:
                 raise malformed("it is not an AWS event stream", part) from fault

@@ -1,14 +1,17 @@
 """Claude's Messages API, through the official SDK. Its compatible endpoint has no caching and no thinking."""
 
-from collections.abc import AsyncIterator, Iterator
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing
 from typing import Any
 
 import anyio
 
 from streamkit.drivers.sources import read_failure
+from streamkit.errors import StreamError
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes, load_object
-from streamkit.providers import blocks
+from streamkit.providers import blocks, thinking
 from streamkit.providers.aws import Aws
 from streamkit.providers.endpoint import Endpoint, Headers
 from streamkit.providers.google import Google
@@ -16,11 +19,27 @@ from streamkit.request import text_of
 from streamkit.wire.failures import http_error
 
 _BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+_CHOICES = ("anyOf", "oneOf", "allOf")
 _MAX_TOKENS = 16_384
-_STATUS = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400}
+_STATUS = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400} | blocks.AWS_STATUS
 
 
-def parameters(body: Json) -> Json:
+def can_enforce(schema: object) -> bool:
+    """Claude's format allows only keys and types that are named. It would hold a `dict` to `{}`."""
+    if not isinstance(schema, dict):
+        return False
+    kind = schema.get("type")
+    is_object = "object" in (kind if isinstance(kind, list) else [kind])
+    if is_object and schema.get("additionalProperties", "properties" not in schema) is not False:
+        return False
+    if schema.keys().isdisjoint(("type", "$ref", "enum", "const", *_CHOICES)):
+        return False
+    inner = [each for key in ("properties", "$defs") for each in as_dict(schema.get(key)).values()]
+    inner += [each for key in _CHOICES for each in as_list(schema.get(key))]
+    return all(map(can_enforce, [*inner, schema.get("items")] if kind == "array" else inner))
+
+
+def parameters(body: Json, *, thinking_refused: bool = False) -> Json:
     """Fields that are not translated, such as `thinking`, pass as they are."""
     fields = {key: value for key, value in body.items() if key not in ("stream", "stream_options")}
     history, choice = fields.pop("messages"), fields.pop("tool_choice", "auto")
@@ -45,7 +64,7 @@ def parameters(body: Json) -> Json:
         fields["system"] = [{"type": "text", "text": system, **_BREAKPOINT}]
     elif tools:
         fields["tools"][-1] |= _BREAKPOINT
-    turns = blocks.turns(history, _blocks)
+    turns = blocks.turns(thinking.still_bound(history, refused=thinking_refused), _blocks)
     if turns:
         turns[-1]["content"][-1] = turns[-1]["content"][-1] | _BREAKPOINT
     return fields | {"messages": turns}
@@ -64,20 +83,27 @@ def _blocks(message: Json) -> Iterator[Json]:
             "content": text_of(message),
         }
         return
-    yield from as_list(message.get("thinking_blocks"))
+    calls = list(map(_tool_use, as_list(message.get("tool_calls"))))
+    if message.get("thinking_blocks"):
+        yield from thinking.interleaved(message, calls)
+        return
     for kind, data in blocks.parts_of(message):
         source = {"type": "url", "url": data} if kind == "url" else {"type": "base64", "media_type": kind, "data": data}
         if kind == "text":
             yield {"type": "text", "text": data}
         else:
             yield {"type": "document" if kind == "application/pdf" else "image", "source": source}
-    for call in as_list(message.get("tool_calls")):
-        name, arguments = call["function"]["name"], load_object(call["function"]["arguments"])
-        yield {"type": "tool_use", "id": blocks.plain_id(call["id"]), "name": name, "input": arguments or {}}
+    yield from calls
+
+
+def _tool_use(call: Json) -> Json:
+    name, arguments = call["function"]["name"], load_object(call["function"]["arguments"])
+    return {"type": "tool_use", "id": blocks.plain_id(call["id"]), "name": name, "input": arguments or {}}
 
 
 class _Translator:
-    def __init__(self) -> None:
+    def __init__(self, *, thinks_anew: bool) -> None:
+        self._thinks_anew, self._characters, self._calls = thinks_anew, 0, 0
         self._thought: Json = {}
         self._pieces: list[str] = []
         self._usage: Json = {}
@@ -87,10 +113,12 @@ class _Translator:
             case {"type": "message_start", "message": {"usage": dict(usage)}}:
                 yield self._usage_event(usage)  # at once, since a response that fails later is still billed
             case {"type": "content_block_start", "content_block": {"type": "tool_use", "id": call_id, "name": name}}:
+                self._calls += 1
                 yield blocks.call_event(event["index"], id=call_id, name=name)
             case {"type": "content_block_start", "content_block": {"type": "thinking" | "redacted_thinking"} as block}:
                 self._thought, self._pieces = block, []
             case {"delta": {"type": "text_delta", "text": text}}:
+                self._characters += len(text)
                 yield blocks.delta_event(content=text)
             case {"delta": {"type": "input_json_delta", "partial_json": text}}:
                 yield blocks.call_event(event["index"], text)
@@ -101,7 +129,10 @@ class _Translator:
                 self._thought["signature"] = signature
             case {"type": "content_block_stop"} if self._thought:  # Claude wants it back whole, with its signature
                 words = {"thinking": "".join(self._pieces)} if self._thought["type"] == "thinking" else {}
-                yield blocks.delta_event(thinking_blocks=[self._thought | words])
+                kept = thinking.for_history(
+                    self._thought | words, self._characters, self._calls, anew=self._thinks_anew
+                )
+                yield blocks.delta_event(thinking_blocks=[kept])
                 self._thought = {}
             case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
                 yield blocks.finish_event(reason) + self._usage_event(as_dict(event.get("usage")))
@@ -115,9 +146,27 @@ class _Translator:
 
 
 async def read(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[bytes]:
+    """The answer as a chat stream. If Claude refuses its earlier thinking, it is asked once more without that."""
+    for thinking_refused in (False, True):
+        try:
+            async with aclosing(_read(endpoint, body, answered, thinking_refused=thinking_refused)) as parts:
+                async for part in parts:
+                    yield part
+            return
+        except StreamError as error:
+            if thinking_refused or error.status != 400 or not thinking.is_refused(error.original):
+                raise
+            logging.getLogger("streamkit").warning("The conversation has changed, so its earlier thinking is left out.")
+            answered.clear()
+
+
+async def _read(
+    endpoint: Endpoint, body: Json, answered: Headers, *, thinking_refused: bool
+) -> AsyncGenerator[bytes, None]:
     with needs_extra("anthropic"):
         import anthropic
-    fields, translator, stream = parameters(body), _Translator(), None
+    fields = parameters(body, thinking_refused=thinking_refused)
+    translator, stream = _Translator(thinks_anew=thinking_refused), None
     named = {name: fields.pop(name) for name in ("model", "max_tokens", "messages")}
     try:
         client = await _client(anthropic, endpoint)

@@ -25,6 +25,8 @@ class Provider:
     tools_need_reasoning_off: bool = False
     checks_strict_tools: bool = False
     takes_json_schema: bool = True
+    model_prefix: str = ""
+    """What a request puts before the model's name."""
     usage_omits_reasoning: bool = False
     """Whether `completion_tokens` leaves the reasoning out."""
     priced_as: str = ""
@@ -65,14 +67,16 @@ def _efforts(off: str) -> dict[str, Any]:
 
 
 def _adaptive(off: Json) -> dict[str, Any]:
+    """Without `display`, the newer models send only a signature for their thinking."""
     thinking = {
-        level: {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+        level: {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": level}}
         for level in ("low", "medium", "high")
     }
     return {"reasoning_levels": {"off": off, **thinking}}
 
 
 _NO_THINKING = {"thinking": {"type": "disabled"}}
+_NO_LEVELS: Mapping[str, Any] = {"reasoning_levels": {}}
 _BUDGETS = {"low": 2048, "medium": 4096, "high": 12_288}
 _CLAUDE: dict[str, Mapping[str, Any]] = {
     "claude": {"api": "messages", "takes_json_schema": True, **_adaptive(_NO_THINKING)},
@@ -85,13 +89,14 @@ _CLAUDE: dict[str, Mapping[str, Any]] = {
 }
 _GEMINI: dict[str, Mapping[str, Any]] = {"gemini": _efforts("low"), r"gemini-2\.5-flash": _efforts("none")}
 _GPT: dict[str, Mapping[str, Any]] = {
-    r"gpt-(3|4)": {"reasoning_levels": {}},
+    r"gpt-(3|4)": _NO_LEVELS,
     r"gpt-5(?![.\d])": _efforts("minimal"),
     r"\bo\d": _efforts("low"),
     r"gpt-(5\.[46]|6)": {"tools_need_reasoning_off": True},
     r"gpt-6(\.\d)?-astra|gpt-6\.[12]-sol": _efforts("low"),
+    r"gpt-5(\.\d)?-chat": _NO_LEVELS,
 }
-_GROK = {r"grok-4\.[5-9]": _efforts("low")}
+_GROK = {r"grok-(4\.20|code|build)": _NO_LEVELS, r"grok-(4\.[5-9]|build-latest)": _efforts("low")}
 _MANTLE = "https://bedrock-mantle.{region}.api.aws"
 _DEEPSEEK_LEVELS = {"off": _NO_THINKING} | {
     level: {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
@@ -164,10 +169,11 @@ PROVIDERS = {
             respell=_with_efforts_only,
             by_model={
                 r"gemma-4|gpt-[56]|grok": {"base_url": f"{_MANTLE}/openai/v1"},
-                r"^(us|eu|apac|global)\.|:\d+$": {
+                r"^(us|us-gov|ca|eu|apac|jp|au|in|global)\.|^arn:|:\d+$": {
                     "base_url": "https://bedrock-runtime.{region}.amazonaws.com/openai/v1"
                 },
-                r"nova|llama|cohere|jamba|deepseek\.r1|claude": {
+                # An application's profile hides its model, and Converse is the one API that all of them have.
+                r"nova|llama|cohere|jamba|deepseek\.r1|claude|application-inference-profile/": {
                     "base_url": "https://bedrock-runtime.{region}.amazonaws.com",
                     "api": "converse",
                     "max_tokens_field": "max_tokens",
@@ -177,6 +183,7 @@ PROVIDERS = {
                 **_GPT,
                 **_GROK,
                 **_CLAUDE,
+                r"claude-(fable-5|opus-4-1)": {"takes_json_schema": False},
             },
         ),
         Provider(
@@ -186,7 +193,12 @@ PROVIDERS = {
             usage_omits_reasoning=True,
             priced_as="google",
             respell=_with_efforts_only,
-            by_model={**_GEMINI, "^claude": {"base_url": "https://{host}/v1"}, **_CLAUDE},
+            by_model={
+                "^gem(ini|ma)": {"model_prefix": "google/"},
+                **_GEMINI,
+                "^claude": {"base_url": "https://{host}/v1"},
+                **_CLAUDE,
+            },
         ),
     )
 }

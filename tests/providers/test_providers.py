@@ -20,7 +20,7 @@ import streamkit
 from streamkit import StreamError
 from streamkit.providers import PROVIDERS, Aws, Google
 from tests.providers import vendors
-from tests.support import LYON, TOOLS, calls_of
+from tests.support import CALL, LYON, TOOLS, calls_of
 
 KEY = "sk-made-up-0123456789abcdef"
 JSON = {"content-type": "application/json"}
@@ -35,7 +35,7 @@ APART = STANDARD | {"completion_tokens": 70, "completion_tokens_details": None}
 AWS = Aws(region="eu-west-3", access_key="AKIAMADEUP", secret_key="made-up")
 GOOGLE = Google(project="p", location="europe-west1", use_gcloud=True)
 LOW = {"reasoning_effort": "low"}
-ADAPTIVE = {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}}
+ADAPTIVE = {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": "low"}}
 
 MODELS = {
     # name: its answer, the end of its path, fields that it must be sent, its credentials
@@ -181,6 +181,15 @@ def test_claude_gets_its_thinking_back_and_its_cache_breakpoints(server):
         ("bedrock:google.gemma-4-31b", "https://bedrock-mantle.{region}.api.aws/openai/v1"),
         ("bedrock:global.xai.grok-4.7", "https://bedrock-runtime.{region}.amazonaws.com/openai/v1"),
         ("bedrock:us.meta.llama4-scout-17b-instruct-v1:0", "https://bedrock-runtime.{region}.amazonaws.com"),
+        *(
+            (f"bedrock:{place}.openai.gpt-5.5", "https://bedrock-runtime.{region}.amazonaws.com/openai/v1")
+            for place in ("jp", "au", "ca", "in", "us-gov", "arn:aws:bedrock:us-east-1:1:inference-profile/us")
+        ),
+        (
+            "bedrock:arn:aws:bedrock:us-east-1:1:application-inference-profile/a1b2",
+            "https://bedrock-runtime.{region}.amazonaws.com",
+        ),
+        ("bedrock:inception.mercury", "https://bedrock-mantle.{region}.api.aws/v1"),
     ],
 )
 def test_each_bedrock_model_has_its_host(name, url):
@@ -258,6 +267,49 @@ def test_a_model_that_takes_tools_only_without_reasoning(server):
     assert ask(server, "openai:gpt-5.6", api_key=KEY, tools=[TOOLS["get_weather"]]).body["reasoning_effort"] == "none"
     with pytest.raises(ValueError, match="only with reasoning='off'"):
         ask(server, "openai:gpt-5.6", api_key=KEY, tools=[TOOLS["get_weather"]], reasoning="high")
+
+
+@pytest.mark.parametrize(
+    ("name", "effort"),
+    [
+        ("xai:grok-4.20-0309-reasoning", None),
+        ("xai:grok-code-fast-1", None),
+        ("xai:grok-build-0.1", None),
+        ("xai:grok-build-latest", "low"),
+        ("xai:grok-4.3", "none"),
+        ("openai:gpt-5-chat-latest", None),
+        ("openai:gpt-5.2-chat-latest", None),
+        ("openai:gpt-5.2", "none"),
+    ],
+)
+def test_a_title_asks_for_the_least_effort_that_the_model_takes(server, name, effort):
+    server.answers = [vendors.chat(STANDARD)]
+    with streamkit.SyncClient(name, base_url=server.url, api_key=KEY) as client:
+        client.title("Hello.")
+    assert server.requests[0].body.get("reasoning_effort") == effort
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [("gemini-2.5-flash", "google/gemini-2.5-flash"), ("google/gemini-2.5-flash",) * 2, ("xai/grok-4.3",) * 2],
+)
+def test_vertex_is_told_the_publisher(server, model, sent):
+    assert ask(server, f"vertex:{model}", credentials=GOOGLE).body["model"] == sent
+
+
+@pytest.mark.parametrize("in_the_stream", [False, True])
+def test_llama_on_bedrock_gets_its_tools_in_the_prompt(server, in_the_stream):
+    words = {"message": "This model doesn't support tool use in streaming mode."}
+    frame = vendors.frame("validationException", words, "exception")
+    refusal = (200, {}, frame) if in_the_stream else (400, JSON, json.dumps(words).encode())
+    text = vendors.frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": CALL}})
+    server.answers = [refusal, *[(200, {}, text + vendors.frame("messageStop", {"stopReason": "end_turn"}))] * 2]
+    name = "bedrock:us.meta.llama4-scout-17b-instruct-v1:0"
+    with streamkit.SyncClient(name, base_url=server.url, credentials=AWS, tools=[TOOLS["get_weather"]]) as client:
+        assert [calls_of(client.complete("Rain?")) for _ in range(2)] == [[LYON]] * 2
+    assert ["toolConfig" in request.body for request in server.requests] == [True, False, False]
+    assert "get_weather" in server.requests[1].body["system"][0]["text"]
+    assert in_the_vendors_shape(server.requests[1])
 
 
 def test_a_provider_is_data_that_can_be_replaced(server):

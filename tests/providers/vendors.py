@@ -32,12 +32,28 @@ def chat(usage, *, fails=False):
     return 200, SSE, b"".join(map(event, chunks)) + DONE
 
 
-def messages(*, fails=False):
+def thought(signature):
+    deltas = [{"type": "thinking_delta", "thinking": "Hm."}, {"type": "signature_delta", "signature": signature}]
+    return {"type": "thinking", "thinking": "", "signature": ""}, *deltas
+
+
+def said(text):
+    return {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+
+
+def called(call_id, arguments=CITY):
+    start = {"type": "tool_use", "id": call_id, "name": "get_weather", "input": {}}
+    return start, {"type": "input_json_delta", "partial_json": arguments}
+
+
+def messages(*blocks, fails=False):
     def block(index, start, *deltas):
         yield {"type": "content_block_start", "index": index, "content_block": start}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
 
+    blocks = blocks or (thought("c2ln"), said("Hi."), called("call_0"))
+    reason = "tool_use" if any(start["type"] == "tool_use" for start, *_ in blocks) else "end_turn"
     usage = {
         "input_tokens": 500,
         "output_tokens": 1,
@@ -45,19 +61,12 @@ def messages(*, fails=False):
         "cache_creation_input_tokens": 100,
     }
     message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
-    thinking = [{"type": "thinking_delta", "thinking": "Hm."}, {"type": "signature_delta", "signature": "c2ln"}]
     events = [
         {"type": "message_start", "message": message},
-        *block(0, {"type": "thinking", "thinking": "", "signature": ""}, *thinking),
-        *block(1, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Hi."}),
-        *block(
-            2,
-            {"type": "tool_use", "id": "call_0", "name": "get_weather", "input": {}},
-            {"type": "input_json_delta", "partial_json": CITY},
-        ),
+        *(each for index, parts in enumerate(blocks) for each in block(index, *parts)),
         {
             "type": "message_delta",
-            "delta": {"stop_reason": "tool_use"},
+            "delta": {"stop_reason": reason},
             "usage": {"output_tokens": 100, "output_tokens_details": {"thinking_tokens": 30}},
         },
         {"type": "message_stop"},
@@ -68,8 +77,9 @@ def messages(*, fails=False):
     return events
 
 
-def messages_sse(**options):
-    return 200, SSE, b"".join(b"event: %b\n%b" % (each["type"].encode(), event(each)) for each in messages(**options))
+def messages_sse(*blocks, **options):
+    events = messages(*blocks, **options)
+    return 200, SSE, b"".join(b"event: %b\n%b" % (each["type"].encode(), event(each)) for each in events)
 
 
 def frame(kind, payload, message_type="event"):

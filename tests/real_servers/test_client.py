@@ -1,0 +1,86 @@
+"""`Client` and `Agent` against vLLM's real server, started as by the launcher. The tokens are scripted."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+import streamkit
+from gpu_ci.backends import scripted
+from gpu_ci.processes import free_port, running
+from tests.support import LYON, ROOT, TOOLS, calls_of
+
+pytestmark = pytest.mark.timeout(300)
+
+
+@pytest.fixture(scope="module", params=["gemma", "qwen", "mistral"])
+def server(request, tmp_path_factory):
+    port, log = free_port(), tmp_path_factory.mktemp("vllm") / "log"
+    command = [*scripted(request.param, "right", 1).command, "--host", "127.0.0.1", "--port", str(port)]
+    with running(command, f"http://127.0.0.1:{port}/health", log):
+        yield SimpleNamespace(family=request.param, url=f"http://127.0.0.1:{port}/v1", log=log)
+
+
+@pytest.fixture
+def client(server):
+    with streamkit.SyncClient("vllm:", base_url=server.url) as client:
+        yield client
+
+
+def failures(client):
+    return [entry.error is not None for entry in client.ledger.entries]
+
+
+def test_the_same_program(server):
+    program = [sys.executable, ROOT / "examples/agent.py", "vllm:", server.url]
+    result = subprocess.run(program, capture_output=True, text=True)
+    # An empty log says that the server's own parser read the call, and that nothing needed mending.
+    assert result.stderr == ""
+    assert result.stdout == "get_weather({'city': 'Lyon'}): Rain in Lyon, 12 degrees.\nIt will rain in Lyon.\n"
+
+
+PARAMETERS = {
+    # a parameter's schema, and the families whose grammar for strict tools cannot hold it
+    "a plain string": ({"type": "string"}, []),
+    "a set": ({"type": "array", "items": {"type": "string"}, "uniqueItems": True}, ["mistral"]),
+    "a decimal": ({"type": "string", "format": "decimal"}, ["mistral"]),
+    "a look-ahead": ({"type": "string", "pattern": "^(?!a).*$"}, ["mistral", "qwen"]),
+}
+
+
+@pytest.mark.parametrize(("schema", "refusing"), PARAMETERS.values(), ids=list(PARAMETERS))
+def test_a_tool_that_the_grammar_refuses_costs_one_request_once(server, client, schema, refusing):
+    other = {"name": "tag", "parameters": {"type": "object", "properties": {"value": schema}, "required": ["value"]}}
+    tools = [TOOLS["get_weather"], {"type": "function", "function": other}]
+    for _ in range(2):
+        assert calls_of(client.complete("Will it rain in Lyon?", tools=tools)) == [LYON]
+    assert failures(client) == [True] * (server.family in refusing) + [False, False]
+
+
+@dataclass
+class Trip:
+    destination: str
+
+
+@dataclass
+class Bill:
+    towns: set[str]
+    total: Decimal
+
+
+def writing(value):
+    return {"vllm_xargs": {"script": json.dumps(value)}}
+
+
+def test_extract_holds_the_model_to_the_schema(server, client):
+    assert client.extract("Plan.", Trip, **writing({"destination": "Lyon"})) == Trip("Lyon")
+    assert "destination" in server.log.read_text().rpartition("ignores the grammar")[2]
+
+
+def test_extract_does_without_a_schema_that_the_grammar_refuses(client):
+    bill = client.extract("Add up.", Bill, **writing({"towns": ["Lyon"], "total": "1.10"}))
+    assert (bill, failures(client)) == (Bill({"Lyon"}, Decimal("1.10")), [True, False])
