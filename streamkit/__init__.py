@@ -12,11 +12,13 @@ from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
 from streamkit.stages import (
+    CatchLoops,
     DropRepeatedText,
     ExtractToolCalls,
     RepairArguments,
     SplitReasoning,
     SurfaceErrors,
+    UnwrapAnswer,
     default_pipeline,
 )
 
@@ -38,6 +40,7 @@ __all__ = [
     "AsyncTransport",
     "Attachment",
     "Budget",
+    "CatchLoops",
     "Client",
     "Context",
     "DropRepeatedText",
@@ -68,6 +71,7 @@ __all__ = [
     "ToolCallDelta",
     "ToolResult",
     "Transport",
+    "UnwrapAnswer",
     "Usage",
     "async_http_client",
     "default_pipeline",

@@ -14,13 +14,14 @@ def dump_bytes(value: object) -> bytes:
     return dump(value).encode("utf-8", "backslashreplace")
 
 
-def _finite(literal: str) -> float:
+def finite(literal: str) -> float:
+    """The number that `literal` spells. NaN and the infinities raise `ValueError`."""
     if not math.isfinite(number := float(literal)):
         raise ValueError("JSON has no such number")
     return number
 
 
-_strict = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+_strict = json.JSONDecoder(parse_float=finite, parse_constant=finite)
 load = _strict.decode
 
 

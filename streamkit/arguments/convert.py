@@ -1,171 +1,137 @@
 """Conversion by schema: a value that fails is converted when that loses nothing and makes it pass."""
 
-import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, lru_cache
 from typing import Any
 
-import jsonschema_rs
-from jsonschema_rs import ValidationError, Validator
-
-from streamkit.arguments.lenient import QUOTE_TOKENS
+from streamkit.arguments.cursor import Cursor, NotMine, NotYet, TooDeep
+from streamkit.arguments.lenient import LITERALS, Reader, load_once_keyed
 from streamkit.arguments.schema import Schema
-from streamkit.jsontext import Json, dump, load
+from streamkit.arguments.validation import Rule, Validator
+from streamkit.arguments.written import Written
+from streamkit.jsontext import Json, as_list, as_str, dump, load
 
-_Path = tuple[str | int, ...]
-_UNCONVERTIBLE = object()
-_FRACTION = re.compile(r"(?<![\w.])-?(?:0|[1-9]\d*+)(?:\.\d++(?:[eE][+-]?\d++)?|[eE][+-]?\d++)", re.ASCII)
-_STRING_OR_FRACTION = re.compile(rf'"(?:[^"\\]++|\\.)*+"|{_FRACTION.pattern}', re.ASCII)
-
-
-def validator_for(schema: object) -> Validator | None:
-    """None when the schema is invalid or refers outside itself. Nothing is ever fetched."""
-    try:
-        return _compile(dump(schema))
-    except (ValueError, TypeError, RecursionError):
-        return None
+_WRAPPERS = ("arguments", "input", "parameters", "properties")
+# Text that may be no item, or several.
+_NOT_ONE_ITEM = re.compile(r"\A\s*(?:[\[({]|(?:null|None)?\s*\Z)|[,\n]")
 
 
-@lru_cache(maxsize=256)
-def _compile(schema: str) -> Validator:
-    return jsonschema_rs.validator_for(load(schema), offline=True)
-
-
-def violations(arguments: Json, validator: Validator) -> list[ValidationError]:
-    try:
-        return list(validator.iter_errors(arguments))
-    except ValueError:  # half a surrogate pair, or nesting past the validator's own limit
-        return []
-
-
-def depth_of(value: object) -> int:
-    depth, level = 0, [value]
-    while level := [item for item in level if isinstance(item, dict | list)]:
-        depth += 1
-        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
-    return depth
-
-
-def without_leaks(value: Any, schema: Schema, *, null_as_text: bool) -> Any:
-    """The two changes that are made even to a value that passes."""
-    if isinstance(value, dict):
-        return {k: without_leaks(v, schema.member(k), null_as_text=null_as_text) for k, v in value.items()}
-    if isinstance(value, list):
-        return [without_leaks(v, schema.item(i), null_as_text=null_as_text) for i, v in enumerate(value)]
-    if isinstance(value, str):
-        token = QUOTE_TOKENS[0]
-        if value.startswith(token) and value.endswith(token) and value.count(token) == 2:
-            value = value[len(token) : -len(token)]
-        if null_as_text and value == "null" and "null" in schema.types:
-            return None
-    return value
-
-
-def convert(arguments: Json, validator: Validator, raw: str = "") -> Json:
-    """`raw` is the text that the arguments were read from, where 1.10 still differs from 1.1."""
-    errors = violations(arguments, validator)
-    if not errors:
+def convert(arguments: Json, validator: Validator, raw: str = "", tool: str = "") -> Json:
+    """`arguments` themselves if nothing was converted. `raw` is the text that they were read from."""
+    rule = Rule(validator)
+    if rule.accepts(arguments):
         return arguments
-    trial = _Trial(copy.deepcopy(arguments), raw)
-    # An array that was in a string may hold more to convert.
-    while trial.apply(errors):
-        errors = violations(trial.arguments, validator)
-    trial.take_back(errors)
-    return trial.arguments
+    converter = _Converter(arguments, raw)
+    for inner in _unwrapped(arguments, Schema(validator.schema), tool):
+        if rule.accepts(converted := converter.inside(inner, rule)):
+            return dict(converted)
+    converted = converter.inside(arguments, rule)
+    return arguments if converted is arguments else dict(converted)
 
 
-def respelled(arguments: Json, written: str) -> str:
-    """`arguments` as JSON, with each fraction as it was `written`: a float may not hold all its digits."""
-    spellings = _spellings(written)
-
-    def spelling(token: re.Match[str]) -> str:
-        known = spellings.get(float(token[0]), set()) if token[0][0] != '"' else set()
-        return next(iter(known)) if len(known) == 1 else token[0]
-
-    return _STRING_OR_FRACTION.sub(spelling, dump(arguments))
-
-
-def _spellings(written: str) -> dict[float, set[str]]:
-    spellings: dict[float, set[str]] = {}
-    for literal in _FRACTION.findall(written):
-        spellings.setdefault(float(literal), set()).add(literal)
-    return spellings
+def _unwrapped(arguments: Json, schema: Schema, tool: str) -> Iterator[Json]:
+    """What a wrapper holds, if nothing but labels would go with it."""
+    labels: Json = {"name": [tool], "type": ["object", "function"]}
+    for wrapper in arguments.keys() & set(_WRAPPERS) - schema.keys:
+        others = {key for key, value in arguments.items() if value not in labels.get(key, ())} - {wrapper}
+        if not others or (wrapper == "properties" and others == {"required"}):
+            inner = arguments[wrapper]
+            yield from (held for held in (inner, *_literal(as_str(inner))) if isinstance(held, dict))
 
 
-class _Trial:
+class _Converter:
+    """Walks the value and the schema together. It changes nothing in place, and tries each pair once."""
+
     def __init__(self, arguments: Json, raw: str) -> None:
-        self.arguments, self._raw = arguments, raw
-        self._originals: dict[_Path, Any] = {}
+        self._written = Written(raw, arguments)
+        self._names_json_file = any(as_str(value).endswith(".json") for value in arguments.values())
+        self._done: dict[tuple[int, str], tuple[Any, Any]] = {}
 
-    def apply(self, errors: list[ValidationError]) -> bool:
-        changes = dict(change for error in errors for change in self._changes(error))
-        for path, value in changes.items():
-            holder, key = self._place(path)
-            self._originals[path], holder[key] = holder[key], value
-        return bool(changes)
+    def inside(self, value: Any, rule: Rule) -> Any:
+        """`value` with those of its members or items converted that then pass."""
+        if not isinstance(value, dict | list):
+            return value
+        if (pair := (id(value), rule.pointer)) not in self._done:
+            self._done[pair] = (value, value)  # keeps the id taken, and ends a reference that leads to itself
+            self._done[pair] = (value, self._convert_parts(value, rule))
+        return self._done[pair][1]
 
-    def take_back(self, errors: list[ValidationError]) -> None:
-        """Undo each conversion that did not make its value pass."""
-        failing = [self._path(error) for error in errors]
-        at_or_above = {path[:length] for path in failing for length in range(len(path) + 1)}
-        unions = {path for path, error in zip(failing, errors, strict=True) if _branches(error)}
-        for path, original in reversed(self._originals.items()):
-            if path in at_or_above or any(path[:length] in unions for length in range(len(path))):
-                holder, key = self._place(path)
-                holder[key] = original
+    def _convert_parts(self, value: Any, rule: Rule) -> Any:
+        value = self._members(value, rule) if isinstance(value, dict) else self._items(value, rule)
+        for other in rule.also(value):
+            value = self.inside(value, other)
+        for branches in (rule.branches("anyOf"), rule.branches("oneOf")):
+            if not any(branch.accepts(value) for branch in branches):
+                tries = ((branch, self.inside(value, branch)) for branch in branches)
+                value = next((tried for branch, tried in tries if branch.accepts(tried)), value)
+        return value
 
-    def _changes(self, error: ValidationError) -> list[tuple[_Path, Any]]:
-        if (path := self._path(error)) and path not in self._originals:
-            holder, key = self._place(path)
-            if (value := self._other_reading(holder[key])) is not _UNCONVERTIBLE:
-                return [(path, value)]
-        for branch in _branches(error):
-            changes = [self._changes(inner) for inner in branch]
-            if changes and all(changes):
-                return [change for some in changes for change in some]
-        return []
+    def _members(self, members: Json, rule: Rule) -> Json:
+        converted = {}
+        for key, value in members.items():
+            if (below := rule.member(key)) is None or below.accepts(value):
+                converted[key] = value
+            elif value is not None or key in as_list(rule.node.get("required")):
+                converted[key] = self._fitted(value, below, may_be_item=True)
+        is_same = len(converted) == len(members) and all(converted[key] is members[key] for key in members)
+        return members if is_same else converted
 
-    def _other_reading(self, value: object) -> object:
-        if type(value) is int:
-            return str(value)
+    def _items(self, items: list[Any], rule: Rule) -> list[Any]:
+        # No item becomes a list: [1, 2] could be [[1], [2]] or [[1, 2]].
+        converted = [
+            item if (below := rule.item(index)) is None or below.accepts(item) else self._fitted(item, below)
+            for index, item in enumerate(items)
+        ]
+        return items if all(new is old for new, old in zip(converted, items, strict=True)) else converted
+
+    def _fitted(self, value: Any, rule: Rule, *, may_be_item: bool = False) -> Any:
+        """The first reading of a failing value that passes."""
+        if not rule.names_a_type:
+            return self.inside(value, rule)
+        for reading in (value, *_literal(as_str(value))):
+            if rule.accepts(converted := self.inside(reading, rule)):
+                return converted
+        if (text := self._as_text(value)) is not None and rule.accepts(text):
+            return text
+        if may_be_item and _is_one_item(value) and rule.accepts(listed := self.inside([value], rule)):
+            is_list_as_text = isinstance(value, list) and isinstance(listed[0], str)
+            return value if is_list_as_text else listed
+        return self.inside(value, rule)
+
+    def _as_text(self, value: Any) -> str | None:
         if isinstance(value, float):
-            spellings = self._spellings.get(value, ())
-            return next(iter(spellings)) if len(spellings) == 1 else _UNCONVERTIBLE
-        if not isinstance(value, str):
-            return _UNCONVERTIBLE
-        with suppress(ValueError, ArithmeticError, RecursionError):
-            read = load(value.lower() if value in ("True", "False") else value)
-            if not isinstance(read, float):
-                return _UNCONVERTIBLE if isinstance(read, str) else read
-            if Decimal(value) == Decimal(repr(read)):
-                return int(Decimal(value)) if read.is_integer() else read
-        return _UNCONVERTIBLE
-
-    @cached_property
-    def _spellings(self) -> dict[float, set[str]]:
-        return _spellings(self._raw)
-
-    def _path(self, error: ValidationError) -> _Path:
-        return tuple(_steps(self.arguments, error.instance_path))
-
-    def _place(self, path: _Path) -> tuple[Any, str | int]:
-        holder: Any = self.arguments
-        for step in path[:-1]:
-            holder = holder[step]
-        return holder, path[-1]
+            return self._written.fraction(value)
+        if not isinstance(value, dict | list):
+            return dump(value) if isinstance(value, int) else None
+        # Strings in a list may be words, lines or alternatives, and {"type": "string"} only echoes the schema.
+        in_doubt = all(map(as_str, value)) if isinstance(value, list) else not value or value.get("type") == "string"
+        return None if in_doubt and not self._names_json_file else self._written.container(value)
 
 
-def _steps(value: Any, reported: Iterable[str | int]) -> Iterator[str | int]:
-    """The validator reports a key that looks like a number as that number."""
-    for step in reported:
-        if isinstance(value, dict) and (step := str(step)) not in value:
-            return
-        yield step
-        value = value[step]
+def _is_one_item(value: object) -> bool:
+    return not _NOT_ONE_ITEM.search(value) if isinstance(value, str) else value not in (None, [], {})
 
 
-def _branches(error: ValidationError) -> list[list[ValidationError]]:
-    return getattr(error.kind, "context", [])
+def _literal(text: str) -> Iterator[Any]:
+    """The value that all of `text` spells, unless that is a string or would lose digits."""
+    with suppress(ValueError, ArithmeticError, RecursionError, NotMine, NotYet, TooDeep):
+        if text in LITERALS:
+            yield LITERALS[text]
+        elif text.lstrip().startswith(("[", "{")):
+            yield _container(text)
+        elif isinstance(read := load(text), float):
+            if Decimal(text) == Decimal(repr(read)):
+                yield int(Decimal(text)) if read.is_integer() else read
+        elif not isinstance(read, str):
+            yield read
+
+
+def _container(text: str) -> Any:
+    with suppress(ValueError):
+        return load_once_keyed(text)
+    value = Reader(cursor := Cursor(text)).value()
+    if not cursor.at_end():
+        raise NotMine
+    return value

@@ -20,9 +20,16 @@ _PATH_IN_TEXT = re.compile(
     r"(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?:(?: [A-Z(\d][\w.()-]*+)++(?=\\)| [\w.()-]++(?=\\))?+)++)"
 )
 
+# With none but legal escapes, "A:\nyes\nno" is three lines.
+_LIKELY_PATH = re.compile(r"[C-Hc-h]:.*\\[bfrt].*|.*\.\w{1,5}")
+
 # Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
 _RARE_CONTROL = ("b", "f")
 _COMMON_CONTROL = ("n", "r", "t")
+_TEX_COMMAND = re.compile(
+    r"\\(?:nabla|n[el]q|not(?:in)?|nu|newcommand|rangle|rceil|ref|rfloor|rho|right(?:arrow)?"
+    r"|tanh?|tau|text(?:bf|it|rm|tt)?|tfrac|theta|tilde|times|top?|triangle)(?![a-zA-Z])"
+)
 
 
 def unescape(body: str, *, python: bool = False) -> str:
@@ -30,16 +37,33 @@ def unescape(body: str, *, python: bool = False) -> str:
     if "\\" not in body:
         return body
     escape = _PYTHON_ESCAPE if python else _JSON_ESCAPE
-    if _WHOLE_PATH.fullmatch(body) or (_SHARE.fullmatch(body) and _unknown(escape, body)):
+    unknown = _unknown(escape, body)
+    if (unknown and _SHARE.fullmatch(body)) or (
+        _WHOLE_PATH.fullmatch(body) and (unknown or _LIKELY_PATH.fullmatch(body))
+    ):
         return body
-    pieces = _PATH_IN_TEXT.split(body)
-    has_paths = any(_unknown(escape, path) for path in pieces[1::2])
-    is_path = [bool(index % 2 and has_paths) for index in range(len(pieces))]
-    _refuse_if_ambiguous(escape, pieces[::2] if has_paths else [body], beside_paths=has_paths)
+    pieces = _PATH_IN_TEXT.split(body) if unknown else [body]
+    if not any(_unknown(escape, path) for path in pieces[1::2]):
+        if unknown and "\\\\" not in body:
+            body = _escape_raw(escape, body)
+        pieces = [body]
+    _refuse_if_ambiguous(escape, pieces[::2], beside_paths=len(pieces) > 1)
     return "".join(
-        piece.replace("\\\\", "\\") if path else rejoin(escape.sub(_character, piece))
-        for piece, path in zip(pieces, is_path, strict=True)
+        piece.replace("\\\\", "\\") if index % 2 else rejoin(escape.sub(_character, piece))
+        for index, piece in enumerate(pieces)
     )
+
+
+def _escape_raw(escape: re.Pattern[str], body: str) -> str:
+    """Double the backslashes that a string which was written raw means as such. Code still ends its lines in `\\n`."""
+    is_one_word = " " not in body
+
+    def escaped(match: re.Match[str]) -> str:
+        is_pattern = is_one_word and match[1] in _COMMON_CONTROL and not _opens_word(match)
+        is_meant = is_pattern or match[1] in _RARE_CONTROL or _TEX_COMMAND.match(body, match.start())
+        return "\\" + match[0] if is_meant else match[0]
+
+    return escape.sub(escaped, body)
 
 
 def _unknown(escape: re.Pattern[str], text: str) -> list[re.Match[str]]:

@@ -1,11 +1,12 @@
 """Reads JSON as models write it, wherever that has one reasonable reading."""
 
+import json
 import re
 from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet, TooDeep
 from streamkit.arguments.escapes import unescape
-from streamkit.jsontext import Json, canonical, load
+from streamkit.jsontext import Json, canonical, finite, load
 
 QUOTE_TOKENS = ('<|"|>', "<escape>")
 LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
@@ -24,13 +25,46 @@ _QUOTES = (*_VERBATIM, *_STRING_BODY)
 _WORD = re.compile(r"[\w.+$-]*")
 _REST_OF_LINE = re.compile(r"[^\n]*")
 _THOUSANDS = re.compile(r"(?<=\d) \d{3}\b")
+_DIVISOR = re.compile(r"//[\d\s.+*/(),-]*\d[\s),]*")
+_GLUED = re.compile(r"(?://|#)(?! )")
+_MAY_HOLD_PATH = re.compile(r'[:%]\\|"\\\\')
+# A failed try costs time in proportion to its position, so there are only a few.
+_MOST_FAILED_TRIES = 16
+
+
+class KeyTwice(NotMine):
+    """A key comes again with another value."""
 
 
 def put(members: Json, key: str, value: Any) -> None:
     """A key that comes again with another value has two readings."""
     if key in members and canonical(members[key]) != canonical(value):
-        raise NotMine
+        raise KeyTwice
     members[key] = value
+
+
+def _once_keyed(pairs: list[tuple[str, Any]]) -> Json:
+    if len(members := dict(pairs)) < len(pairs):
+        for key, value in pairs:
+            put(members, key, value)
+    return members
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_once_keyed, parse_float=finite, parse_constant=finite)
+
+
+def load_once_keyed(text: str) -> Any:
+    """Like `load`, but it raises `KeyTwice` where that would silently keep the last value."""
+    return _STRICT.decode(text)
+
+
+def depth_of(value: object) -> int:
+    """How many levels of objects and arrays `value` has."""
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, (dict, list))]:
+        depth += 1
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return depth
 
 
 class Reader:
@@ -41,12 +75,15 @@ class Reader:
         self.last_string = cursor.position
         """Where the latest string began. After a fault, its end is in doubt."""
         self._path: list[str | int] = []
+        self._tries_left = 0 if python else _MOST_FAILED_TRIES
 
     def value(self) -> Any:
         self.skip_comments()
         if opener := self.cursor.accept("{", "[", "("):
             if len(self._path) >= self.cursor.max_depth:
                 raise TooDeep
+            if self._tries_left and opener != "(" and (valid := self._valid_json()) is not None:
+                return valid
             return self._object() if opener == "{" else self._array(opener)
         if (text := self.string()) is not None:
             return text
@@ -60,6 +97,23 @@ class Reader:
             return load(word)
         except ValueError:
             raise NotMine from None
+
+    def _valid_json(self) -> Any:
+        """The object or array just opened, if it has no fault. Most parts have none, and this is 30 times faster."""
+        cursor, start = self.cursor, self.cursor.position - 1
+        try:
+            value, end = _STRICT.raw_decode(cursor.text, start)
+        except (ValueError, RecursionError, KeyTwice):
+            value, end = None, start
+        if value is None or _MAY_HOLD_PATH.search(cursor.text, start, end):
+            self._tries_left -= 1
+            return None
+        if len(self._path) + depth_of(value) > cursor.max_depth:
+            raise TooDeep
+        if (quote := cursor.text.rfind('"', start, end)) >= 0:
+            self.last_string = _opening_quote(cursor.text, quote) + 1
+        cursor.position = end
+        return value
 
     def string(self) -> str | None:
         """The string that comes next, if one does."""
@@ -76,6 +130,9 @@ class Reader:
             raise NotYet
         cursor.position = match.end()
         body = match[0][: -len(quote)]
+        if quote == '"' and body.endswith("<|") and cursor.peek("|>,", "|>}", "|>]", tight=True):
+            cursor.position += len("|>")  # a quote token closes what a plain quote opened
+            body = body.removesuffix("<|")
         return body if is_raw else unescape(body, python=self._python or quote[0] == "'")
 
     def key(self) -> str:
@@ -131,8 +188,9 @@ class Reader:
         return items[0] if opener == "(" and len(items) == 1 and not had_comma else items
 
     def _comma(self, after: Any) -> bool:
-        is_glued = self.cursor.peek("/", "#", tight=True)
-        if '"' in self.skip_comments() and is_glued and isinstance(after, str):  # as in "<a href="//example.org">"
+        cursor, start = self.cursor, self.cursor.position
+        self.skip_comments()
+        if cursor.position > start and _goes_on(after, cursor.text[start : cursor.position]):
             raise NotMine
         found = self.cursor.accept(",")
         self.skip_comments()
@@ -143,3 +201,19 @@ class Reader:
         while opener := self.cursor.accept("//", "/*", "#"):
             comments.append(self.cursor.until("*/") if opener == "/*" else self.cursor.run(_REST_OF_LINE))
         return "".join(comments)
+
+
+def _goes_on(value: Any, comment: str) -> bool:
+    """Whether what looks like a comment may be more of the value: `100//3`, or `"<a href="//example.org">"`."""
+    if isinstance(value, str) and '"' in comment and not comment[0].isspace():
+        return True
+    if type(value) in (int, float) and _DIVISOR.fullmatch(comment.strip()):
+        return True
+    return not isinstance(value, dict | list) and bool(_GLUED.match(comment))
+
+
+def _opening_quote(text: str, closing: int) -> int:
+    quote = text.rindex('"', 0, closing)
+    while text[quote - 1] == "\\":
+        quote = text.rindex('"', 0, quote)
+    return quote

@@ -16,6 +16,10 @@ _CLOSING = ".,;:!?)]/"
 _RUN = re.compile(r"\s+|\S+")
 
 
+def _without_layout(text: str) -> str:
+    return _LAYOUT.sub("", " ".join(text.split()))
+
+
 @dataclass(kw_only=True)
 class DropRepeatedText(RoutedStage):
     """Drops each copy of the previous step's text that this step begins with."""
@@ -26,20 +30,42 @@ class DropRepeatedText(RoutedStage):
 
     def begin(self, context: Context) -> None:
         self._context = context
-        self._previous = _LAYOUT.sub("", " ".join(context.request.previous_text.split()))
+        self._verbatim = context.request.previous_text.strip()
+        self._previous = _without_layout(self._verbatim)
         self._is_sentence = bool(_SENTENCE_END.search(self._previous[-16:]))
         self._handlers = {}
         if self._previous:
-            self._handlers = {Text: self._text, ToolCall: self._call, Finish: self._end, Failure: self._end}
+            self._handlers = {Text: self._same_text, ToolCall: self._call, Finish: self._end, Failure: self._end}
         self._copies: list[str] = []
         self._held: list[str] = []
-        self._matched = self._size = 0
+        self._matched = self._size = self._same = 0
         self._gap = ""
         self._has_calls = False
 
     def _call(self, call: ToolCall) -> Event:
         self._has_calls = True
         return call
+
+    def _same_text(self, event: Text) -> Output:
+        """Most repeats are exact, and then there is nothing to keep but a count."""
+        if self._verbatim.startswith(text := event.text, self._same, self._context.limits.held_size):
+            self._same += len(text)
+            return []
+        if self._same or not text[:1].isspace():
+            self._hold_same()
+            self._route(Text, self._text)
+            return self._text(event)
+        rest = text.lstrip()
+        return self._text(Text(text.removesuffix(rest))) or self._same_text(event.replace(text=rest))
+
+    def _hold_same(self) -> None:
+        """Catch up with the state that `_follow` would have reached."""
+        same, self._same = self._verbatim[: self._same], 0
+        if words := same.rstrip():
+            self._held.append(words)
+            self._matched = len(self._previous if words == self._verbatim else _without_layout(words))
+            self._gap, self._size = "", self._size + len(same)
+            self._follow(same[len(words) :])
 
     def _text(self, event: Text) -> Output:
         if (end := self._follow(event.text)) is not None:
@@ -97,6 +123,7 @@ class DropRepeatedText(RoutedStage):
 
     def _end(self, last: Finish | Failure) -> Iterator[Event]:
         if Text in self._handlers:
+            self._hold_same()
             if self._matched == len(self._previous):
                 yield from self._whole_repeat()
             yield from self._release()

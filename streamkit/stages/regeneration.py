@@ -33,7 +33,9 @@ def any_object_format(server: str) -> Json:
     return {"type": "json_object"}
 
 
-def regeneration_body(request: Request, profile: Profile, call: ToolCall, schema: Json | None) -> Json:
+def regeneration_body(
+    request: Request, profile: Profile, call: ToolCall, schema: Json | None, *, enforced: bool = True
+) -> Json:
     """It keeps the conversation, since the broken text alone may not hold what the model meant."""
     instruction = (
         f"Your arguments for the tool `{call.name}` are not valid JSON. "
@@ -42,8 +44,9 @@ def regeneration_body(request: Request, profile: Profile, call: ToolCall, schema
     response_format = any_object_format(request.server)
     if schema is not None:
         instruction += f" The schema is {dump(schema)}"
+    if schema is not None and enforced:
         # Without it vLLM lets Mistral write any object. Elsewhere it would narrow the schemas that are taken.
-        strict = {"strict": True} if request.server in profile.strict_tools_on else {}
+        strict = {"strict": True} if request.server in profile.strict_schemas_on else {}
         response_format = {"type": "json_schema", "json_schema": {"name": "arguments", "schema": schema, **strict}}
     body = {key: value for key, value in request.body.items() if key not in _LEFT_OUT}
     turns = [{"role": "assistant", "content": call.raw}, {"role": "user", "content": instruction}]

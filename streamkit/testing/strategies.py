@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from streamkit.arguments.convert import validator_for
+from streamkit.arguments.validation import validator_for
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, dump
 from streamkit.pipeline.stage import StageLike

@@ -3,7 +3,7 @@ import pytest
 from streamkit.arguments.repair import Unrepairable, repair
 from streamkit.arguments.schema import Schema
 
-UNFINISHED, AMBIGUOUS, SEVERAL = Unrepairable
+UNFINISHED, AMBIGUOUS, SEVERAL, KEY_TWICE = Unrepairable
 SCHEMA = Schema({"required": ["a"]})
 
 RULES = {
@@ -17,7 +17,6 @@ RULES = {
     "a Windows path keeps every one": (r'{"a": "C:\users\tom\new"}', {"a": r"C:\users\tom\new"}),
     "also with spaces": (r'{"a": "cd C:\Program Files (x86)\new"}', {"a": r"cd C:\Program Files (x86)\new"}),
     "also beside another": (r'{"a": "copy C:\temp\new D:\data"}', {"a": r"copy C:\temp\new D:\data"}),
-    "a tab in a formula is in doubt": (r'{"a": "\(x \times y\)"}', AMBIGUOUS),
     "a leaked tag before the brace": ('{"a": "x"</parameter>}', {"a": "x"}),
     "valid JSON is never read as one": (r'"{\"a\": \"C:\\new\"}"', {"a": "C:\new"}),
     "nor is a character's code": (r'{"a": "C:\u00e9t",}', {"a": "C:ét"}),
@@ -28,11 +27,31 @@ RULES = {
     "a cut string is not closed": ('{"a": "rm -rf /tmp/build', UNFINISHED),
     "nor a number": ('{"a": 10', UNFINISHED),
     "nor an array": ('{"a": ["x"', UNFINISHED),
-    "TeX has two readings": (r'{"a": "\alpha \times \frac"}', AMBIGUOUS),
-    "so has a quote inside a value": ('{"a": "print("}")", "n": 1}', AMBIGUOUS),
+    "a quote inside a value has two readings": ('{"a": "print("}")", "n": 1}', AMBIGUOUS),
     "an expression is not worked out": ('{"a": 2*3}', AMBIGUOUS),
     "a leading zero is not dropped": ('{"a": 01234}', AMBIGUOUS),
     "two objects are not merged": ('{"a": 1}{"a": 2}', SEVERAL),
+    "a key twice is no choice to make": ('{"a": 1, "a": 2}', KEY_TWICE),
+    "also deep in a sound part": ('{"a": [{"b": 1, "b": 2}],}', KEY_TWICE),
+    "a key twice with one value is harmless": ('{"a": 1, "a": 1.0,}', {"a": 1}),
+    "slashes glued to a value are no comment": ('{"a": 100//n\n}', AMBIGUOUS),
+    "nor is a division with spaces": ('{"a": 100 // 3\n}', AMBIGUOUS),
+    "nor the rest of an address": ('{"a": "https:"//example.org\n}', AMBIGUOUS),
+    "a remark after a number is one": ('{"a": 100 // 3 at most\n}', {"a": 100}),
+    "a raw string has no backspace": (r'{"a": "\bfoo\b\s*\("}', {"a": r"\bfoo\b\s*\("}),
+    "nor a tab in its formula": (r'{"a": "\alpha \times \frac{1}{2}"}', {"a": r"\alpha \times \frac{1}{2}"}),
+    "nor a line end in its pattern": (r'{"a": "\d+[^\n]*"}', {"a": r"\d+[^\n]*"}),
+    "but raw code keeps its lines": (
+        r'{"a": "import re\nre.compile(\"\bx\s\")"}',
+        {"a": 'import re\nre.compile("\\bx\\s")'},
+    ),
+    "a line end that may be a command is in doubt": (r'{"a": "\alpha \nsim"}', AMBIGUOUS),
+    "with a doubled backslash it was not raw": (r'{"a": "\\d\b\s"}', AMBIGUOUS),
+    "a letter and a colon are no drive": (r'{"a": "A:\nyes\nno",}', {"a": "A:\nyes\nno"}),
+    "a path with legal escapes is one": (r'{"a": {"b": "C:\temp\new"},}', {"a": {"b": r"C:\temp\new"}}),
+    "a quote token may close a plain quote": ('{"a": "ls<|"|>, "b": 1}', {"a": "ls", "b": 1}),
+    "a stray token on the next line goes": ('{"a": 1}}\n/details/\n', {"a": 1}),
+    "a member there does not": ('{"a": 1}\nb=2', AMBIGUOUS),
 }
 
 

@@ -15,6 +15,8 @@ RULES = {
     "a longer word stays": ("1", "11", None),
     "other words of the same letters stay": ("It is now here.", "It is nowhere.", None),
     "a Chinese sentence needs no space": ("好的。", "好的。2个结果", "2个结果"),
+    "other white space changes nothing": ("Let me\nlook.", "\n Let me\n look. Yes.", "Yes."),
+    "a word that is split stays": ("Let me look.", "Let me lo ok.", None),
     "a part stays": ("Let me look. Wait.", "Let me look.", None),
 }
 

@@ -1,8 +1,12 @@
 import json
 
+import jsonschema_rs
 import pytest
 
-from streamkit import RepairArguments, StreamError, default_pipeline
+from streamkit import RepairArguments, StreamError, ToolCall, default_pipeline
+from streamkit.profiles import profile_for
+from streamkit.request import Request
+from streamkit.stages.regeneration import regeneration_body
 from streamkit.testing import Reply
 from streamkit.testing.replies import DONE, event, usage_chunk
 from tests.support import LYON, REQUEST, TOOLS, calls_of, failure, kinds_of, native, run, served, sse, tool
@@ -47,15 +51,41 @@ def test_its_tokens_count_in_the_usage():
     assert server.requests[1]["stream_options"] == {"include_usage": True}
 
 
-def test_each_broken_call_is_asked_for_in_turn():
-    parts = sse(native("get_weather", CUT), native("get_time", "{}", 1), native("read_file", '{"path": "a', 2))
-    stream, _ = served(parts, '<think>Hm.</think>{"city": "Lyon"}', '```json\n{"path": "a.txt"}\n```')
-    assert calls_of(stream.result()) == [LYON, ("get_time", {}), ("read_file", {"path": "a.txt"})]
+def test_the_model_is_not_asked_for_a_step_that_would_fail_anyway():
+    for other in ('{"path": "a', '{"path": "a", "path": "b"}'):
+        stream, server = served(sse(native("get_weather", CUT), native("read_file", other, 1)), '{"city": "Lyon"}')
+        with pytest.raises(StreamError) as raised:
+            stream.result()
+        assert (raised.value.kind, len(server.requests)) == ("invalid_arguments", 1)
+
+
+def test_a_schema_that_the_grammar_refuses_is_left_to_the_prompt():
+    refusal = Reply(status=400, body=[b'{"error": {"message": "Grammar error: Unimplemented keys: uniqueItems"}}'])
+    stream, server = served(BROKEN, refusal, '<think>Hm.</think>```json\n{"city": "Lyon"}\n```')
+    assert calls_of(stream.result()) == [LYON]
+    assert server.requests[2]["response_format"] == {"type": "json_object"}
+    assert server.requests[2]["messages"] == server.requests[1]["messages"]
+
+
+FORMATS = {
+    "Mistral on vLLM is held to the schema": ("mistralai/Mistral-Small-4", "vllm", {}, {"schema": {}, "strict": True}),
+    "elsewhere that would narrow it": ("mistralai/Mistral-Small-4", "", {}, {"schema": {}}),
+    "LM Studio takes no json_object": ("some-model", "lmstudio", None, {"schema": {"type": "object"}}),
+}
+
+
+@pytest.mark.parametrize(("model", "server", "schema", "sent"), FORMATS.values(), ids=list(FORMATS))
+def test_the_request_suits_the_server(model, server, schema, sent):
+    request = Request({"model": model, "prompt_logprobs": 1, "logprob_token_ids": [1]}, server)
+    body = regeneration_body(request, profile_for(model), ToolCall.from_text("f", CUT), schema)
+    assert body.keys() == {"model", "messages", "response_format"}
+    assert {key: value for key, value in body["response_format"]["json_schema"].items() if key != "name"} == sent
 
 
 BAD_ANSWERS = {
     "it does not fit the schema": (Reply('{"town": "Lyon"}'), "does not fit the schema"),
     "it is unfinished too": (Reply('{"city": "Lyon"'), "does not fit the schema"),
+    "it contradicts the first writing": (Reply('{"city": "Lille"}'), "contradicts"),
     "it is cut": (Reply('{"city": "Lyon"}', finish_reason="length"), "token limit"),
     "the server refuses": (Reply(status=400), "HTTP 400"),
     "the connection is lost": (Reply('{"city": "Lyon"}', ending="drop"), "connection failed"),
@@ -104,5 +134,27 @@ def test_changing_one_value_keeps_the_digits_of_the_others():
 
 
 def test_a_control_token_in_a_regenerated_value_is_data():
-    stream, _ = served(BROKEN, '{"city": "<|im_end|>"}<|im_end|>')
-    assert calls_of(stream.result()) == [("get_weather", {"city": "<|im_end|>"})]
+    stream, _ = served(BROKEN, '{"city": "Ly<|im_end|>"}<|im_end|>')
+    assert calls_of(stream.result()) == [("get_weather", {"city": "Ly<|im_end|>"})]
+
+
+def test_a_key_that_comes_twice_is_refused_or_passed_on_as_broken():
+    parts = sse(native("run_shell", raw := '{"command": "cd build", "command": "rm -r *"}'))
+    assert failure(parts).kind == "invalid_arguments"
+    [call] = run(parts, pipeline=RepairArguments(pass_broken=True)).calls
+    assert (call.broken, call.raw) == (True, raw)
+
+
+@pytest.mark.parametrize(("query", "kinds"), [(r"\bTODO\b", ["control_character"]), (r"\\bTODO\\b", [])])
+def test_a_valid_backspace_passes_with_a_notice(query, kinds):
+    step = run(sse(native("search_docs", raw := f'{{"query": "{query}"}}')))
+    assert (step.calls[0].raw, kinds_of(step)) == (raw, kinds)
+
+
+def test_only_the_schema_of_a_called_tool_is_compiled_and_only_once(monkeypatch):
+    compiled, compile_schema = [], jsonschema_rs.validator_for
+    monkeypatch.setattr(jsonschema_rs, "validator_for", lambda s, **o: compiled.append(s) or compile_schema(s, **o))
+    for _ in range(2):
+        tools = [tool(f"t{number}", title=f"One of many: {number}") for number in range(100)]
+        run(sse(native("t7", "{}")), {"tools": tools})
+    assert [schema["title"] for schema in compiled] == ["One of many: 7"]

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from streamkit import Pipeline, SurfaceErrors
-from tests.support import after_step, failure, native, run, sse
+from streamkit.testing.replies import DONE
+from tests.support import CALL, after_step, failure, native, run, sse
 
 ENDINGS = {
     "an abort is an error": (sse("It is 1", finish="abort"), {}, "upstream", 502),
@@ -28,3 +31,20 @@ def test_cut_text_and_a_refusal_end_well():
 
 def test_an_empty_step_can_be_allowed():
     assert run(sse(), pipeline=SurfaceErrors(allow_empty=True)).message == {"role": "assistant", "content": ""}
+
+
+def stopped_by(stop, delta):
+    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop", "stop_reason": stop}]}
+    return [*sse(delta, finish=None), f"data: {json.dumps(last)}\n\n".encode(), DONE], {"stop": [stop]}
+
+
+@pytest.mark.parametrize("delta", [native("get_time", "{}"), CALL], ids=["native", "as text"])
+def test_a_stop_string_cuts_a_call_unless_it_is_the_models_own_ending(delta):
+    assert failure(*stopped_by("\n\n", delta)).kind == "truncated_call"
+    assert failure(*stopped_by("</html>", delta)).kind == "truncated_call"
+    assert run(*stopped_by("</tool_call>", delta)).calls
+    assert run(*stopped_by("<|im_end|>", delta)).calls
+
+
+def test_a_stop_string_ends_text_well():
+    assert run(*stopped_by("\n\n", "One.")).finish_reason == "stop"
