@@ -1,6 +1,5 @@
 """One agent for any model: python examples/agent.py ollama:smollm2-1.7b [BASE_URL]"""
 
-import asyncio
 import sys
 
 import streamkit
@@ -12,16 +11,21 @@ def get_weather(city: str) -> str:
     return f"Rain in {city}, 12 degrees."
 
 
-async def main(name: str, base_url: str | None = None) -> None:
-    async with streamkit.Client(name, base_url=base_url, max_tokens=200) as client:
+def main(name: str, base_url: str | None = None) -> None:
+    with streamkit.SyncClient(name, base_url=base_url, max_tokens=200) as client:
         agent = streamkit.Agent(client, [get_weather], instructions="Look the weather up.", max_steps=4)
-        run = await agent.run("Will it rain in Lyon?")
+        run = agent.run_sync("Will it rain in Lyon?")
     for result in run.results:
         print(f"{result.call.name}({result.call.arguments}): {result.content}")
+    if run.paused_for:
+        sys.exit(f"No answer: the run has paused for {run.paused_for}.")
     print(run.text)
 
 
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    asyncio.run(main(*sys.argv[1:]))
+    try:
+        main(*sys.argv[1:])
+    except (streamkit.StreamError, ValueError) as error:
+        sys.exit(f"No answer: {error}")

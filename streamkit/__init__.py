@@ -24,9 +24,10 @@ from streamkit.stages import (
 
 if TYPE_CHECKING:
     from streamkit.agent.agent import Agent
+    from streamkit.agent.mcp import mcp_tools
+    from streamkit.agent.results import ToolResult
     from streamkit.agent.run import Run
     from streamkit.agent.tools import Tool, tool
-    from streamkit.agent.workbench import ToolResult
     from streamkit.client.attachments import Attachment
     from streamkit.client.client import Client
     from streamkit.client.sync import SyncClient
@@ -76,6 +77,7 @@ __all__ = [
     "async_http_client",
     "default_pipeline",
     "http_client",
+    "mcp_tools",
     "profile_for",
     "register_profile",
     "tool",
@@ -89,7 +91,8 @@ _LATE = {
     "Run": "agent.run",
     "Tool": "agent.tools",
     "tool": "agent.tools",
-    "ToolResult": "agent.workbench",
+    "ToolResult": "agent.results",
+    "mcp_tools": "agent.mcp",
     "Attachment": "client.attachments",
     "Client": "client.client",
     "SyncClient": "client.sync",

@@ -7,15 +7,16 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from streamkit.agent.workbench import ToolResult
+from streamkit.agent.results import ToolResult
 from streamkit.client.attachments import Attachment, restored, stored
 from streamkit.events import Step, ToolCall
 from streamkit.jsontext import Json, require_known
 from streamkit.spending.ledger import Entry
 
-VERSION = 1
+VERSION = 2
+"""Version 1 had no `repeats` and no pause for them, so it opens as it is."""
 
-Pause = Literal["approval", "steps", "tokens", "dollars"]
+Pause = Literal["approval", "repetition", "steps", "tokens", "dollars"]
 
 
 class State(Struct, kw_only=True):
@@ -34,6 +35,8 @@ class State(Struct, kw_only=True):
     decisions: dict[str, str | None] = {}
     """By call id: None for an approval, or else the reason for a refusal."""
     reads: dict[str, str] = {}
+    repeats: dict[str, int] = {}
+    """By the digest of a call with its result: in how many steps it came."""
     entries: list[Entry] = []
 
     def to_json(self) -> str:
@@ -44,7 +47,7 @@ class State(Struct, kw_only=True):
         try:
             fields = json.loads(saved, object_hook=restored)
             require_known(fields["version"], VERSION)
-            return msgspec.convert(fields, cls)
+            return msgspec.convert(fields | {"version": VERSION}, cls)
         except (ValueError, KeyError, TypeError) as fault:
             raise ValueError(f"This is not a saved run that can be resumed: {fault}.") from fault
 

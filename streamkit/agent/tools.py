@@ -1,87 +1,102 @@
-"""Typed Python functions as tools."""
+"""Python functions as tools."""
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, get_args, get_type_hints
+from typing import Any, Generic, Protocol, TypedDict, Unpack, overload
 
-import anyio
-import msgspec
+from typing_extensions import ParamSpec, TypeVar
 
-from streamkit.client.types import as_text, schema_of, value_of
-from streamkit.events import ToolCall
+from streamkit.agent.parameters import SchemaParameters, TypedParameters
 from streamkit.jsontext import Json
+
+P = ParamSpec("P", default=...)
+R = TypeVar("R", default=Any)
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
-class Tool:
-    """A function with what the loop must know of it. Its docstring describes it to the model."""
+class Tool(Generic[P, R]):
+    """A function with what the loop must know of it. It can still be called as before.
+
+    Its docstring and annotations describe it to the model, unless a `description` or a JSON `schema` is given.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], *, name: str = "", read_only: bool = False, needs_approval: bool = False
+        self,
+        function: Callable[P, R],
+        *,
+        name: str = "",
+        description: str | None = None,
+        schema: Json | None = None,
+        read_only: bool = False,
+        needs_approval: bool = False,
     ) -> None:
         self.function, self.read_only, self.needs_approval = function, read_only, needs_approval
-        self.name = name or getattr(function, "__name__", "")
+        self.name: str = name or getattr(function, "__name__", "")
         if not _NAME.fullmatch(self.name):
             raise ValueError(f"{self.name!r} cannot be a tool's name. Give one of letters, digits, _ and - as `name`.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"The tool {self.name} is a generator. A tool returns its result.")
         try:
-            self._parameters = _parameters_of(function)
-            schema = schema_of(self._parameters)
-        except (TypeError, NameError) as fault:
+            self.parameters = TypedParameters(function) if schema is None else SchemaParameters(function, schema)
+        except (TypeError, NameError, ValueError) as fault:
             raise TypeError(f"The parameters of the tool {self.name} cannot be described: {fault}") from fault
-        del schema["title"]
-        described = function.func if isinstance(function, partial) else function
-        description = {"description": text} if (text := inspect.getdoc(described)) else {}
+        if description is None:
+            description = inspect.getdoc(function.func if isinstance(function, partial) else function)
+        described = {"description": description} if description else {}
         self.definition: Json = {
             "type": "function",
-            "function": {"name": self.name, **description, "parameters": schema},
+            "function": {"name": self.name, **described, "parameters": self.parameters.schema},
         }
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, /, *arguments: P.args, **keywords: P.kwargs) -> R:
         return self.function(*arguments, **keywords)
 
-    def _validated(self, call: ToolCall) -> dict[str, Any]:
-        """Raises `ValueError`."""
-        if call.broken:
-            raise ValueError("they are not a JSON object")
-        return msgspec.structs.asdict(value_of(self._parameters, call.arguments_json))
 
-    async def _run(self, arguments: dict[str, Any]) -> str:
-        if inspect.iscoroutinefunction(self.function):
-            result = self.function(**arguments)
-        else:
-            result = await anyio.to_thread.run_sync(partial(self.function, **arguments))
-        return as_text(await result if inspect.isawaitable(result) else result)
+ToolLike = Callable[..., object]
+Picker = Callable[[list[Json]], Iterable[ToolLike | str] | Awaitable[Iterable[ToolLike | str]]]
 
 
+async def picked_names(tools: Sequence[Tool], pick: Picker | None, messages: list[Json]) -> list[str]:
+    """The names of the tools to offer in a turn."""
+    picked = tools if pick is None else pick(list(messages))
+    names = []
+    for wanted in await picked if inspect.isawaitable(picked) else picked:
+        if not (found := [tool.name for tool in tools if wanted in (tool, tool.name, tool.function)]):
+            raise ValueError(f"pick_tools gave {wanted!r}, which is not one of the agent's tools.")
+        names += found
+    return list(dict.fromkeys(names))
+
+
+class _Mark(Protocol):
+    def __call__(self, function: Callable[P, R], /) -> Tool[P, R]: ...
+
+
+class _Marks(TypedDict, total=False):
+    name: str
+    description: str | None
+    schema: Json | None
+    read_only: bool
+    needs_approval: bool
+
+
+@overload
+def tool(function: Callable[P, R], **marks: Unpack[_Marks]) -> Tool[P, R]: ...
+@overload
+def tool(function: None = None, **marks: Unpack[_Marks]) -> _Mark: ...
 def tool(
-    function: Callable[..., Any] | None = None, *, name: str = "", read_only: bool = False, needs_approval: bool = False
-) -> Any:
+    function: Callable[..., Any] | None = None,
+    *,
+    name: str = "",
+    description: str | None = None,
+    schema: Json | None = None,
+    read_only: bool = False,
+    needs_approval: bool = False,
+) -> object:
     """Mark a function, as in `@tool(read_only=True)`. One with no marks is a tool as it stands."""
-    mark = partial(Tool, name=name, read_only=read_only, needs_approval=needs_approval)
+    mark = partial(
+        Tool, name=name, description=description, schema=schema, read_only=read_only, needs_approval=needs_approval
+    )
     return mark(function) if function else mark
-
-
-def _parameters_of(function: Callable[..., Any]) -> type[msgspec.Struct]:
-    bound = function.keywords if isinstance(function, partial) else {}
-    plain = function.func if isinstance(function, partial) else function
-    hints = get_type_hints(plain if inspect.isroutine(plain) else type(plain).__call__, include_extras=True)
-    fields: list[Any] = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        if name in bound:  # the program's own choice, which the model must not overrule
-            continue
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) or name not in hints:
-            raise TypeError(f"`{name}` must be a named parameter with a type annotation.")
-        if any(type(mark).__name__ == "FieldInfo" for mark in (parameter.default, *get_args(hints[name]))):
-            raise TypeError(f"`{name}` has a pydantic Field, which would not be checked. Use msgspec.Meta, or a model.")
-        has_default = parameter.default is not parameter.empty
-        fields.append((name, hints[name], _default(parameter.default)) if has_default else (name, hints[name]))
-    return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-
-
-def _default(value: Any) -> Any:
-    return value if isinstance(value, str | int | float | None) else msgspec.field(default_factory=lambda: value)

@@ -3,15 +3,15 @@
 import json
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import rich.text
 import typer
 from rich.console import Console
 
 from streamkit.agent.agent import Agent
+from streamkit.agent.results import ToolResult
 from streamkit.agent.run import Run
-from streamkit.agent.workbench import ToolResult
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import PipelineName, StageNames, load, read_pipeline
 from streamkit.cli.servers import ModelName, Url, client_options
@@ -41,7 +41,7 @@ def chat(
     """Talk to a model, and see its reasoning, calls and repairs. Ctrl-C stops an answer, and Ctrl-D the chat."""
     terminal, (name, options) = console(), client_options(url, model)
     try:
-        client = Client(name, **options, pipeline=read_pipeline(pipeline, stage), reasoning=reasoning)
+        client = Client(name, **options, pipeline=read_pipeline(pipeline, stage), reasoning=cast(Any, reasoning))
         agent = Agent(client, load(tools) if tools else [get_time])
     except (ValueError, TypeError) as fault:
         fail(str(fault))

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
@@ -41,9 +42,17 @@ def after_trials(runner: Runner, concurrency: int, doing: str) -> Iterator[None]
         try:
             yield
         finally:
-            if not loop.run(asyncio.wait([trials], timeout=1))[0]:
+            if not loop.run(asyncio.wait([trials], timeout=1))[0] or _a_tool_runs_on():
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
                 warn(["A tool is still running. Interrupt again to end it."])
+
+
+def _a_tool_runs_on() -> bool:
+    """A cancelled run leaves its sync tool behind, and Python waits for that thread before it exits."""
+    workers = [thread for thread in threading.enumerate() if thread.name.startswith("AnyIO") and not thread.daemon]
+    for worker in workers:
+        worker.join(1 / len(workers))
+    return any(worker.is_alive() for worker in workers)
 
 
 async def _until_done_or_signalled(trials: asyncio.Task[None]) -> None:

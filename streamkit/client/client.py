@@ -5,19 +5,21 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 import anyio
 
 from streamkit.client.answer import Answer
 from streamkit.client.attempt import attempt
 from streamkit.client.discovery import discover
+from streamkit.client.options import Fields
 from streamkit.client.prompted_tools import lacks_parser
 from streamkit.client.reading import invalid_output, read_answer
 from streamkit.client.requests import Fit, Messages, as_history, layered
 from streamkit.client.retries import seconds_to_wait
 from streamkit.client.summaries import SUMMARY, TITLE, transcript
 from streamkit.client.types import schema_of
+from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
 from streamkit.exchange.core import FOR_JSON, Exchange
@@ -67,8 +69,8 @@ class Client:
         ledger: Ledger | None = None,
         price: Price | None = None,
         context_size: int | None = None,
-        transport: Any = None,
-        **fields: Any,
+        transport: AsyncSender | None = None,
+        **fields: Unpack[Fields],
     ) -> None:
         if name is None and not (base_url or provider or transport):
             settings = load_settings()
@@ -103,25 +105,29 @@ class Client:
         self._fit: Fit | None = None
         self._refused_grammars: set[int] = set()
 
-    def stream(self, messages: Messages, **fields: Any) -> Answer:
+    def stream(self, messages: Messages, **fields: Unpack[Fields]) -> Answer:
         return Answer(partial(self._events, as_history(messages), fields, None))
 
-    async def complete(self, messages: Messages, **fields: Any) -> Step:
+    async def complete(self, messages: Messages, **fields: Unpack[Fields]) -> Step:
         return await self.stream(messages, **fields).result()
 
-    async def extract(self, messages: Messages, kind: type[T], **fields: Any) -> T:
+    async def extract(self, messages: Messages, kind: type[T], **fields: Unpack[Fields]) -> T:
         """A validated value of a msgspec, dataclass or pydantic type. One that fails is asked for once more."""
         history, schema = as_history(messages), schema_of(kind)
         for _ in range(2):
             step = await Answer(partial(self._events, history, fields, schema)).result()
             try:
-                return read_answer(kind, step, await self.profile())
+                return await self.read(step, kind)
             except ValueError as error:
                 fault = error
             complaint = {"role": "user", "content": f"That is not valid: {fault}"}
             history = [*history, {"role": "assistant", "content": step.text}, complaint]
         remedy = "Check that the server enforces response_format, or use a simpler type."
         raise invalid_output(step, "The answer does not fit the type, even at the second try.", remedy) from fault
+
+    async def read(self, step: Step, kind: type[T]) -> T:
+        """The value in a step that you have already, read as `extract` reads it. Raises `ValueError` if none fits."""
+        return read_answer(kind, step, await self.profile())
 
     async def title(self, messages: Messages) -> str:
         """A few words for a conversation, by the fast model if there is one."""
@@ -178,8 +184,6 @@ class Client:
         await self.aclose()
 
     # Until the agent has moved to the public names.
-    _summarise, _cost_of = summarise, cost_of
-
     async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> Step:
         messages = [{"role": "system", "content": task}, {"role": "user", "content": text}]
         plain: Json = {"reasoning": "off", "tools": None, "tool_choice": None, "response_format": None}

@@ -4,17 +4,25 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache, partial
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar, Unpack
 
 import anyio
 from anyio.from_thread import BlockingPortal
 
 from streamkit.client.answer import Answer
 from streamkit.client.client import Client
+from streamkit.client.options import Fields
 from streamkit.client.requests import Messages
+from streamkit.drivers.senders import AsyncSender
 from streamkit.events import Event, Step, Text
+from streamkit.limits import Limits
+from streamkit.pipeline.stage import StageLike
 from streamkit.profiles import Profile
+from streamkit.providers import Aws, Google, Provider
+from streamkit.spending.ledger import Ledger
+from streamkit.spending.prices import Price
 
 T = TypeVar("T")
 
@@ -35,7 +43,16 @@ def _portal(process: int) -> BlockingPortal:
     return started.result()
 
 
+def is_in_a_loop() -> bool:
+    """Whether an event loop runs in this thread."""
+    with suppress(RuntimeError):
+        anyio.get_current_task()
+        return True
+    return False
+
+
 def wait(function: Callable[[], Awaitable[T]]) -> T:
+    """Run an async function on the process's one loop, and block until it returns."""
     with _lock:
         portal = _portal(os.getpid())
     future = portal.start_task_soon(function)
@@ -46,6 +63,8 @@ def wait(function: Callable[[], Awaitable[T]]) -> T:
 
 
 class SyncAnswer:
+    """`Answer` for a `for` loop."""
+
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
 
@@ -68,7 +87,8 @@ class SyncAnswer:
         return wait(partial(self._answer.result, choice))
 
     def close(self) -> None:
-        if not self._answer._events.ag_running:  # type: ignore[attr-defined]
+        # Another thread may be in a read, or one that Ctrl-C has cancelled may not have ended yet.
+        if not aiter(self._answer).ag_running:  # type: ignore[attr-defined]
             wait(self._answer.aclose)
 
     def __enter__(self) -> Self:
@@ -78,36 +98,67 @@ class SyncAnswer:
         self.close()
 
 
+class ClientOptions(Fields, total=False):
+    """`Client`'s keyword arguments."""
+
+    base_url: str | None
+    api_key: str | None
+    credentials: Aws | Google | None
+    provider: Provider | None
+    profile: Profile | None
+    pipeline: StageLike | None
+    limits: Limits | None
+    retries: int
+    tools_in_prompt: bool | None
+    fast: Client | str | None
+    ledger: Ledger | None
+    price: Price | None
+    context_size: int | None
+    transport: AsyncSender | None
+
+
 class SyncClient:
     """`Client`'s twin, with the same arguments."""
 
-    def __init__(self, name: str | None = None, **options: Any) -> None:
-        self._client = Client(name, **options)
-        self.ledger = self._client.ledger
+    def __init__(self, name: str | None = None, **options: Unpack[ClientOptions]) -> None:
+        self.async_client = Client(name, **options)
+        self.ledger = self.async_client.ledger
 
-    def stream(self, messages: Messages, **fields: Any) -> SyncAnswer:
-        return SyncAnswer(self._client.stream(messages, **fields))
+    def stream(self, messages: Messages, **fields: Unpack[Fields]) -> SyncAnswer:
+        """As `Client.stream`."""
+        return SyncAnswer(self.async_client.stream(messages, **fields))
 
-    def complete(self, messages: Messages, **fields: Any) -> Step:
+    def complete(self, messages: Messages, **fields: Unpack[Fields]) -> Step:
+        """As `Client.complete`."""
         return self.stream(messages, **fields).result()
 
-    def extract(self, messages: Messages, kind: type[T], **fields: Any) -> T:
-        return wait(partial(self._client.extract, messages, kind, **fields))
+    def extract(self, messages: Messages, kind: type[T], **fields: Unpack[Fields]) -> T:
+        """As `Client.extract`."""
+        return wait(partial(self.async_client.extract, messages, kind, **fields))
+
+    def read(self, step: Step, kind: type[T]) -> T:
+        """As `Client.read`."""
+        return wait(partial(self.async_client.read, step, kind))
 
     def title(self, messages: Messages) -> str:
-        return wait(partial(self._client.title, messages))
+        """As `Client.title`."""
+        return wait(partial(self.async_client.title, messages))
 
     def context_size(self) -> int | None:
-        return wait(self._client.context_size)
+        """As `Client.context_size`."""
+        return wait(self.async_client.context_size)
 
     def model(self) -> str:
-        return wait(self._client.model)
+        """As `Client.model`."""
+        return wait(self.async_client.model)
 
     def profile(self) -> Profile:
-        return wait(self._client.profile)
+        """As `Client.profile`."""
+        return wait(self.async_client.profile)
 
     def close(self) -> None:
-        wait(self._client.aclose)
+        """As `Client.aclose`."""
+        wait(self.async_client.aclose)
 
     def __enter__(self) -> Self:
         return self

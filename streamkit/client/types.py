@@ -33,17 +33,9 @@ def value_of(kind: type[T], text: str) -> T:
     return msgspec.json.decode(text, type=kind, dec_hook=_from_json)
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=_to_json).decode()
-
-
 def _is_pydantic(kind: object) -> bool:
     return hasattr(kind, "model_validate_json")
 
 
 def _from_json(kind: Any, value: object) -> object:
     return kind.model_validate_json(dump(value))
-
-
-def _to_json(value: Any) -> object:
-    return value.model_dump(mode="json") if _is_pydantic(value) else str(value)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from streamkit.agent.calls import objection
 from streamkit.agent.run import Run
-from streamkit.agent.workbench import Workbench
 from streamkit.jsontext import Json, canonical
 from streamkit.live.symptoms import TEXT_CALL, THINKING, symptoms
 from streamkit.request import Request
@@ -45,23 +45,21 @@ class Case(Struct, frozen=True, kw_only=True):
 
 
 def failures(case: Case, run: Run) -> list[str]:
-    bench = run._workbench
-    assert bench
-    found = [*_in_calls(case, run, bench), *_in_text(case, run), *_in_any_answer(run, bench)]
-    return found and [*found, *dict.fromkeys(_mishaps(run, bench))]
+    found = [*_in_calls(case, run), *_in_text(case, run), *_in_any_answer(run)]
+    return found and [*found, *dict.fromkeys(_mishaps(run))]
 
 
-def _mishaps(run: Run, bench: Workbench) -> Iterator[str]:
+def _mishaps(run: Run) -> Iterator[str]:
     """These are not the model's fault, but may be why a case failed."""
     for result in run.results:
-        if result.failed and not bench.objection(result.call):
+        if result.failed and not objection(run.tools, result.call):
             yield f"{result.call.name} raised {result.content.removeprefix('Error: ')[:200]}"
     yield from (f"{call.name} needs approval, so the run ended there" for call in run.pending)
 
 
-def _in_calls(case: Case, run: Run, bench: Workbench) -> Iterator[str]:
+def _in_calls(case: Case, run: Run) -> Iterator[str]:
     calls = [call for step in run.steps for call in step.calls]
-    valid = [call for call in calls if not bench.objection(call)]
+    valid = [call for call in calls if not objection(run.tools, call)]
     for name in case.calls:
         if all(call.name != name for call in valid):
             yield f"it did not call {name}{' with valid arguments' * any(call.name == name for call in calls)}"
@@ -79,12 +77,14 @@ def _in_text(case: Case, run: Run) -> Iterator[str]:
         yield f"it did not say only {case.says_only!r}"
 
 
-def _in_any_answer(run: Run, bench: Workbench) -> Iterator[str]:
+def _in_any_answer(run: Run) -> Iterator[str]:
     if run.paused_for == "steps":
         yield f"it needed more than {run.max_steps} step{'s' * (run.max_steps > 1)}"
+    elif run.paused_for == "repetition":
+        yield "it made the same call again and again"
     elif not (run.text or run.pending):
         yield "it gave no answer"
-    request = Request({"tools": [tool.definition for tool in bench.tools.values()]})
+    request = Request({"tools": [tool.definition for tool in run.tools]})
     shown = set(symptoms(request, PlainChoice(run.text or ".", finish_reason="stop")))
     yield from (f"the answer shows {'a ' * (s == TEXT_CALL)}{s}" for s in (TEXT_CALL, THINKING) if s in shown)
     texts = [_plain(step.text) for step in run.steps if step.text.strip()]

@@ -1,7 +1,10 @@
 """A record of each request."""
 
+import errno
 import logging
 import os
+import re
+import threading
 from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +14,7 @@ from msgspec import Struct
 
 VERSION = 1
 _KEPT = 10_000
+_BLANK = b"\t"  # JSON allows it before a value, and no entry holds one
 _COUNTS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 
 
@@ -71,20 +75,35 @@ class Ledger:
         self.entries: deque[Entry] = deque(maxlen=_KEPT)
         self.totals = Totals()
         self._path = Path(file).absolute() if file else None
+        self._lock = threading.Lock()
         if self._path:
-            with self._path.open("ab+") as opened:  # so that a wrong path fails before any money is spent
-                opened.seek(max(opened.tell() - 1, 0))
-                opened.write(b"\n" * (opened.read(1) not in (b"", b"\n")))
+            self._path.open("ab+").close()  # so that a wrong path fails before any money is spent
 
     def add(self, entry: Entry) -> None:
-        self.entries.append(entry)
-        self.totals.add(entry)
+        """Count an entry. A file that cannot take it is logged, and does not fail the request."""
+        with self._lock:
+            self.entries.append(entry)
+            self.totals.add(entry)
         if self._path:
             try:
-                with self._path.open("ab", buffering=0) as file:  # one write, so that processes can share the file
-                    file.write(msgspec.json.encode(entry) + b"\n")
+                _append(self._path, msgspec.json.encode(entry) + b"\n")
             except OSError as fault:
                 logging.getLogger("streamkit").error("A request is missing from %s: %s.", self._path, fault.strerror)
+
+
+def _append(path: Path, line: bytes) -> None:
+    with path.open("ab+", buffering=0) as file:
+        file.seek(max(file.tell() - 1, 0))
+        if file.read(1) not in (b"", b"\n", _BLANK):  # a crash has left half a line
+            line = b"\n" + line
+        written = file.write(line)  # one write, so that processes can share the file
+        end = file.tell()
+    if written < len(line):
+        # Blanking the piece needs no room. Cutting it off could take another process's entry with it.
+        with path.open("rb+", buffering=0) as file:
+            file.seek(end - written)
+            file.write(re.sub(rb"[^\n]", _BLANK, line[:written]))
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def totals_of(entries: Iterable[Entry]) -> Totals:

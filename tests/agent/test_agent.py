@@ -11,30 +11,13 @@ import pydantic
 import pytest
 
 import streamkit
-from streamkit import Agent, Text, Tool, ToolCall, ToolResult, tool
+from streamkit import Text, Tool, ToolCall, ToolResult, tool
 from streamkit.profiles.registry import known_profiles
-from streamkit.testing import Reply, ScriptedServer
+from streamkit.testing import Reply
+from tests.agent.support import calling
 from tests.support import CALL, ROOT
 
 pytestmark = pytest.mark.anyio
-
-
-def calling(*calls, text=""):
-    return Reply(text, calls=[(name, arguments[0] if arguments else {}) for name, *arguments in calls])
-
-
-@pytest.fixture
-async def agent():
-    clients = []
-
-    def make(replies, tools, **options):
-        make.server = ScriptedServer(*replies)
-        clients.append(streamkit.Client("m", transport=make.server, retries=0))
-        return Agent(clients[-1], tools, **options)
-
-    yield make
-    for client in clients:
-        await client.aclose()
 
 
 def get_weather(city: str) -> dict:
@@ -92,7 +75,7 @@ async def test_a_function_without_types_is_refused():
 
 
 async def test_steps_are_capped_and_the_run_can_go_on(agent):
-    run = await agent([CALL, CALL, CALL, "Done."], [get_weather], max_steps=2).run("Go.")
+    run = await agent([CALL, CALL, CALL, "Done."], [get_weather], max_steps=2, max_repeats=None).run("Go.")
     assert (run.paused_for, len(agent.server.requests), run.messages[-1]["role"]) == ("steps", 2, "tool")
     run.max_steps = 9
     assert ((await run).text, run.paused_for, len(run.results)) == ("Done.", None, 3)

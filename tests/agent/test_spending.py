@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import anyio
+import httpx
 import pytest
 
 from streamkit import Agent, Attachment, Budget, Client, Ledger, Notice, Price, StreamError, tool
@@ -54,7 +55,7 @@ async def test_an_unknown_price_is_unknown_and_only_a_limit_that_was_set_needs_o
 
 async def test_a_server_that_counts_no_tokens_cannot_outrun_a_budget():
     async with client_for(ScriptedServer(Reply(body=sse(CALL)))) as client:
-        run = await Agent(client, [get_weather], max_steps=99).run("Go.", budget=Budget(tokens=1000))
+        run = await Agent(client, [get_weather], max_steps=99, max_repeats=None).run("Go.", budget=Budget(tokens=1000))
     assert (run.paused_for, run.ledger.entries[0].estimated) == ("tokens", True)
 
 
@@ -149,7 +150,7 @@ async def test_a_long_run_is_summarised_bit_by_bit_before_it_overflows():
     server = ScriptedServer(*[CALL * 2] * 8, "Done.")
     fast = ScriptedServer(lambda request: Reply(f"Summary {len(fast.requests)}."))
     async with client_for(fast) as helper, client_for(server, context_size=2500, fast=helper) as client:
-        run = await Agent(client, [get_weather]).run("The question.")
+        run = await Agent(client, [get_weather], max_repeats=None).run("The question.")
         assert (await client.title(run.messages)).startswith("Summary")
     for request in server.requests:
         messages = request["messages"]
@@ -184,6 +185,45 @@ async def test_a_ledger_appends_to_its_file_even_after_half_a_line(tmp_path):
     async with client_for(ScriptedServer(costing("Hi.")), ledger=Ledger(path), price=PRICE) as client:
         await client.complete("Go.")
     assert json.loads(path.read_text().splitlines()[1])["dollars"] == 1
+
+
+FULL_DISK = """
+import os, resource, signal, sys
+from streamkit.spending.ledger import Entry, Ledger
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+ledger, (_, plenty) = Ledger(sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
+for model, room in [("first", None), ("cut", 50), ("refused", 0), ("last", None)]:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (plenty if room is None else os.path.getsize(sys.argv[1]) + room, plenty))
+    ledger.add(Entry(time="now", model=model))
+print(ledger.totals.requests)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="A limit on a file's size stands in for the full disk.")
+def test_a_full_disk_loses_only_the_entries_that_did_not_fit_and_says_so(tmp_path):
+    path = tmp_path / "ledger.jsonl"
+    done = subprocess.run([sys.executable, "-B", "-c", FULL_DISK, path], capture_output=True, text=True)
+    assert [json.loads(line)["model"] for line in path.read_text().splitlines()] == ["first", "last"]
+    assert (done.stdout, done.stderr.count("A request is missing")) == ("4\n", 2)
+
+
+async def test_the_context_size_is_asked_for_again_once_the_first_step_has_loaded_the_model():
+    def answer(request):
+        if request.url.path == "/api/ps":
+            return httpx.Response(200, json={"models": [{"name": "qwen3:8b", "context_length": 4096}] * len(sent)})
+        if request.method == "GET":
+            return httpx.Response(200, json={"data": [{"id": "qwen3:8b"}]})
+        sent.append(json.loads(request.content))
+        return httpx.Response(200, content=b"".join(sse("Done." if len(sent) > 1 else CALL)))
+
+    def get_weather(city: str) -> str:
+        return "Rain. " * 4000
+
+    sent = []
+    async with Client("ollama:qwen3:8b", transport=httpx.MockTransport(answer)) as client:
+        assert (await Agent(client, [get_weather]).run("Go.")).text == "Done."
+    assert tokens_in(sent[-1]["messages"]) < 4096 / 2
 
 
 async def test_requests_in_flight_count_against_a_shared_budget():

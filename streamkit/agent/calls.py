@@ -1,0 +1,101 @@
+"""Runs one turn's tool calls: checked, in order, and reads side by side."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any, TypeVar
+
+import anyio
+
+from streamkit.agent.results import ToolResult, as_text
+from streamkit.agent.tools import Tool
+from streamkit.events import ToolCall
+from streamkit.jsontext import canonical
+
+T = TypeVar("T")
+
+log = logging.getLogger("streamkit")
+
+
+def objection(tools: Sequence[Tool], call: ToolCall) -> str:
+    """Why the call cannot run, if it cannot."""
+    if not (tool := next((tool for tool in tools if tool.name == call.name), None)):
+        names = ", ".join(tool.name for tool in tools)
+        return f"There is no tool {call.name!r}. These are offered: {names or 'none'}."
+    if call.broken:
+        return "The arguments are not valid: they are not a JSON object"
+    try:
+        tool.parameters.read(call)
+    except Exception as fault:  # a validator of the user's may raise anything
+        return f"The arguments are not valid: {fault}"
+    return ""
+
+
+class ToolRunner:
+    def __init__(self, tools: Sequence[Tool], decisions: dict[str, str | None], reads: dict[str, str]) -> None:
+        """`decisions` and `reads` are the run's, and are saved with it."""
+        self.tools, self._by_name = tuple(tools), {tool.name: tool for tool in tools}
+        self._decisions, self._reads = decisions, reads
+
+    def awaits_approval(self, call: ToolCall) -> bool:
+        """Nobody is asked about a call that could not run anyway."""
+        is_guarded = call.name in self._by_name and self._by_name[call.name].needs_approval
+        return is_guarded and call.id not in self._decisions and not objection(self.tools, call)
+
+    async def run_next(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """Run the first call, or if it only reads, all the reads that follow it too."""
+        reads = list(takewhile(self.is_free_read, calls))
+        if not reads:
+            return [await self._run(calls[0])]
+        distinct = {_key(call): call for call in reads}
+        results: dict[str, ToolResult] = {}
+
+        async def read(key: str, call: ToolCall) -> None:
+            results[key] = ToolResult(call, self._reads[key]) if key in self._reads else await self._run(call)
+            if not results[key].failed:
+                self._reads[key] = results[key].content
+
+        async with anyio.create_task_group() as tasks:
+            for key, call in distinct.items():
+                tasks.start_soon(read, key, call)
+        return [results[_key(call)].replace(call=call) for call in reads]
+
+    def is_free_read(self, call: ToolCall) -> bool:
+        tool = self._by_name.get(call.name)
+        return bool(tool and tool.read_only and not tool.needs_approval)
+
+    async def _run(self, call: ToolCall) -> ToolResult:
+        # A server may use an id again, and a decision is for one call only.
+        if refusal := self._decisions.pop(call.id, None) or objection(self.tools, call):
+            return ToolResult(call, f"Error: {refusal}", failed=True)
+        tool = self._by_name[call.name]
+        if not tool.read_only:  # even a write that fails may have changed something
+            self._reads.clear()
+        try:
+            return ToolResult(call, await _call(tool.function, tool.parameters.read(call)))
+        except (Exception, asyncio.CancelledError) as fault:
+            # A tool that awaits a cancelled task raises this too, though nobody has cancelled the run.
+            if isinstance(fault, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise
+            log.warning("The tool %s raised %s, which goes back to the model.", tool.name, type(fault).__name__)
+            return ToolResult(call, f"Error: {type(fault).__name__}: {fault}".removesuffix(": "), failed=True)
+
+
+async def _call(function: Callable[..., object], arguments: dict[str, Any]) -> str:
+    def call_and_read() -> object:
+        # An iterator does its work as it is read, and a database's cursor must stay in its thread.
+        return result if inspect.isawaitable(result := function(**arguments)) else as_text(result)
+
+    result = function(**arguments) if inspect.iscoroutinefunction(function) else await _in_a_thread(call_and_read)
+    return as_text(await result if inspect.isawaitable(result) else result)
+
+
+async def _in_a_thread(function: Callable[[], T]) -> T:
+    """A cancelled run does not wait for it, and it takes none of the 40 threads that the rest of a program shares."""
+    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+
+
+def _key(call: ToolCall) -> str:
+    return canonical([call.name, call.arguments])

@@ -1,0 +1,54 @@
+"""The keyword arguments of the clients and the agent, as type checkers see them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypedDict
+
+from streamkit.spending.ledger import Entry
+
+_Object = Mapping[str, object]
+
+
+class Fields(TypedDict, total=False):
+    """The request's fields that OpenAI's API and the local servers have. None leaves a default out.
+
+    Any other is sent too. To get it past a type checker, unpack it from a `dict[str, Any]`.
+    """
+
+    reasoning: Literal["off", "low", "medium", "high"] | None
+    on_entry: Callable[[Entry], object] | None
+    """Called with each request's ledger entry. It is not sent."""
+
+    tools: Sequence[_Object] | None
+    tool_choice: str | _Object | None
+    parallel_tool_calls: bool | None
+    response_format: _Object | None
+    max_tokens: int | None
+    max_completion_tokens: int | None
+    stop: str | Sequence[str] | None
+    n: int | None
+    seed: int | None
+    temperature: float | None
+    top_p: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    logit_bias: Mapping[str, float] | None
+    logprobs: bool | None
+    top_logprobs: int | None
+    reasoning_effort: str | None
+    verbosity: str | None
+    stream_options: _Object | None
+    metadata: _Object | None
+    prompt_cache_key: str | None
+    service_tier: str | None
+    store: bool | None
+    user: str | None
+
+    top_k: int | None
+    min_p: float | None
+    min_tokens: int | None
+    repetition_penalty: float | None
+    chat_template_kwargs: _Object | None
+    structured_outputs: _Object | None
+    skip_special_tokens: bool | None
+    ignore_eos: bool | None
+    thinking: _Object | None

@@ -1,0 +1,44 @@
+import sys
+from pathlib import Path
+
+import mcp
+import pytest
+from mcp import types
+from mcp.server import Server
+
+from streamkit import mcp_tools
+from tests.agent.support import calling, once
+
+pytestmark = [pytest.mark.anyio, once]
+
+
+async def test_an_agent_uses_the_tools_of_a_server_in_another_process(agent):
+    server = mcp.StdioServerParameters(command=sys.executable, args=[str(Path(__file__).with_name("mcp_server.py"))])
+    calls = [("shop_price", {"item": "tea", "count": 2}), ("shop_price", {"item": "gin"}), ("shop_price",), ("photo",)]
+    async with mcp.stdio_client(server, errlog=sys.__stderr__) as streams, mcp.ClientSession(*streams) as session:
+        await session.initialize()
+        run = await agent([calling(*calls), "Six euros."], await mcp_tools(session)).run("How much?")
+    expected = [("6 euros", False), ("We sell no gin.", True), ('"item" is a required', True)]
+    for result, (words, failed) in zip(
+        run.results, [*expected, ("A teapot.\n[A part of type image", False)], strict=True
+    ):
+        assert (words in result.content, result.failed) == (True, failed), result
+    offered = agent.server.requests[0]["tools"][0]["function"]
+    assert (offered["description"], offered["parameters"]["required"]) == ("Give the price of an item.", ["item"])
+
+
+async def test_every_page_of_tools_is_read_and_so_is_a_result_that_is_only_structured(agent):
+    async def list_tools(_, params):
+        name, cursor = ("second", None) if params and params.cursor else ("first", "more")
+        return types.ListToolsResult(tools=[types.Tool(name=name, input_schema={"type": "object"})], next_cursor=cursor)
+
+    async def call_tool(_, params):
+        return types.CallToolResult(content=[], structured_content={params.name: params.arguments})
+
+    async with mcp.Client(Server("pages", on_list_tools=list_tools, on_call_tool=call_tool)) as session:
+        tools = await mcp_tools(session)
+        run = await agent([calling(("second", {"arguments": 1})), "Done."], tools).run("Go.")
+    assert ([tool.name for tool in tools], run.results[0].content) == (
+        ["first", "second"],
+        '{"second":{"arguments":1}}',
+    )
