@@ -1,0 +1,1 @@
+"""What the APIs that are served through chat completions have in common."""
