@@ -10,7 +10,7 @@ from streamkit.cli.outputs import left_unwritten, require_writable, write_json
 from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, table, warn
-from streamkit.live.check import Check
+from streamkit.live.checking.check import Check
 from streamkit.live.report import CaseReport
 
 
@@ -53,6 +53,9 @@ def _show(report: CaseReport) -> None:
         for case in report.cases
     ]
     terminal.print(table(["Contract", "Without", "With streamkit", "What failed with it"], rows))
+    if report.plain_responses:
+        shared = f"{report.shared_responses} of the plain side's {report.plain_responses} responses"
+        terminal.print(plain(f"Both sides read {shared}. Where their requests differ, each gets its own."))
     if report.notices:
         terminal.print(table(["Repairs and notices", "Count"], list(report.notices.items())))
     warn(report.warnings)

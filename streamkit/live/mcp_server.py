@@ -12,7 +12,7 @@ from pydantic import Field
 
 from streamkit.client.client import Client
 from streamkit.jsontext import Json
-from streamkit.live.check import Check
+from streamkit.live.checking.check import Check
 from streamkit.live.evaluation.running import Evaluation
 from streamkit.live.evaluation.sets import read_set
 from streamkit.live.runner import Runner

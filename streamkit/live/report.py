@@ -61,6 +61,10 @@ class CaseReport(Struct, kw_only=True):
     diagnosis: list[str] = []
     shortfall: list[str] = []
     """Why runs are missing from the figures."""
+    plain_responses: int = 0
+    """From `check`: how many the side without streamkit read."""
+    shared_responses: int = 0
+    """How many of these the side with streamkit read too, since it sent the same request."""
     variants: list[Variant] = []
 
     @property

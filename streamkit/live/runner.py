@@ -3,28 +3,48 @@
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import anyio
 
 from streamkit.agent.agent import Agent
+from streamkit.client.client import Client
 from streamkit.live.cases import Case
 from streamkit.live.trials import Trial, try_case
 from streamkit.spending.budget import Spent
 
 
+class Triable(Protocol):
+    """What a runner runs. It keeps its own trials as they end, so an interrupted run keeps them."""
+
+    case: Case
+
+    @property
+    def clients(self) -> list[Client]: ...
+
+    async def try_once(self) -> None: ...
+
+
 @dataclass(slots=True)
 class Entrant:
-    """One agent on one case. Its `trials` grow as they end, so an interrupted run keeps them."""
+    """One agent on one case."""
 
     agent: Agent
     case: Case
     trials: list[Trial] = field(default_factory=list)
 
+    @property
+    def clients(self) -> list[Client]:
+        return [self.agent.client]
+
+    async def try_once(self) -> None:
+        self.trials.append(await try_case(self.agent, self.case))
+
 
 class Runner:
     """Tries each entrant once for each time that it is listed."""
 
-    def __init__(self, entrants: Sequence[Entrant]) -> None:
+    def __init__(self, entrants: Sequence[Triable]) -> None:
         self.size, self.ended, self._entrants = len(entrants), 0, entrants
         self._stopped_by = ""
 
@@ -39,7 +59,7 @@ class Runner:
         async def work() -> None:
             while not self._stopped_by and (entrant := next(waiting, None)):
                 try:
-                    entrant.trials.append(await try_case(entrant.agent, entrant.case))
+                    await entrant.try_once()
                 except Spent as spent:
                     self._stopped_by = f"The budget in {spent} is spent. Raise --{spent}."
                 except (Exception, SystemExit) as fault:  # a tool may call `sys.exit`
@@ -49,7 +69,7 @@ class Runner:
                     on_trial()
 
         async with AsyncExitStack() as stack:
-            for client in {entrant.agent.client for entrant in self._entrants}:
+            for client in {client for entrant in self._entrants for client in entrant.clients}:
                 await stack.enter_async_context(client)
             tasks = await stack.enter_async_context(anyio.create_task_group())
             for _ in range(concurrency):

@@ -27,6 +27,11 @@ def as_plain(outcome: Outcome) -> PlainChoice:
     return PlainChoice(step.text, step.reasoning, calls, step.finish_reason)
 
 
+def holds_call_marker(text: str) -> bool:
+    """Whether it has the opening markup of any dialect's call."""
+    return any(marker in text for marker in _MARKERS if not marker[0].isalpha())
+
+
 def symptoms(request: Request, choice: PlainChoice) -> Iterator[str]:
     """Of a response that its reader took for a good one."""
     text, reason = choice.text, choice.finish_reason
@@ -35,7 +40,7 @@ def symptoms(request: Request, choice: PlainChoice) -> Iterator[str]:
         text.strip() or choice.calls or request.follows_tool_result
     ):
         yield HIDDEN_ERROR
-    if any(marker in text for marker in _MARKERS if not marker[0].isalpha()) or any(_calls_in(text, request)):
+    if holds_call_marker(text) or any(_calls_in(text, request)):
         yield TEXT_CALL
     if choice.calls and is_cut:
         yield CUT

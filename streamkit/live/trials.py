@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from streamkit.agent.agent import Agent
 from streamkit.errors import StreamError
-from streamkit.events import Notice
+from streamkit.events import Notice, Step
 from streamkit.jsontext import Json
 from streamkit.live.cases import Case, failures
 from streamkit.live.transcripts import FailedRun
@@ -19,6 +19,8 @@ _SERVER_FAULTS = ("credentials", "http", "upstream", "incomplete", "malformed", 
 class Trial:
     failures: list[str] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    answers: list[Step] = field(default_factory=list)
+    """The steps, with what had arrived of one that failed."""
     error: StreamError | None = None
     tools: Counter[str] = field(default_factory=Counter)
     steps: int = 0
@@ -43,11 +45,12 @@ async def try_case(agent: Agent, case: Case) -> Trial:
             trial.notices += [event async for event in run if isinstance(event, Notice)]
     except StreamError as error:
         trial.error, trial.failures = error, [f"it ended in a StreamError ({error.kind})"]
-        trial.notices = [n for step in (*run.steps, error.partial) if step for n in step.notices]
+        trial.answers = [step for step in (*run.steps, error.partial) if step]
+        trial.notices = [notice for step in trial.answers for notice in step.notices]
     else:
         if run.paused_for in ("tokens", "dollars"):
             raise Spent(run.paused_for)
-        trial.failures = failures(case, run)
+        trial.answers, trial.failures = run.steps, failures(case, run)
     trial.tools.update(call.name for step in run.steps for call in step.calls)
     trial.steps = len(run.steps) + bool(trial.error)  # the request that failed was a round trip too
     trial.seconds, trial.dollars = time.perf_counter() - start, run.ledger.totals.dollars

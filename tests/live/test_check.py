@@ -1,13 +1,15 @@
 """Scripted good and bad models show that each contract can pass and can fail."""
 
 import json
+from collections import Counter
+from itertools import count
 
 import pytest
 from typer.testing import CliRunner
 
 from gpu_ci.cpu.scripted_model import RULES
 from streamkit.cli import build
-from streamkit.live.contracts import CONTRACTS
+from streamkit.live.checking.contracts import CONTRACTS
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.server import listening
 
@@ -101,6 +103,66 @@ def test_the_wrong_flag_is_named(check, model, without, guarded, advice):
     assert (sum(passes(report, "passed_without")), sum(passes(report))) == (without, guarded)
     [finding] = report["diagnosis"]
     assert advice in finding
+
+
+def stray(request):
+    """It leaves out the markers of one contract's call."""
+    match good(request).calls:
+        case [("search_handbook", arguments)]:
+            return Reply(json.dumps({"name": "search_handbook", "arguments": arguments}))
+    return good(request)
+
+
+def test_a_right_parser_is_not_blamed_for_a_stray_call(check):
+    _, report = check(stray)
+    [finding] = report["diagnosis"]
+    assert ("In 1 of 3 steps" in finding, "--tool-call-parser" in finding) == (True, False)
+
+
+def test_both_sides_read_the_same_generation(check, server):
+    server.requests.clear()
+    turns = count()
+    _, report = check(lambda request: good(request) if next(turns) % 3 else Reply("Bananas."), runs=2)
+    assert (passes(report), 0 < sum(passes(report)) < 12) == (passes(report, "passed_without"), True)
+    assert report["shared_responses"] == report["plain_responses"] == len(server.requests)
+
+
+@pytest.mark.parametrize("ending", ["error", "drop"])
+def test_a_failure_that_the_plain_side_met_reaches_the_other_too(check, ending):
+    greetings = count()
+
+    def model(request):
+        is_first = request["messages"][-1]["content"] == "Good morning!" and not next(greetings)
+        return Reply("Good morning, I am", ending=ending) if is_first else good(request)
+
+    _, report = check(model)
+    assert passes(report) == passes(report, "passed_without") == [1, 1, 0, 1, 1, 1]
+
+
+def test_the_plain_side_gets_no_second_chance(check):
+    asked = Counter()
+
+    def model(request):
+        asked[question := request["messages"][1]["content"]] += 1
+        return good(request) if asked[question] > 1 else Reply("")
+
+    assert passes(check(model)[1], "passed_without") == [0] * 6
+
+
+def hidden_by_the_profile(request):
+    """Qwen with no reasoning parser and a wrong tool parser. Strict tools and no thinking hide both."""
+    if request["tools"][0]["function"].get("strict") and "chat_template_kwargs" in request:
+        return good(request)
+    return Reply(f"Hm.</think>{leaking(request).text}")
+
+
+def test_the_plain_side_has_no_profile_and_shows_what_that_hides(tmp_path):
+    with ScriptedServer(hidden_by_the_profile, models={"prod": "Qwen/Qwen3.8-27B"}).listen() as url:
+        streamkit("check", "--url", url, "--runs", 1, "--json", tmp_path / "json")
+    report = json.loads((tmp_path / "json").read_bytes())
+    assert (passes(report), passes(report, "passed_without"), report["shared_responses"]) == ([1] * 6, [0] * 6, 0)
+    tools, reasoning = report["diagnosis"]
+    assert ("the wrong one" in tools, "Add --reasoning-parser" in reasoning) == (True, True)
 
 
 def test_the_connection_is_checked_first(server):

@@ -12,7 +12,7 @@ import pytest
 
 from gpu_ci.cpu.scripted_model import RULES
 from gpu_ci.processes import free_port, running
-from streamkit.live.contracts import CONTRACTS
+from streamkit.live.checking.contracts import CONTRACTS
 from streamkit.testing import Reply, ScriptedServer
 from tests.docs import blocks, commands
 from tests.support import CALL, REQUEST, ROOT, sse

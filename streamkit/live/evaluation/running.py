@@ -56,7 +56,7 @@ class Evaluation:
                 report.variants.append(_summed_up(model, wording, trials))
         for model in self._models:
             trials = self._trials_of(model)
-            report.diagnosis += (f"{model}: {finding}" for finding in diagnose(trials, plain=()))
+            report.diagnosis += (f"{model}: {finding}" for finding in diagnose(trials))
             if failed := sum(bool(trial.server_fault) for trial in trials):
                 report.shortfall.append(
                     f"{model}: The server failed {failed} of {len(trials)} runs, which do not count."
