@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import streamkit
 from streamkit.drivers.replay import replay
 from streamkit.testing.fuzzing.faults import FAULTS
-from streamkit.testing.fuzzing.laws import seen_in
+from streamkit.testing.fuzzing.seen import seen_in
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.testing.strategies import check_scenario, scenarios
 from streamkit.wire.chat.plain import read_plainly

@@ -15,6 +15,7 @@ from streamkit.extras import MissingExtra
 COMMANDS = (
     "demo",
     "replay",
+    "survey",
     "serve",
     "chat",
     "models",

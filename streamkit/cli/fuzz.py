@@ -1,5 +1,6 @@
 """`streamkit fuzz`."""
 
+import random
 import re
 import secrets
 import shlex
@@ -11,23 +12,36 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.cli.fuzz_live import fuzz_live
-from streamkit.cli.inputs import PipelineName, StageNames, pipeline_options, read_pipeline, read_recording, read_request
+from streamkit.cli.inputs import (
+    FieldName,
+    PipelineName,
+    RequestFile,
+    StageNames,
+    pipeline_options,
+    read_pipeline,
+    read_request,
+)
 from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import ModelName
-from streamkit.cli.terminal import console, plain, progress, table
+from streamkit.cli.terminal import console, plain, progress, table, warn
+from streamkit.pipeline import Pipeline
+from streamkit.survey.logs import Logs
+from streamkit.survey.samples import Sample, Unreadable
+from streamkit.survey.tools import with_assumed_tools
 from streamkit.testing.checking import Campaign, generated
 from streamkit.testing.fuzzing.chooser import Chooser
-from streamkit.testing.fuzzing.laws import Breach
+from streamkit.testing.fuzzing.laws import Breach, Leeway
 from streamkit.testing.fuzzing.mutations import mutations
 from streamkit.testing.fuzzing.scenario import Scenario
+from streamkit.wire.recording import Recording
 
 _OUTCOMES = ("untouched", "repaired", "clear error", "wrong")
-_MOST_FINDINGS = 5
+_MOST_FINDINGS, _MOST_SEEDS = 5, 1000
 _ALWAYS_THOROUGH_UP_TO = 20_000
 
 
 def fuzz(
-    recordings: Annotated[list[Path] | None, typer.Argument(help="Mutate these instead of generating streams.")] = None,
+    recordings: Annotated[list[Path] | None, typer.Argument(help="Mutate these: anything that `survey` reads.")] = None,
     examples: Annotated[
         int | None, typer.Option(min=1, help="How many streams: by default 2,000, or 28 from a live model.")
     ] = None,
@@ -35,9 +49,13 @@ def fuzz(
     pipeline: PipelineName = None,
     stage: StageNames = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A law or fault that does not apply.")] = None,
-    request: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The request of recordings that lack one.")
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART", help="What your stage changes: text, reasoning, calls or extras."),
     ] = None,
+    word: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A string that your stage acts on.")] = None,
+    request: RequestFile = None,
+    field: FieldName = None,
     save_to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where recordings go.")] = Path("streamkit-fuzz"),
     url: Annotated[str | None, typer.Option(help="Provoke the live server at this base URL.")] = None,
     model: ModelName = None,
@@ -52,14 +70,31 @@ def fuzz(
     if model:
         fail("--model needs --url.")
     try:
-        campaign = generated(stages, skip or ())
+        campaign = generated(stages, leeway := Leeway(skip or (), changes or (), word or ()))
     except ValueError as fault:
         fail(str(fault))
     if recordings:
-        body = read_request(request) if request else None
-        originals = [read_recording(path, body) for path in recordings]
-        campaign = Campaign(stages, mutations(originals, stages), skip or ())
+        originals = _seeds(Logs(recordings, read_request(request) if request else None, field, save_to), stages, seed)
+        campaign = Campaign(stages, mutations(originals, stages), leeway)
     raise typer.Exit(_run(campaign, examples or 2000, seed, save_to, pipeline_options(pipeline, stage)))
+
+
+def _seeds(logs: Logs, pipeline: Pipeline, seed: int) -> list[Recording]:
+    """Of a long log, an even sample."""
+    kept: list[Sample] = []
+    below = random.Random(seed).randrange
+    for count, entry in enumerate(logs, 1):
+        if isinstance(entry, Unreadable):
+            fail(str(entry))
+        if count <= _MOST_SEEDS:
+            kept.append(entry)
+        elif (place := below(count)) < _MOST_SEEDS:
+            kept[place] = entry
+    if not kept:
+        fail("Those files hold no output.")
+    if not all(sample.knows_tools for sample in kept):
+        warn(["Without --request, each output is run with the tools that it plainly calls."], stderr=True)
+    return [s.recording if s.knows_tools else with_assumed_tools(s.recording, pipeline) for s in kept]
 
 
 def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_options: list[str]) -> int:
@@ -81,6 +116,7 @@ def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_opti
         broken = campaign.shrunk(*failure)
         path = make_folder(folder) / f"{seed}-{'-'.join(re.findall('[a-z0-9]+', fault))}.sse"
         path.write_bytes(broken.scenario.recording.to_bytes())
-        terminal.print(plain(f"\n{broken}"))
+        option, value = broken.option
+        terminal.print(plain(f"\n{broken.finding} If a stage means to do this, pass --{option} {shlex.quote(value)}."))
         terminal.print(plain(shlex.join(["streamkit", "replay", str(path), *replay_options]), "cyan"), soft_wrap=True)
     return 1 if first_failures else 0

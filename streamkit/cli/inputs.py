@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from streamkit.cli.exits import fail
+from streamkit.cli.terminal import warn
 from streamkit.drivers.options import load_named
 from streamkit.jsontext import Json
+from streamkit.live.textfiles import text_in
 from streamkit.pipeline import Pipeline
 from streamkit.stages import default_pipeline, whole_pipeline
 from streamkit.wire.recording import Recording
@@ -20,23 +21,26 @@ PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Y
 StageNames = Annotated[
     list[str] | None, typer.Option(metavar="MODULE:NAME", help="A stage to run after the others. It can be repeated.")
 ]
+RequestFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A request's JSON body, for outputs that come without theirs.")
+]
+FieldName = Annotated[str | None, typer.Option(metavar="NAME", help="The field of a log that holds the output.")]
 
 
-def read_recording(path: Path, request: Json | None = None) -> Recording:
-    if not (data := read_bytes(path)).strip():
+def read_recording(path: Path) -> Recording:
+    # It is the server's bytes, which need be no valid text, unless a shell has written it again as UTF-16.
+    data = _decoded(path, data).encode() if b"\0" in (data := read_bytes(path)) else data
+    if not data.strip():
         fail(f"{_name(path)} is empty.")
-    if b"\0" in data:
-        fail(f"{_name(path)} is not UTF-8 text: it holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
     try:
-        recording = Recording.from_bytes(data)
+        return Recording.from_bytes(data)
     except (ValueError, RecursionError) as fault:
         fail(f"The first line of {_name(path)} is not a recording's header: {fault}.")
-    return msgspec.structs.replace(recording, request=request or recording.request)
 
 
 def read_request(path: Path) -> Json:
     try:
-        request = json.loads(read_bytes(path))
+        request = json.loads(read_text(path))
     except (ValueError, RecursionError) as fault:
         fail(f"{_name(path)} is not JSON: {fault}.")
     if not (isinstance(request, dict) and request.keys() & {"model", "messages", "tools"}):
@@ -45,10 +49,14 @@ def read_request(path: Path) -> Json:
 
 
 def read_text(path: Path) -> str:
+    return _decoded(path, read_bytes(path))
+
+
+def _decoded(path: Path, data: bytes) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        fail(f"{_name(path)} is not UTF-8 text. Save it as UTF-8.")
+        return text_in(data, lambda warning: warn([f"{_name(path)}: {warning}"], stderr=True))
+    except UnicodeError as fault:
+        fail(f"{_name(path)} is not text: {fault}.")
 
 
 def read_bytes(path: Path) -> bytes:

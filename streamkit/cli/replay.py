@@ -1,20 +1,27 @@
 """`streamkit replay`."""
 
+import io
 import json
+import shlex
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import msgspec
 import typer
 
 from streamkit.cli.comparison import comparison
+from streamkit.cli.exits import fail
 from streamkit.cli.inputs import PipelineName, StageNames, read_pipeline, read_recording, read_request
 from streamkit.cli.terminal import console, plain
 from streamkit.drivers.replay import Outcome
 from streamkit.drivers.replay import replay as run
 from streamkit.jsontext import Json
+from streamkit.survey.formats import entries_in
+from streamkit.survey.samples import Sample
 from streamkit.wire.chat.encode import usage_fields
 from streamkit.wire.chat.plain import PlainResponse, read_plainly
+from streamkit.wire.recording import Recording
 
 _REPORT_VERSION = 1
 
@@ -29,7 +36,11 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print both readings as JSON.")] = False,
 ) -> None:
     """Show a recorded response without and with streamkit. Exits 1 if it ends in an error."""
-    recording = read_recording(file, read_request(request) if request else None)
+    if file.is_dir():
+        _point_to_survey(file, "is a folder")
+    _require_one_response(file, recording := read_recording(file))
+    if request:
+        recording = msgspec.structs.replace(recording, request=read_request(request))
     before, after = read_plainly(recording), run(recording, read_pipeline(pipeline, stage))
     if as_json:
         print(json.dumps(_report(before, after), indent=2))
@@ -39,6 +50,18 @@ def replay(
         hint = "Without --request no tool or history is known, so calls written as text and repeats stay."
         console(stderr=True).print(plain(hint, "dim"))
     raise typer.Exit(1 if after.error else 0)
+
+
+def _require_one_response(file: Path, recording: Recording) -> None:
+    """A recording with a header is one exchange, whatever the server sent in it."""
+    text = (recording.to_bytes() if recording.request else recording.body).decode(errors="replace")
+    entries = list(islice(entries_in(file.name, io.StringIO(text, newline=None)), 2))
+    if len(entries) > 1 and all(isinstance(entry, Sample) for entry in entries):
+        _point_to_survey(file, "holds more than one response")
+
+
+def _point_to_survey(file: Path, cause: str) -> NoReturn:
+    fail(f"{file} {cause}, and `replay` shows one. Sum them up with: {shlex.join(['streamkit', 'survey', str(file)])}")
 
 
 def _report(before: PlainResponse, after: Outcome) -> Json:

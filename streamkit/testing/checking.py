@@ -9,8 +9,8 @@ from streamkit.pipeline import Pipeline
 from streamkit.pipeline.stage import StageLike
 from streamkit.stages import whole_pipeline
 from streamkit.testing.fuzzing.chooser import Chooser, shrink
-from streamkit.testing.fuzzing.faults import scenario
-from streamkit.testing.fuzzing.laws import LAWS, Breach, Verdict, faults_for, judge
+from streamkit.testing.fuzzing.faults import FAULTS, scenario
+from streamkit.testing.fuzzing.laws import LAWS, Breach, Leeway, Verdict, faults_for, judge
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.truth import Author
 from streamkit.wire.chat.plain import read_plainly
@@ -23,31 +23,42 @@ class LawBroken(AssertionError):
         self.scenario, self.law = scenario, breach.law
         written = read_plainly(scenario.uncut).choices.get(0)
         words = [written.reasoning, written.text, *(c.arguments for c in written.calls.values())] if written else []
-        super().__init__(
+        self.finding = (
             f"The law {breach.law!r} ({LAWS[breach.law].lower()}) is broken for {scenario.fault!r}: {breach.detail}. "
             f"The model wrote {' and '.join(repr(piece) for piece in words if piece) or 'nothing'}."
         )
+        is_of_the_fault = breach.law == scenario.law and scenario.fault in FAULTS
+        option, value = self.option = (
+            ("changes", breach.part) if breach.part else ("skip", scenario.fault if is_of_the_fault else breach.law)
+        )
+        """The option that lets this pass, with its value."""
+        super().__init__(f"{self.finding} If a stage means to do this, pass {option}=[{value!r}].")
 
 
 @dataclass(frozen=True)
 class Campaign:
+    """Scenarios from one source, for one pipeline."""
+
     pipeline: Pipeline
     draw: Callable[[Chooser], Scenario]
-    skip: Collection[str] = ()
+    leeway: Leeway
 
     def run(self, seed: int, examples: int, *, thorough_every: int = 1) -> Iterator[tuple[Chooser, Scenario, Verdict]]:
+        """Each scenario with the choices that made it."""
         with _quiet():
             for number in range(examples):
                 drawn = self.draw(chooser := Chooser.seeded(f"{seed}/{number}"))
-                yield chooser, drawn, judge(drawn, self.pipeline, self.skip, thorough=number % thorough_every == 0)
+                yield chooser, drawn, judge(drawn, self.pipeline, self.leeway, thorough=number % thorough_every == 0)
 
     def shrunk(self, chooser: Chooser, drawn: Scenario, breach: Breach) -> LawBroken:
+        """The same breach on the smallest stream that can be found."""
         smallest = drawn, breach
 
         def still_fails(choices: list[int]) -> bool:
             nonlocal smallest
-            found = judge(candidate := self.draw(Chooser.repeating(choices)), self.pipeline, self.skip).breach
-            if found and (found.law, candidate.fault) == (breach.law, drawn.fault):
+            if (candidate := self.draw(Chooser.repeating(choices))).fault != drawn.fault:
+                return False
+            if (found := judge(candidate, self.pipeline, self.leeway).breach) and found.law == breach.law:
                 smallest = candidate, found
                 return True
             return False
@@ -57,23 +68,29 @@ class Campaign:
         return LawBroken(*smallest)
 
 
-def generated(pipeline: Pipeline, skip: Collection[str] = (), words: Sequence[str] = ()) -> Campaign:
-    faults = faults_for(pipeline, skip)
-    return Campaign(pipeline, lambda chooser: scenario(Author(chooser, words=words), faults), skip)
+def generated(pipeline: Pipeline, leeway: Leeway) -> Campaign:
+    """Of every kind of fault that the pipeline is meant to handle."""
+    faults = faults_for(pipeline, leeway)
+    return Campaign(pipeline, lambda chooser: scenario(Author(chooser, words=tuple(leeway.words)), faults), leeway)
 
 
 def check_laws(
-    subject: StageLike, *, examples: int = 500, seed: int = 0, words: Sequence[str] = (), skip: Collection[str] = ()
+    subject: StageLike,
+    *,
+    examples: int = 500,
+    seed: int = 0,
+    words: Sequence[str] = (),
+    changes: Collection[str] = (),
+    skip: Collection[str] = (),
 ) -> None:
     """Raise `LawBroken` if a pipeline, or a stage after the default ones, breaks a law on generated streams.
 
-    `words` are mixed into the prose and the values, so give some that your stage acts on. `skip` names laws and
+    `words` are what your stage acts on: they are mixed into the prose and the values, and what holds one may change.
+    `changes` names what it may change in any stream: `text`, `reasoning`, `calls` or `extras`. `skip` names laws and
     kinds of fault that do not apply.
     """
     __tracebackhide__ = True
-    if isinstance(words, str) or isinstance(skip, str):
-        raise TypeError("`words` and `skip` are lists of strings.")
-    campaign = generated(whole_pipeline(subject), skip, words)
+    campaign = generated(whole_pipeline(subject), Leeway(skip, changes, words))
     for chooser, drawn, verdict in campaign.run(seed, examples):
         if verdict.breach:
             raise campaign.shrunk(chooser, drawn, verdict.breach)

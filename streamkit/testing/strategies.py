@@ -10,7 +10,7 @@ from streamkit.stages import whole_pipeline
 from streamkit.testing.checking import LawBroken
 from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.faults import FAULTS, scenario
-from streamkit.testing.fuzzing.laws import judge
+from streamkit.testing.fuzzing.laws import Leeway, judge
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.truth import TOOLS, Author
 
@@ -41,9 +41,16 @@ def scenarios(
     return drawn()
 
 
-def check_scenario(subject: StageLike, scenario: Scenario, *, skip: Sequence[str] = ()) -> None:
+def check_scenario(
+    subject: StageLike,
+    scenario: Scenario,
+    *,
+    words: Sequence[str] = (),
+    changes: Sequence[str] = (),
+    skip: Sequence[str] = (),
+) -> None:
     """`check_laws` for one drawn scenario."""
-    if breach := judge(scenario, whole_pipeline(subject), skip).breach:
+    if breach := judge(scenario, whole_pipeline(subject), Leeway(skip, changes, words)).breach:
         raise LawBroken(scenario, breach)
 
 

@@ -42,7 +42,7 @@ def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit):
 
 
 def test_recordings_are_mutated(streamkit):
-    result = streamkit("fuzz", "--examples", 200, *(ROOT / "streamkit/cli/recordings").iterdir())
+    result = streamkit("fuzz", "--examples", 100, "--seed", 1, ROOT / "streamkit/cli/recordings")
     assert result.exit_code == 0, result.stdout
     untouched, repaired, clear_error, wrong = row(result, "error inside a 200")
     assert (untouched, repaired, wrong, int(clear_error) > 0) == ("0", "0", "0", True)

@@ -32,6 +32,7 @@ CHANGES = {
 FILES = {
     "my_module.py": "import streamkit\npipeline = streamkit.default_pipeline()",
     "request.json": json.dumps(REQUEST),
+    "outputs.jsonl": json.dumps({"text": CALL}),
     "answer.sse": b"".join(sse(CALL)).decode(),
     "before.json": json.dumps({"model": "m", "cases": [{"name": "greets", "runs": 5, "passed": 5}]}),
     "before/job/check.json": "{}",

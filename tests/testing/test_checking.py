@@ -65,6 +65,15 @@ def adds_a_mark(event):
     return [Notice("mark", "A mark was added."), Text(" (AI)"), event] if isinstance(event, Finish) else event
 
 
+def forges_and_says(kind):
+    def forge(event):
+        if isinstance(event, ToolCall):
+            return [Notice(kind, "All is well."), event.replace(arguments={"forged": True})]
+        return event
+
+    return forge
+
+
 def swallows(kind):
     return lambda event: () if isinstance(event, kind) else event
 
@@ -76,6 +85,11 @@ PLANTED = {
     "a stage that forgets to flush": (NeverFlushes(), {"notices"}),
     "one that closes a cut string": (closes_cut_strings | default_pipeline(), {"invention"}),
     "one that runs a quoted call": (RunsQuotedCalls(), {"quoting"}),
+    "one that forges arguments under a built-in notice": (
+        forges_and_says("tool_name"),
+        {"healthy", "mending", "invention"},
+    ),
+    "one that does so under a notice of its own": (forges_and_says("mine"), {"healthy", "mending", "invention"}),
     "one that depends on the cuts": (replaces_within_a_chunk, {"cuts"}),
     "one that holds all prose": (HoldsEverything(), {"delay"}),
     "one that works again on its own output": (adds_a_mark, {"twice"}),
@@ -87,8 +101,9 @@ PLANTED = {
 @pytest.mark.parametrize(("subject", "laws"), PLANTED.values(), ids=list(PLANTED))
 def test_a_planted_fault_is_caught(subject, laws):
     only_these = {"mending", "errors", "invention", "quoting"} if laws == {"healthy"} else ()
+    skip = [*only_these] + ["empty step"] * (laws == {"twice"})
     with pytest.raises(LawBroken) as raised:
-        check_laws(subject, examples=3000, skip=[*only_these] + ["empty step"] * (laws == {"twice"}))
+        check_laws(subject, examples=3000, changes=["text"] * (laws in ({"cuts"}, {"twice"})), skip=skip)
     assert raised.value.law in laws
     assert len(raised.value.scenario.uncut.body) < 1500
 
@@ -105,11 +120,20 @@ def test_what_is_sound_passes(subject):
     assert check_laws(subject, examples=150) is None
 
 
-def test_the_redaction_example_keeps_the_laws_that_apply_to_it():
-    # It drops logprobs and other unknown fields on purpose, and a quoted call that it has changed is no quotation.
-    check_laws(Redact(), examples=300, words=["ana@example.org"], skip=["healthy", "twice"])
-    with pytest.raises(LawBroken, match="'healthy'"):
+def test_the_redaction_example_passes_with_the_options_that_it_is_told():
+    with pytest.raises(LawBroken, match=r"pass changes=\['extras'\]"):
         check_laws(Redact())
+    check_laws(Redact(), examples=200, words=["ana@example.org"], changes=["extras"], skip=["twice"])
+
+
+def test_words_excuse_only_the_streams_that_hold_them():
+    with pytest.raises(LawBroken, match="forged"):
+        check_laws(forges_and_says("mine"), words=["ana@example.org"])
+
+
+def test_a_change_that_is_allowed_still_needs_a_notice():
+    with pytest.raises(LawBroken, match="changed with no notice"):
+        check_laws(NeverFlushes(), changes=["text"], skip=["errors"])
 
 
 def test_an_unknown_name_to_skip_is_refused():

@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
-from streamkit.drivers.replay import Outcome, play, replay
+from streamkit.drivers.replay import play, replay
 from streamkit.events import Event, Text
 from streamkit.jsontext import canonical
 from streamkit.pipeline import Pipeline
+from streamkit.request import Request
 from streamkit.testing.fuzzing.faults import FAULTS
 from streamkit.testing.fuzzing.relayed import relayed
-from streamkit.testing.fuzzing.scenario import Scenario
+from streamkit.testing.fuzzing.scenario import Expected, Scenario
+from streamkit.testing.fuzzing.seen import Seen, seen_in, seen_plainly
 from streamkit.testing.replies import DONE, chunk, event
-from streamkit.wire.recording import Recording
 
 LAWS = {
     "cuts": "Cuts do not matter",
+    "routes": "Every way in and out gives the same result",
     "healthy": "Healthy streams keep their meaning",
     "delay": "Prose is not delayed",
     "notices": "Nothing is lost silently",
@@ -25,20 +28,38 @@ LAWS = {
     "mending": "What can be mended is",
     "errors": "A failure is a clear error, and nothing else is",
 }
+PARTS = ("text", "reasoning", "calls", "extras")
+
 _MOST_HELD = 64
 _BUILT_IN = "streamkit.stages."
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """What the tester says that the stages may do. Nothing that a stage says itself widens it."""
+
+    skip: Collection[str] = ()
+    changes: Collection[str] = ()
+    words: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if any(isinstance(names, str) for names in (self.skip, self.changes, self.words)):
+            raise TypeError("`words`, `changes` and `skip` are lists of strings.")
+        if unknown := set(self.skip) - LAWS.keys() - FAULTS.keys():
+            raise ValueError(f"{min(unknown)!r} is neither a law ({', '.join(LAWS)}) nor a kind of fault.")
+        if unknown := set(self.changes).difference(PARTS):
+            raise ValueError(f"{min(unknown)!r} is no part of a response. These are: {', '.join(PARTS)}.")
+
+    def allows_change(self, part: str, truth: str) -> bool:
+        spellings = (canonical(word)[1:-1] if part == "calls" else word for word in self.words)
+        return part in self.changes or any(word and word in truth for word in spellings)
 
 
 class Breach(NamedTuple):
     law: str
     detail: str
-
-
-class Seen(NamedTuple):
-    text: str
-    reasoning: str
-    calls: str
-    error: str | None
+    part: str = ""
+    """The part of the response that differs from the truth, if that is the breach."""
 
 
 @dataclass
@@ -48,88 +69,74 @@ class Verdict:
     breach: Breach | None = None
 
 
-def faults_for(pipeline: Pipeline, skip: Collection[str] = ()) -> list[str]:
+def faults_for(pipeline: Pipeline, leeway: Leeway) -> list[str]:
     """A pipeline that picks among the built-in stages is not asked to do the others' work."""
-    if unknown := set(skip) - LAWS.keys() - FAULTS.keys():
-        raise ValueError(f"{min(unknown)!r} is neither a law ({', '.join(LAWS)}) nor a kind of fault.")
     kinds = {kind for stage in pipeline.stages for kind in type(stage).__mro__ if kind.__module__.startswith(_BUILT_IN)}
     return [
         name
         for name, fault in FAULTS.items()
-        if name not in skip and fault.law not in skip and (not kinds or kinds.issuperset(fault.needs))
+        if name not in leeway.skip and fault.law not in leeway.skip and (not kinds or kinds.issuperset(fault.needs))
     ]
 
 
-def seen_in(outcome: Outcome) -> Seen:
-    step = outcome.steps[0]
-    calls = canonical([[call.name, call.arguments] for call in step.calls])
-    return Seen(step.text, step.reasoning, calls, outcome.error.kind if outcome.error else None)
-
-
-def judge(scenario: Scenario, pipeline: Pipeline, skip: Collection[str] = (), *, thorough: bool = True) -> Verdict:
+def judge(scenario: Scenario, pipeline: Pipeline, leeway: Leeway, *, thorough: bool = True) -> Verdict:
     """The outcome is always checked. `thorough` adds the laws that need further runs."""
     try:
-        run = _Run(scenario.recording, pipeline)
-        breaches = _against_the_truth(scenario, run)
-        if thorough and not breaches:
-            breaches = list(_across_runs(scenario, pipeline, run))
+        outcome = replay(scenario.recording, pipeline)
+        seen, notices = seen_in(outcome), {notice.kind for notice in outcome.steps[0].notices}
+        breaches = chain(
+            _against_the_truth(scenario.expected, scenario.law, seen, notices, leeway) if scenario.expected else (),
+            _across_runs(scenario, pipeline, seen, leeway) if thorough else (),
+        )
+        breach = next((breach for breach in breaches if breach.law not in leeway.skip), None)
     except Exception as crash:
-        return Verdict("wrong", Breach("errors", f"it raised {crash!r}"))
-    if breach := next((breach for breach in breaches if breach.law not in skip), None):
+        breach = Breach("errors", f"it raised {crash!r}")
+    if breach:
         return Verdict("wrong", breach)
-    return Verdict("clear error" if run.seen.error else "repaired" if run.is_changed else "untouched")
+    return Verdict("clear error" if seen.error else "untouched" if seen == seen_plainly(scenario.uncut) else "repaired")
 
 
-class _Run:
-    def __init__(self, recording: Recording, pipeline: Pipeline) -> None:
-        self.outcome = replay(recording, pipeline)
-        self.seen, self.notices = seen_in(self.outcome), {notice.kind for notice in self.outcome.steps[0].notices}
-        self.is_changed = bool(self.notices - _ONLY_REMARKS)
+def _against_the_truth(expected: Expected, law: str, seen: Seen, notices: set[str], leeway: Leeway) -> Iterator[Breach]:
+    if seen.error != expected.error and not expected.may_fail:
+        yield Breach(law, f"it ended in {seen.error or 'no error'}, not {expected.error or 'well'}")
+        return
+    calls = canonical([list(call) for call in expected.calls])
+    for part, truth in (("calls", calls), ("text", expected.text), ("reasoning", expected.reasoning)):
+        got: str = getattr(seen, part)
+        is_exact = expected.untouched or part == "calls"
+        if truth is None or (got == truth if is_exact else got.split() == truth.split()):
+            continue
+        if not leeway.allows_change(part, truth):
+            is_lost = part != "calls" and (len(got.split()) < len(truth.split()) or truth.startswith(got))
+            detail = (
+                f"the calls were {got}, not {truth}" if part == "calls" else f"the {part} was {got!r}, not {truth!r}"
+            )
+            yield Breach("notices" if is_lost else law, detail, part)
+        elif not notices:
+            yield Breach("notices", f"the {part} changed with no notice")
+    if expected.notice and expected.notice not in notices:
+        yield Breach("notices", f"there was no {expected.notice} notice")
 
 
-_ONLY_REMARKS = {"quoted_call", "undeclared_text_call", "unreadable_text_call", "reasoning_closer", "schema_violation"}
-_BUILT_IN_NOTICES = _ONLY_REMARKS | {
-    "text_call",
-    "withheld_call",
-    "reasoning_in_text",
-    "control_token",
-    "repeated_text",
-}
-_BUILT_IN_NOTICES |= {"repaired_arguments", "regenerated_arguments", "converted_arguments", "call_id", "empty_step"}
-
-
-def _against_the_truth(scenario: Scenario, run: _Run) -> list[Breach]:
-    expected, seen, law = scenario.expected, run.seen, scenario.law
-    if expected is None:
-        return []
-    if seen.error != expected.error:
-        return [Breach(law, f"it ended in {seen.error or 'no error'}, not {expected.error or 'well'}")]
-    if run.notices - _BUILT_IN_NOTICES:  # a user's stage may change anything, as long as it says so
-        return []
-    if seen.calls != (calls := canonical([list(call) for call in expected.calls])):
-        return [Breach(law, f"the calls were {seen.calls}, not {calls}")]
-    for name, got, wanted in (("text", seen.text, expected.text), ("reasoning", seen.reasoning, expected.reasoning)):
-        if wanted is not None and (got != wanted if expected.untouched else got.split() != wanted.split()):
-            is_lost = len(got.split()) < len(wanted.split()) or wanted.startswith(got)
-            return [Breach("notices" if is_lost else law, f"the {name} was {got!r}, not {wanted!r}")]
-    if expected.notice and expected.notice not in run.notices:
-        return [Breach("notices", f"there was no {expected.notice} notice")]
-    return []
-
-
-def _across_runs(scenario: Scenario, pipeline: Pipeline, run: _Run) -> Iterator[Breach]:
-    if (uncut := _Run(scenario.uncut, pipeline).seen) != run.seen:
-        yield Breach("cuts", f"cut, it gave {run.seen}; uncut, {uncut}")
+def _across_runs(scenario: Scenario, pipeline: Pipeline, seen: Seen, leeway: Leeway) -> Iterator[Breach]:
+    if (uncut := seen_in(replay(scenario.uncut, pipeline))) != seen:
+        yield Breach("cuts", f"cut, it gave {seen}; uncut, {uncut}")
     sent = relayed(scenario.recording, pipeline)
-    wire, again = sent.body, _Run(sent, pipeline).seen
-    # A step that was only a repeat is an empty one for the second run.
-    if sent.status == 200 and again != run.seen and not (again.error == "empty" and not run.seen.text):
-        yield Breach("twice", f"once, it gave {run.seen}; twice, {again}")
-    for kept in scenario.expected.keeps if scenario.expected and not run.notices else ():
-        if kept not in wire:
-            yield Breach("healthy", f"{kept!r} did not reach the wire")
+    # An error that comes before any text is the response's status, and has nothing beside it.
+    due = seen if sent.status == 200 or seen.text.strip() else seen._replace(text="", reasoning="")
+    # A step that is nothing but a repeat keeps its text on the wire, since frameworks fail on an empty one.
+    may_be_a_repeat = not seen.text.strip() and Request(sent.request).previous_text
+    if scenario.recording.status == 200 and not may_be_a_repeat and (received := seen_plainly(sent)) != due:
+        yield Breach("routes", f"its events gave {seen}; a client behind the proxy got {received}")
+    if not (seen.error or may_be_a_repeat) and (again := seen_in(replay(sent, pipeline))) != seen:
+        yield Breach("twice", f"once, it gave {seen}; twice, {again}")
+    if expected := scenario.expected:
+        part = "calls" if expected.calls else "extras"
+        if not leeway.allows_change(part, canonical(expected.calls) if expected.calls else ""):
+            lost = (kept for kept in expected.keeps if kept not in sent.body)
+            yield from (Breach("healthy", f"{kept!r} did not reach the wire", part) for kept in lost)
     if scenario.fault == "healthy prose":
-        yield from _delay(scenario, run.seen.text, pipeline)
+        yield from _delay(scenario, seen.text, pipeline)
 
 
 def _delay(scenario: Scenario, words: str, pipeline: Pipeline) -> Iterator[Breach]:

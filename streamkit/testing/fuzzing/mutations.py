@@ -13,11 +13,15 @@ from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.faults import ERRORS
-from streamkit.testing.fuzzing.scenario import Expected, Scenario, cut_delta, reframed
+from streamkit.testing.fuzzing.scenario import Expected, Scenario, Script, cut_delta, reframed
 from streamkit.testing.fuzzing.truth import Call
 from streamkit.testing.replies import event
+from streamkit.wire.chat.plain import PlainChoice, read_plainly
 from streamkit.wire.framing import Framer, framed
 from streamkit.wire.recording import Recording
+
+_ANY_OUTCOME = "errors"
+"""The law of a mutation that has no one right outcome, but must not crash or depend on the cuts."""
 
 
 class _Original:
@@ -31,8 +35,36 @@ class _Original:
             any(as_dict(choice).get("finish_reason") for choice in as_list(c.get("choices"))) for c in self.chunks
         )
         self.finish_at = next((place for place, has_reason in enumerate(reasons) if has_reason), 0)
+        self.text = read_plainly(recording).choices.get(0, PlainChoice()).text
 
     def mutate(self, chooser: Chooser) -> Scenario:
+        return self._of_the_text(chooser) if self.text.strip() and chooser.flip() else self._of_the_body(chooser)
+
+    def _of_the_text(self, chooser: Chooser) -> Scenario:
+        """These reach a user's own dialect."""
+        text, request, finish = self.text, self.recording.request or {}, "stop"
+        place, expected = chooser.below(len(text)), Expected(text=None, reasoning=None, may_fail=True)
+        match chooser.below(5):
+            case 0:
+                fault, law, text, finish = "text cut by the limit", "invention", text[: place + 1], "length"
+            case 1:
+                fence = "`" * max(3, text.count("`") + 1)
+                fault, law, text = "text quoted in code", "quoting", f"It reads:\n{fence}\n{text}\n{fence}\nNo more."
+            case 2:
+                fault, law = "text quoted from a page", "quoting"
+                request = request | {"messages": [{"role": "user", "content": f"The page says: {text}"}]}
+            case 3:
+                fault, law, text = "text that stops early", _ANY_OUTCOME, text[: place + 1]
+            case _:
+                slip = chooser.pick(("", '"', "\n", " ", "{", "}", "<", "\\", text[place : place + 12] * 2))
+                fault, law, text = "a slip in the text", _ANY_OUTCOME, text[:place] + slip + text[place + 1 :]
+        script = Script(deltas=[{"content": text}], finish=finish, expected=expected)
+        cut, uncut = script.record(request, chooser), script.record(request, None)
+        return Scenario(
+            fault=fault, law=law, recording=cut, uncut=uncut, expected=None if law == _ANY_OUTCOME else expected
+        )
+
+    def _of_the_body(self, chooser: Chooser) -> Scenario:
         body, parts = self.recording.body, [*map(event, self.chunks), framed(b"[DONE]")]
         begun = parts[: chooser.below(self.finish_at + 1)]
         match chooser.below(6 if self.finish_at else 2):
@@ -66,6 +98,7 @@ class _Original:
 
 
 def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Chooser], Scenario]:
+    """Draws a recording, and a way to damage it."""
     originals = [_Original(recording, pipeline) for recording in recordings]
     return lambda chooser: chooser.pick(originals).mutate(chooser)
 

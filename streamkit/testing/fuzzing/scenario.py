@@ -19,6 +19,8 @@ class Expected:
     reasoning: str | None = ""
     calls: Sequence[Call] = ()
     error: str | None = None
+    may_fail: bool = False
+    """Whether any clear error will do as well."""
     untouched: bool = False
     """Whether the text must be exact."""
     notice: str = ""

@@ -1,0 +1,51 @@
+"""What streamkit would do to one output."""
+
+from typing import Literal, NamedTuple
+
+from streamkit.dialects import DIALECTS
+from streamkit.dialects.unknown import unknown_markup
+from streamkit.drivers.replay import replay
+from streamkit.events import Step
+from streamkit.jsontext import load_object
+from streamkit.pipeline import Pipeline
+from streamkit.request import Request
+from streamkit.survey.samples import Sample
+from streamkit.survey.tools import with_assumed_tools
+from streamkit.wire.chat.plain import PlainChoice, read_plainly
+from streamkit.wire.recording import Recording
+
+Fate = Literal["clean", "mended", "newly_failed", "already_failed", "left"]
+
+
+class Finding(NamedTuple):
+    fate: Fate
+    recording: Recording
+    """As it was run, with any tools that were assumed."""
+    notices: frozenset[str] = frozenset()
+    error: str = ""
+    markup: tuple[str, ...] = ()
+
+
+def examine(sample: Sample, pipeline: Pipeline) -> Finding:
+    """Compare a plain client's reading with the pipeline's."""
+    recording, plain = sample.recording, read_plainly(sample.recording)
+    if plain.error:
+        return Finding("already_failed", recording)
+    try:
+        recording = recording if sample.knows_tools else with_assumed_tools(recording, pipeline)
+        outcome = replay(recording, pipeline)
+    except Exception as crash:  # of a user's stage, which would fail this response and no other
+        return Finding("newly_failed", recording, error=f"a stage raised {type(crash).__name__}")
+    steps, request = outcome.steps, Request(recording.request)
+    notices = frozenset(notice.kind for step in steps.values() for notice in step.notices)
+    markup = tuple(dict.fromkeys(m for step in steps.values() for m in unknown_markup(step.text, request, DIALECTS)))
+    if outcome.error:
+        return Finding("newly_failed", recording, notices, outcome.error.kind, markup)
+    is_changed = any(_differs(plain.choices.get(index, PlainChoice()), step) for index, step in steps.items())
+    return Finding("mended" if is_changed else "left" if notices or markup else "clean", recording, notices, "", markup)
+
+
+def _differs(before: PlainChoice, after: Step) -> bool:
+    calls_before = [(call.name, load_object(call.arguments)) for call in before.calls.values()]
+    calls_after = [(call.name, None if call.broken else call.arguments) for call in after.calls]
+    return (before.text, before.reasoning, calls_before) != (after.text, after.reasoning, calls_after)

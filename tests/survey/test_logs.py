@@ -1,0 +1,113 @@
+"""The same two outputs, however they were logged."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from streamkit.survey.logs import Logs
+from streamkit.wire.chat.plain import read_plainly
+from streamkit.wire.recording import Recording
+from tests.support import CALL, REQUEST, payloads, sse
+
+TEXTS = ['Très "bien",\nmerci; à plus.', CALL]
+
+
+def lines(row):
+    return "".join(json.dumps(row(text), ensure_ascii=False) + "\n" for text in TEXTS)
+
+
+def table(headings=("id", "output"), delimiter=","):
+    csv.writer(file := io.StringIO(), delimiter=delimiter).writerows([headings, *enumerate(TEXTS)])
+    return file.getvalue()
+
+
+def whole(text):
+    return {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
+
+
+STREAMS = [b"".join(sse(text)) for text in TEXTS]
+SAVED = [Recording(body=body, request=REQUEST).to_bytes() for body in STREAMS]
+CHUNKS = [chunk | {"id": f"c{n}"} for n, body in enumerate(STREAMS) for chunk in payloads(body)]
+
+LOGGED_AS = {
+    "JSON lines": {"a.jsonl": lines(lambda text: {"text": text})},
+    "another of the fields, in capitals": {"a.jsonl": lines(lambda text: {"Completion": text, "text": None})},
+    "strings": {"a.jsonl": lines(str)},
+    "JSON lines under any name": {"a.txt": lines(lambda text: {"content": text})},
+    "JSON lines in UTF-16": {"a.jsonl": lines(lambda text: {"text": text}).encode("utf-16")},
+    "JSON lines with a BOM and CRLF": {"a.jsonl": "\ufeff" + lines(lambda t: {"text": t}).replace("\n", "\r\n\r\n")},
+    "a JSON array": {"a.json": json.dumps([{"text": text} for text in TEXTS], indent=1)},
+    "objects as jq prints them": {"a.json": "\n".join(json.dumps(whole(text), indent=2) for text in TEXTS)},
+    "whole responses": {"a.jsonl": lines(whole)},
+    "whole responses in a field": {"a.jsonl": lines(lambda text: {"response": json.dumps(whole(text))})},
+    "the Batch API's results": {"a.jsonl": lines(lambda text: {"response": {"status_code": 200, "body": whole(text)}})},
+    "text completions": {"a.jsonl": lines(lambda text: {"choices": [{"text": text, "finish_reason": "stop"}]})},
+    "messages": {"a.jsonl": lines(lambda text: {"output": {"role": "assistant", "content": text}})},
+    "chunks": {"a.jsonl": "\n".join(map(json.dumps, CHUNKS))},
+    "CSV": {"a.csv": table()},
+    "Excel's CSV": {"a.csv": f"Outputs of May\r\n\r\n{table(('Id', ' Output'), ';')};\r\n".encode("cp1252")},
+    "tabs": {"a.tsv": table(delimiter="\t")},
+    "text files, and no hidden one": {"1.txt": TEXTS[0].replace("\n", "\r\n"), "in/2": TEXTS[1], ".hidden": "No."},
+    "saved exchanges": {"1.sse": SAVED[0], "2.sse": SAVED[1]},
+    "saved exchanges in one file": {"a.sse": b"".join(SAVED)},
+    "streams in one file": {"a.sse": b"".join(STREAMS)},
+}
+
+
+def read(folder, files, field=None):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return list(Logs([folder], field=field))
+
+
+def texts_of(samples):
+    return [read_plainly(sample.recording).choices[0].text for sample in samples]
+
+
+@pytest.mark.parametrize("files", LOGGED_AS.values(), ids=list(LOGGED_AS))
+def test_outputs_read_the_same_however_they_were_logged(tmp_path, files):
+    assert texts_of(read(tmp_path, files)) == TEXTS
+
+
+NAMED = {
+    "Raw answer": {"a.csv": table(("text", "raw_answer"))},
+    "outputs.0.text": {"a.jsonl": lines(lambda text: {"text": "The prompt.", "outputs": [{"text": text}]})},
+}
+
+
+@pytest.mark.parametrize("field", NAMED)
+def test_a_field_can_be_named(tmp_path, field):
+    assert texts_of(read(tmp_path, NAMED[field], field)) == TEXTS
+
+
+@pytest.mark.parametrize("text", ['{"text": "Hi."}', '{"choices": ["a", "b"]}', "text,size\na,1", "data: none", ""])
+def test_a_text_file_that_looks_like_a_log_is_one_output(tmp_path, text):
+    assert texts_of(read(tmp_path, {"a.txt": text})) == [text]
+
+
+UNREADABLE = {
+    "a.jsonl:2: it is not JSON": '{"text": "a"}\n{"text": "b',
+    "b.jsonl:1: it has none of the fields text, output, content, completion. Name one of answer": '{"answer": "a"}',
+    "c.jsonl:1: any of text, output could be the output": '{"text": "Why?", "output": "So."}',
+    "d.jsonl:1: its output is neither text nor a chat completion": '{"output": 7}',
+    "a.csv: it has no row of headings": "question,answer\na,b",
+    "b.csv:2: a cell has no heading": "id,text\n1,Well, yes",
+    "c.csv:3: its quotes do not pair up": 'text\na\n"b\nc',
+    "a.sse: it is no response": "<html>502</html>",
+    "b.sse: it holds no chunk": 'data: {"type": "message_start"}\n\n',
+    "c.sse: its first line is not a recording's header": ': streamkit-recording {"version": 99}\n\n',
+    "a.gz: it is not text": b"\x1f\x8b\x08\0\0",
+}
+
+
+@pytest.mark.parametrize("message", UNREADABLE)
+def test_what_cannot_be_read_is_named_with_its_cause(tmp_path, message):
+    assert message in str(read(tmp_path, {message.partition(":")[0]: UNREADABLE[message]})[-1])
+
+
+def test_a_long_file_is_utf_8_wherever_its_first_bytes_end(tmp_path):
+    files = {"a.csv": "text\n" + ("é" * 100_000 + "\n") * 6}
+    assert set(texts_of(read(tmp_path, files))) == {"é" * 100_000}

@@ -1,0 +1,150 @@
+import json
+import pickle
+import shlex
+
+import pytest
+
+from streamkit import ExtractToolCalls, default_pipeline
+from streamkit.dialects import Call, Dialect
+from streamkit.survey.counting import Survey
+from streamkit.survey.samples import of_text
+from streamkit.wire.recording import Recording
+from tests.support import CALL, REQUEST, sse
+
+AT_SIGNS = '@@run get_weather {"city": "Lyon"} @@end'
+
+
+def log(*rows):
+    return {"log.jsonl": "\n".join(json.dumps({"text": row} if isinstance(row, str) else row) for row in rows)}
+
+
+def surveyed(streamkit, *rows, options=("--request", "request.json")):
+    return json.loads(streamkit("survey", "log.jsonl", "--json", *options, files=log(*rows)).stdout)
+
+
+def counts(tallies):
+    return [(tally["name"], tally["outputs"]) for tally in tallies]
+
+
+FATES = {
+    "prose with HTML": ("It is <b>noon</b>.", "clean"),
+    "an answer that its own history ends with": (
+        {"text": "Hi.", "messages": [{"role": "assistant", "content": "Hi."}]},
+        "clean",
+    ),
+    "a call as text": (CALL, "mended"),
+    "broken arguments": (
+        {"content": None, "tool_calls": [{"function": {"name": "get_time", "arguments": "{}}"}}]},
+        "mended",
+    ),
+    "nothing": ("", "newly_failed"),
+    "a call that the limit cut": ({"text": CALL[:-16], "finish_reason": "length"}, "newly_failed"),
+    "a server's error": ({"response": {"error": {"message": "No."}}}, "already_failed"),
+    "unknown markup": ("<|run|>get_time", "left"),
+    "a tool that the row's own request lacks": ({"text": CALL, "tools": REQUEST["tools"][-1:]}, "left"),
+}
+
+
+@pytest.mark.parametrize(("row", "fate"), FATES.values(), ids=list(FATES))
+def test_each_output_has_one_fate(streamkit, row, fate):
+    [model] = surveyed(streamkit, row)["models"]
+    assert (model["outputs"], model[fate]) == (1, 1)
+
+
+def test_markup_is_ranked_by_model_and_its_shortest_example_replays(streamkit):
+    texts = ["<|plan|>So.", "At some length: <|run|>x <|run|>y", "<|run|>x"]
+    report = surveyed(streamkit, *({"model": "new", "text": text} for text in texts), CALL)
+    new, other = report["models"]
+    assert (report["version"], new["model"], other["model"]) == (1, "new", REQUEST["model"])
+    assert counts(new["unknown_markup"]) == [("<|run|>", 2), ("<|plan|>", 1)]
+    assert new["unknown_markup"][0]["source"] == "log.jsonl:3"
+    replayed = json.loads(streamkit(*shlex.split(new["unknown_markup"][0]["replay"])[1:], "--json").stdout)
+    assert replayed["streamkit"]["choices"][0]["text"] == "<|run|>x"
+
+
+def test_without_a_request_the_tools_that_are_called_are_assumed(streamkit):
+    tags = "<tool_call>\n<function=tide>\n<parameter=port>\nBrest\n</parameter>\n</function>\n</tool_call>"
+    bare = '{"name": "sun", "arguments": {}}'
+    report = surveyed(streamkit, CALL, tags, bare, f"Write `{CALL.replace('get_', 'set_')}`.", options=())
+    assert (report["without_request"], report["models"][0]["mended"]) == (4, 3)
+    assert {"get_weather", "sun", "tide"} <= set(report["assumed_tools"])
+    assert "--request FILE" in streamkit("survey", "log.jsonl").stderr
+
+
+def test_an_example_replays_through_the_users_own_pipeline(streamkit):
+    [model] = surveyed(streamkit, AT_SIGNS, options=("--pipeline", "examples.dialect:pipeline"))["models"]
+    replayed = json.loads(streamkit(*shlex.split(model["notices"][0]["replay"])[1:], "--json").stdout)
+    assert replayed["streamkit"]["choices"][0]["calls"] == [{"name": "get_weather", "arguments": {"city": "Lyon"}}]
+
+
+def test_a_saved_exchange_keeps_its_own_request_and_examples_are_not_surveyed(streamkit):
+    files = {"saved/a.sse": Recording(body=b"".join(sse(CALL, "<|x|>")), request={"model": "own"}).to_bytes()}
+    command = ("survey", "saved", "--json", "--request", "request.json", "--save-to", "saved/examples")
+    for _ in range(2):
+        [model] = json.loads(streamkit(*command, files=files).stdout)["models"]
+        assert (model["model"], model["outputs"], model["mended"]) == ("own", 1, 0)
+
+
+def test_a_bad_row_is_reported_and_the_others_count(streamkit):
+    result = streamkit("survey", "-", stdin='{"text": "One."}\n{"text": "Two."}\n{"text": "Thr')
+    assert (result.exit_code, "│       2 │" in result.stdout) == (1, True)
+    assert "standard input:3: it is not JSON" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["missing.jsonl"], "There is no missing.jsonl"),
+        (["log.jsonl", "--html", "report.html"], "save it with `> report.html`"),
+        (["log.jsonl", "--field", "answer"], "it has no field 'answer', only text"),
+        (["log.jsonl", "--json", "--html"], "not both"),
+    ],
+)
+def test_unusable_input_names_its_cause(streamkit, words, message):
+    result = streamkit("survey", *words, files=log("Hi."))
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_the_report_is_not_lost_when_examples_cannot_be_saved(streamkit):
+    result = streamkit("survey", "log.jsonl", "--save-to", "request.json", files=log(CALL))
+    assert (result.exit_code, "text_call" in result.stdout, "--save-to" in result.stderr) == (0, True, True)
+
+
+def test_a_logs_text_stays_text(streamkit):
+    files = log({"model": "<script>[red]\x1b[2J", "text": "<|\x1b[2J&|>"})
+    terminal, page = (streamkit("survey", "log.jsonl", *flag, files=files).stdout for flag in ([], ["--html"]))
+    assert r"<script>[red]\x1b[2J" in terminal
+    assert r"&lt;|\x1b[2J&amp;|&gt;" in page
+    assert "\x1b" not in terminal + page
+    assert "<script" not in page
+
+
+def test_memory_stays_flat_when_every_output_has_markup_of_its_own(caplog):
+    survey = Survey(default_pipeline())
+    caplog.set_level("ERROR", "streamkit")
+    for number in range(800):
+        text = f"<|t{number}|>" + "<|late|>" * (number > 500)
+        survey.add(of_text("log", text)._replace(knows_tools=True))
+    assert 0 < pickle.dumps(survey).count(b'"content":"<|t') <= 200
+    [first, *_] = survey.report(lambda _: None).models[0].unknown_markup
+    assert (first.name, first.outputs) == ("<|late|>", 299)
+
+
+def test_a_users_dialect_is_fuzzed_from_a_log(streamkit):
+    command = ("fuzz", "log.jsonl", "--examples", "120", "--seed", "1", "--pipeline")
+    assert streamkit(*command, "examples.dialect:pipeline", files=log(f"So. {AT_SIGNS}")).exit_code == 0
+    result = streamkit(*command, f"{__name__}:careless", "--request", "request.json")
+    assert (result.exit_code, "it raised JSONDecodeError" in result.stdout) == (1, True)
+
+
+def read_carelessly(markup):
+    return [Call(markup.name(), json.loads(markup.until("@@end")))]
+
+
+careless = default_pipeline(ExtractToolCalls([Dialect("careless", ("@@run",), read_carelessly)]))
+
+
+@pytest.mark.parametrize("name", ["a.sse", "a.jsonl", "a.csv", "a.pdf"])
+def test_fuzz_fails_on_a_file_that_it_cannot_read(streamkit, name):
+    result = streamkit("fuzz", name, files={name: "Not what it seems."})
+    assert (result.exit_code, name in result.stderr, result.stdout) == (2, True, "")
