@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from streamkit import ExtractToolCalls, default_pipeline
+from streamkit import ExtractToolCalls, Pipeline, default_pipeline
 from streamkit.dialects import Call, Dialect
 from streamkit.survey.counting import Survey
 from streamkit.survey.samples import of_text
@@ -120,7 +120,7 @@ def test_a_logs_text_stays_text(streamkit):
 
 
 def test_memory_stays_flat_when_every_output_has_markup_of_its_own(caplog):
-    survey = Survey(default_pipeline())
+    survey = Survey(Pipeline())
     caplog.set_level("ERROR", "streamkit")
     for number in range(800):
         text = f"<|t{number}|>" + "<|late|>" * (number > 500)
