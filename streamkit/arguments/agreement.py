@@ -29,11 +29,11 @@ _KEY = re.compile(
 _OPENING = re.compile(rf"\s*+{_QUOTE}")
 _ENDING = re.compile(rf"""{_QUOTE}|(?=,\s*+"\w+"\s*+:|[}}\]\s]++\Z)""")
 _BARE_ENDING = re.compile(r"\s*?(?=[,;}\])<\n]|\Z)")
-_NEXT_MEMBER = re.compile(r'"\s*+,\s*+"(\w+)"\s*+:')
+_NEXT_MEMBER = re.compile(r"""(["'])(?:\s*+,\s*+\1(?:(?P<key>\w++)\1\s*+:|\w*+\1?\s*+:?\s*+\Z)|\}\Z)""")
 _HALF_A_KEY = re.compile(r"""(?<=[\s,{])(?:"(?:[^"\\\n]|\\.?)*+"?|'[^'\n]*+'?)\s*""")
 _CODE = r"\\u[0-9a-fA-F]{4}"
 _PIECE = re.compile(
-    rf'[^\\"]++|"|(?P<code>(?=\\u[dD][89abAB]){_CODE}{_CODE}|{_CODE})'
+    rf"""[^\\"']++|["']|(?P<code>(?=\\u[dD][89abAB]){_CODE}{_CODE}|{_CODE})"""
     rf"|(?P<pairs>(?:\\\\)*+)(?:(?!{_CODE}|\\u\w{{0,3}}\Z)\\(?P<letter>.?))?",
     re.DOTALL,
 )
@@ -73,6 +73,8 @@ def _versions(text: str) -> Iterator[str]:
     while closer := _LAST_CLOSER.search(text, max(end - 50, 0), end):
         end = closer.start()
     yield (text := text[:end])
+    if not re.search(r"[{\[<]|[\"']\s*:", text):  # one value with no name
+        yield f"[{text}]"
     if preamble := _PREAMBLE.match(text):
         yield text[preamble.end() :]
     if opening := re.match(r'\{"\w+"', text):  # some servers repeat in each fragment all that came before
@@ -183,22 +185,22 @@ class _Comparison:
         text, start = self._text, self._position
         is_in_tags = text.startswith(">", start - 1)
         with suppress(NotMine):
-            if self._take(_OPENING):
-                return self._characters(value, _ENDING)
+            if opening := self._take(_OPENING):
+                return self._characters(value, opening[0].strip())
         if not is_in_tags and _OPENING.match(text, start):  # three quotes may be one, and two of the value's
             self._position = start + 1
-            return self._characters(value, _ENDING)
+            return self._characters(value, text[start])
         if not is_in_tags and text.startswith(("[", "{"), start) and not value.rstrip().endswith(("]", "}")):
             raise NotMine
         self._position = start + text.startswith(">\n", start - 1)
-        return self._characters(value, _BARE_ENDING)
+        return self._characters(value, "")
 
-    def _characters(self, value: str, ending: re.Pattern[str]) -> None:
+    def _characters(self, value: str, quote: str) -> None:
         text, done = self._text, 0
         while done < len(value):
             if _HALF_AN_ESCAPE.fullmatch(text, self._position) or not (piece := _PIECE.match(text, self._position)):
-                raise _BrokeOff
-            if piece[0] == '"' and self._ends_the_value():
+                raise _BrokeOff if quote or not text.endswith(("}", "]")) else NotMine
+            if piece[0] == quote and self._ends_the_value():
                 raise NotMine
             readings = self._readings(piece)
             if (reading := next((r for r in readings if value.startswith(r, done)), None)) is not None:
@@ -207,14 +209,13 @@ class _Comparison:
                 self._position, done = self._position + len(value) - done, len(value)
             else:
                 raise NotMine
-        if self._position < len(text) and not self._take(ending):
+        if self._position < len(text) and not self._take(_ENDING if quote else _BARE_ENDING):
             raise NotMine
 
     def _ends_the_value(self) -> bool:
         """A bare quote may belong to the value, but not where the arguments' next member or their end follows."""
         member = _NEXT_MEMBER.match(self._text, self._position)
-        is_last = self._position >= len(self._text) - 2 and self._text.endswith('"}')
-        return is_last or bool(member and member[1] in self._second)
+        return bool(member and (not member["key"] or member["key"] in self._second))
 
     def _readings(self, piece: re.Match[str]) -> list[str]:
         """What a piece of a string may mean, longest first. No backslash vanishes."""

@@ -74,30 +74,30 @@ class _Converter:
             if (below := rule.member(key)) is None or below.accepts(value):
                 converted[key] = value
             elif value is not None or key in as_list(rule.node.get("required")):
-                converted[key] = self._fitted(value, below, may_be_item=True)
+                converted[key] = self._fitted(value, below, is_member=True)
         is_same = len(converted) == len(members) and all(converted[key] is members[key] for key in members)
         return members if is_same else converted
 
     def _items(self, items: list[Any], rule: Rule) -> list[Any]:
-        # No item becomes a list: [1, 2] could be [[1], [2]] or [[1, 2]].
         converted = [
             item if (below := rule.item(index)) is None or below.accepts(item) else self._fitted(item, below)
             for index, item in enumerate(items)
         ]
         return items if all(new is old for new, old in zip(converted, items, strict=True)) else converted
 
-    def _fitted(self, value: Any, rule: Rule, *, may_be_item: bool = False) -> Any:
+    def _fitted(self, value: Any, rule: Rule, *, is_member: bool = False) -> Any:
         """The first reading of a failing value that passes."""
         if not rule.names_a_type:
             return self.inside(value, rule)
         for reading in (value, *_literal(as_str(value))):
             if rule.accepts(converted := self.inside(reading, rule)):
                 return converted
-        if (text := self._as_text(value)) is not None and rule.accepts(text):
+        # An item becomes no list, since [1, 2] could be [[1], [2]] or [[1, 2]], and no JSON text.
+        may_be_text = is_member or not isinstance(value, dict | list)
+        if may_be_text and (text := self._as_text(value)) is not None and rule.accepts(text):
             return text
-        if may_be_item and _is_one_item(value) and rule.accepts(listed := self.inside([value], rule)):
-            is_list_as_text = isinstance(value, list) and isinstance(listed[0], str)
-            return value if is_list_as_text else listed
+        if is_member and _is_one_item(value) and rule.accepts(listed := self.inside([value], rule)):
+            return listed
         return self.inside(value, rule)
 
     def _as_text(self, value: Any) -> str | None:

@@ -21,13 +21,16 @@ _PATH_IN_TEXT = re.compile(
 )
 
 # With none but legal escapes, "A:\nyes\nno" is three lines.
-_LIKELY_PATH = re.compile(r"[C-Hc-h]:.*\\[bfrt].*|.*\.\w{1,5}")
+_LIKELY_PATH = re.compile(r"[CDcd]:.*|[E-Ze-z]:.*\\[bfrt].*|.*\.\w{1,5}")
 
 # Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
 _RARE_CONTROL = ("b", "f")
 _COMMON_CONTROL = ("n", "r", "t")
+_RELATIVE_PATH = re.compile(r"(?<![^ ])[\w.$-]*+(?:\\(?!n[A-Z])[\w.$-]++)++(?![^ ])")
+# As in s/,/\n/, [^\n] and printf "%s\n" x.
+_INSIDE_A_LITERAL = re.compile(r"""(?<=/)\\.(?=/g?['\\ ])|(?<=[\[^])\\.(?=\])|\\.(?:'|\\")(?=[ ),]|\Z)""")
 _TEX_COMMAND = re.compile(
-    r"\\(?:nabla|n[el]q|not(?:in)?|nu|newcommand|rangle|rceil|ref|rfloor|rho|right(?:arrow)?"
+    r"\\(?:nabla|ne(?= [^=])|n[el]q|not(?:in)?|nu|newcommand|rangle|rceil|ref|rfloor|rho|right(?:arrow)?"
     r"|tanh?|tau|text(?:bf|it|rm|tt)?|tfrac|theta|tilde|times|top?|triangle)(?![a-zA-Z])"
 )
 
@@ -57,11 +60,18 @@ def unescape(body: str, *, python: bool = False) -> str:
 def _escape_raw(escape: re.Pattern[str], body: str) -> str:
     """Double the backslashes that a string which was written raw means as such. Code still ends its lines in `\\n`."""
     is_one_word = " " not in body
+    paths = (path for path in _RELATIVE_PATH.finditer(body) if any(map(_opens_word, _unknown(escape, path[0]))))
+    in_paths = {place for path in paths for place in range(*path.span())}
 
     def escaped(match: re.Match[str]) -> str:
-        is_pattern = is_one_word and match[1] in _COMMON_CONTROL and not _opens_word(match)
-        is_meant = is_pattern or match[1] in _RARE_CONTROL or _TEX_COMMAND.match(body, match.start())
-        return "\\" + match[0] if is_meant else match[0]
+        start = match.start()
+        is_meant = match[1] in _COMMON_CONTROL and (
+            start in in_paths
+            or (is_one_word and not _opens_word(match))
+            or _TEX_COMMAND.match(body, start)
+            or _INSIDE_A_LITERAL.match(body, start)
+        )
+        return "\\" + match[0] if is_meant or match[1] in _RARE_CONTROL else match[0]
 
     return escape.sub(escaped, body)
 

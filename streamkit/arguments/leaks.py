@@ -1,12 +1,11 @@
 """Markup that a server's parser has left in valid arguments. It goes even from a value that passes the schema."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from streamkit.arguments.lenient import QUOTE_TOKENS, put
 from streamkit.arguments.schema import Schema
-from streamkit.jsontext import Json
+from streamkit.jsontext import Json, dump
 
 _TOKEN = QUOTE_TOKENS[0]
 _FAMILY = r"(?:[|｜]\w++[|｜]|\w++:)?"  # as in <｜DSML｜parameter> and <atem:invoke>
@@ -20,31 +19,40 @@ _PARAMETER_OPENER = re.compile(
 )
 # After one of these, markup is being named and not used.
 _BEFORE_A_MENTION = tuple(" \t=|(,")
+_BEFORE_A_NAME = (*_BEFORE_A_MENTION, "`", '"', "'")
 
 
 def without_leaks(arguments: Json, schema: Schema, *, null_as_text: bool) -> Json:
     """Raises `KeyTwice` if a key that had been hidden in markup contradicts another."""
     members: Json = {}
     for key, value in arguments.items():
-        has_tags = isinstance(value, str) and "<" in value
-        for name, part in _parameters(key, value, schema, arguments) if has_tags else [(key, value)]:
+        parts = _parameters(key, value, schema) if isinstance(value, str) and "<" in value else [(key, value)]
+        freed = [(name, part) for name, part in parts[1:] if name not in arguments]
+        # Against a parameter that was given, it can only be text about one.
+        if any(part not in (arguments[name], dump(arguments[name])) for name, part in parts[1:] if name in arguments):
+            members[key] = value
+            continue
+        for name, part in (parts[0], *freed):
             put(members, name, part)
     return dict(_without_tokens(members, schema, null_as_text))
 
 
-def _parameters(key: str, text: str, schema: Schema, given: Json) -> Iterator[tuple[str, str]]:
+def _parameters(key: str, text: str, schema: Schema) -> list[tuple[str, str]]:
     """A value whose closer the parser missed has swallowed the parameters after it."""
-    start = 0
+    parts, name, start = [], key, 0
     shown = _CALL_OPENER.search(text)
     for opener in _PARAMETER_OPENER.finditer(text, 0, shown.start() if shown else len(text)):
-        name = opener[opener.lastindex or 0]
-        is_named = text.endswith((*_BEFORE_A_MENTION, "`", '"', "'"), 0, opener.start())
-        if is_named or name in given or name not in schema.keys:
+        before, following = text[start : opener.start()], opener[opener.lastindex or 0]
+        is_in_place = before.endswith(("\n", ">")) or not (opener["framed"] or before.endswith(_BEFORE_A_NAME))
+        if not is_in_place or following == name or following not in schema.keys:
             break
-        value = _without_closers(before := text[start : opener.start()], key)
-        yield key, value.removesuffix("\n") if value is before and opener["framed"] else value
-        key, start = name, opener.end() + bool(opener["framed"] and text.startswith("\n", opener.end()))
-    yield key, _without_closers(text[start:], key)
+        value = _without_closers(before, name)
+        parts.append((name, value.removesuffix("\n") if value == before and opener["framed"] else value))
+        name, start = following, opener.end() + bool(opener["framed"] and text.startswith("\n", opener.end()))
+    parts.append((name, _without_closers(text[start:], name)))
+    # If text goes on after a closer, the markup was only a part of it.
+    is_text = any(_VALUE_TAG.fullmatch(tag) for _, value in parts[1:] for tag in _CLOSER.findall(value))
+    return [(key, text)] if is_text else parts
 
 
 def _without_closers(text: str, key: str) -> str:

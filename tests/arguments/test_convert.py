@@ -32,6 +32,7 @@ RULES = {
     "too long a list is not made one item": (WORDS | {"maxItems": 1}, '["a", "b"]', '["a", "b"]'),
     "a number is preferred to a list of it": ({"anyOf": [WORDS, INTEGER]}, '"3"', "3"),
     "JSON for a string keeps its layout": (STRING, '{"k":  [1.10]}', r'"{\"k\":  [1.10]}"'),
+    "an object is not made a list of its text": (WORDS, '{"item": "x"}', '{"item": "x"}'),
     "a list of words may be a command's": (STRING, '["ls", "-l"]', '["ls", "-l"]'),
     "an echo of the schema is no text": (STRING, '{"type": "string"}', '{"type": "string"}'),
     "null for an optional member goes": ({"properties": {"k": INTEGER}}, '{"k": null}', "{}"),

@@ -24,6 +24,8 @@ RULES = {
     "one that the tool lacks stays": ("ls\n<parameter=weeks>\n3", None),
     "so does one that is named": ("Write `<parameter=days>` next", None),
     "and one in a call that is shown": ("<function=f>\n<parameter=days>\n3\n</parameter>\n</function>", None),
+    "and one that the text goes on after": ("cat <<E\n<parameter=days>\n3\n</parameter>\nE", None),
+    "or that is inside a word": ("grep x<parameter=days> f", None),
     "quote tokens go": ('<|"|>ls<|"|>', "ls"),
     "also one alone": ('ls<|"|>', "ls"),
     "with the plain quote that it closes": ('"ls<|"|>', "ls"),
@@ -36,6 +38,12 @@ RULES = {
 def test_markup_never_ends_up_in_a_value(value, result):
     expected = result if isinstance(result, dict) else {"body": result or value}
     assert without_leaks({"body": value}, SCHEMA, null_as_text=False) == expected
+
+
+@pytest.mark.parametrize(("days", "body"), [(3, "ls"), (4, "ls\n<parameter=days>\n3")])
+def test_a_swallowed_parameter_never_replaces_one_that_was_given(days, body):
+    arguments = {"body": "ls\n<parameter=days>\n3", "days": days}
+    assert without_leaks(arguments, SCHEMA, null_as_text=False) == {"body": body, "days": days}
 
 
 def test_quote_tokens_leave_a_key():

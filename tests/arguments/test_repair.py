@@ -45,6 +45,8 @@ RULES = {
         r'{"a": "import re\nre.compile(\"\bx\s\")"}',
         {"a": 'import re\nre.compile("\\bx\\s")'},
     ),
+    "nor in a quoted part of a command": (r"""{"a": "sed 's/\s/\n/g' f"}""", {"a": r"sed 's/\s/\n/g' f"}),
+    "nor in a relative path": (r'{"a": "cd ..\src\new"}', {"a": r"cd ..\src\new"}),
     "a line end that may be a command is in doubt": (r'{"a": "\alpha \nsim"}', AMBIGUOUS),
     "with a doubled backslash it was not raw": (r'{"a": "\\d\b\s"}', AMBIGUOUS),
     "a letter and a colon are no drive": (r'{"a": "A:\nyes\nno",}', {"a": "A:\nyes\nno"}),
