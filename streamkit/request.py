@@ -1,53 +1,17 @@
 """A typed view of a chat request, which never trusts its shape."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from streamkit.jsontext import Json, as_dict, as_list, as_str
+from streamkit.tool_names import Tools
+
+__all__ = ["SYSTEM_ROLES", "Request", "Tools", "chat_body", "text_of"]
 
 SYSTEM_ROLES = ("system", "developer")
-
-_CONTROL_TOKEN = re.compile(r"<[^<>]*>|\[[A-Z_]+\]")
-_NAMESPACE_END = re.compile(r"[.:]")
-
-
-class Tools(Mapping[str, Json]):
-    """The declared functions: each name with the schema of its parameters."""
-
-    def __init__(self, definitions: list[Any]) -> None:
-        functions = (as_dict(as_dict(definition).get("function")) for definition in definitions)
-        self._schemas = {f["name"]: f.get("parameters") or {} for f in functions if as_str(f.get("name"))}
-        self._by_lower_case: dict[str, list[str]] = {}
-        for name in self._schemas:
-            self._by_lower_case.setdefault(name.lower(), []).append(name)
-        self._longest = max(map(len, self._schemas), default=0)
-
-    def __getitem__(self, name: str) -> Json:
-        return self._schemas[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._schemas)
-
-    def __len__(self) -> int:
-        return len(self._schemas)
-
-    def resolve(self, written: str) -> str | None:
-        """The one tool that a name can mean, once a namespace, leaked tokens and case are set aside."""
-        if written in self._schemas:
-            return written
-        name = next(filter(str.strip, _CONTROL_TOKEN.split(written)), "").strip()
-        if name in self._schemas:
-            return name
-        starts = [0, *(separator.end() for separator in _NAMESPACE_END.finditer(name))]
-        endings = [name[start:] for start in starts if len(name) - start <= self._longest]
-        matches = [ending for ending in endings if ending in self._schemas] or [
-            tool for ending in endings for tool in self._by_lower_case.get(ending.lower(), ())
-        ]
-        return matches[0] if len(matches) == 1 else None
 
 
 class Request:
@@ -119,7 +83,7 @@ class Request:
     @property
     def foreign_text(self) -> str:
         """All that users and tools have said, which the model may quote."""
-        return "\0".join(text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
+        return "\0\n".join(text_of(m) for m in self.messages if m.get("role") in ("user", "tool", "function"))
 
 
 def chat_body(content: bytes) -> Json | None:

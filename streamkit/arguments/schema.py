@@ -1,5 +1,6 @@
 """What a JSON Schema says about one place in the arguments."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -8,7 +9,7 @@ from urllib.parse import unquote
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.arguments.lenient import Reader
-from streamkit.jsontext import Json, as_dict, as_list, as_str
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump
 
 _TYPE_NAMES = {
     type(None): "null",
@@ -19,6 +20,14 @@ _TYPE_NAMES = {
     list: "array",
     dict: "object",
 }
+_PYTHON_TYPES = {kind.__name__: name for kind, name in _TYPE_NAMES.items()}
+_PYTHON_TYPES |= {"none": "null", "tuple": "array", "set": "array", "double": "number", "any": ""}
+
+
+def _type_name(written: object) -> str:
+    """Schemas that were made from Python's annotations say `float`, or `List[str]`."""
+    name = as_str(written).partition("[")[0].strip().lower()
+    return _PYTHON_TYPES.get(name, name)
 
 
 class Schema:
@@ -78,7 +87,7 @@ class Schema:
         """The types that some branch names. Empty when the schema does not say."""
         names: set[str] = set()
         for node in self._nodes:
-            names.update(map(as_str, as_list(node.get("type")) or [node.get("type")]))
+            names.update(map(_type_name, as_list(node.get("type")) or [node.get("type")]))
             allowed = [node["const"]] if "const" in node else as_list(node.get("enum"))
             names.update(_TYPE_NAMES.get(type(value), "") for value in allowed)
             names.add("null" if node.get("nullable") is True else "")
@@ -88,7 +97,10 @@ class Schema:
         return not self.types or type_name in self.types or (type_name == "integer" and "number" in self.types)
 
     def typed(self, text: str, max_depth: int = 128) -> Any:
-        """The value of text that was written without a type: what it reads as if that is allowed, else itself."""
+        """The value of text that was written without a type: what it reads as if that is allowed, else itself.
+
+        Where a string is allowed too, it is converted only if it would be written back as the same text.
+        """
         if self.types == {"string"}:
             return text
         word = text.strip()
@@ -103,5 +115,6 @@ class Schema:
                 value = int(value)
             is_whole = cursor.position == len(word) and not word.startswith(("(", "#", "/"))
             if is_whole and not isinstance(value, str) and self.allows(_TYPE_NAMES[type(value)]):
-                return value
+                spellings = (dump(value), json.dumps(value, ensure_ascii=False), json.dumps(value))
+                return value if text in spellings or not self.allows("string") else text
         return text

@@ -3,20 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
 
-from streamkit.jsontext import Json
-
-if TYPE_CHECKING:
-    from streamkit.dialects.markup import Markup
-
-
-class Call(NamedTuple):
-    """A call as the model wrote it. The scanner decides whether it counts."""
-
-    name: str
-    arguments: Json | str
-    """The values, or JSON text. Text that is broken goes on to repair."""
+from streamkit.dialects.markup import Call, Markup
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +14,7 @@ class Dialect:
     name: str
     markers: tuple[str, ...]
     """What a call opens with."""
-    parse: Callable[["Markup"], Iterable[Call]]
+    parse: Callable[[Markup], Iterable[Call]]
     """Reads the text after a marker. It raises `NotYet` or `NotMine`, as the cursor's methods do."""
     _: KW_ONLY
     closers: tuple[str, ...] = ()

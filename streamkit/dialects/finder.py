@@ -1,24 +1,41 @@
 """Decides which of the calls that the dialects can read really count."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from streamkit.arguments.cursor import TooDeep
+from streamkit.arguments.convert import validator_for
+from streamkit.arguments.cursor import NotYet, TooDeep
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
+from streamkit.dialects.echoes import Echoes
+from streamkit.dialects.lines import FULL_STOPS, LineSoFar, sentence_goes_on
 from streamkit.dialects.markup import Markup
-from streamkit.dialects.quoting import Quotes
-from streamkit.dialects.reading import CallReader, Reading, table_for
+from streamkit.dialects.reader import CallReader, Parse, table_for
+from streamkit.dialects.reasoning import Block
 from streamkit.dialects.scanner import Scanner
+from streamkit.dialects.showing import Showing
 from streamkit.errors import Failure, StreamError
-from streamkit.events import ToolCall
+from streamkit.events import SecondTry, ToolCall, ToolCallDelta, new_call_id
+from streamkit.jsontext import load
 from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 
-_FULL_STOPS = ".!?。！？"
+REFUSALS = {
+    "shown_call": "A call written as text is only shown, as in a sentence, a quotation or code, so it stayed text.",
+    "quoted_call": "A call written as text also stands in a user or tool message, so it stayed text.",
+    "drafted_call": "A call written as text was only drafted in the reasoning, so it was not delivered.",
+    "imagined_call": "A call came after the model had gone on past its turn, so it was not delivered.",
+    "undeclared_text_call": "A call written as text names a tool that the request does not declare, so it stayed text.",
+    "unreadable_text_call": "Text is marked as a tool call but cannot be read as one, so it stayed text.",
+}
 # Where an unmarked form could start: first on its line, or glued to a full stop.
 # JSON may start anywhere, since a closer after it would make it a marked call.
 _BRACKETS = r"|\{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
 _REREADS, _FREE_REREADING = 16, 100_000
+_LONGEST_UNREAD = 2000
+_PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n\s*\S")
+_FENCED = re.compile(r"\A```\w*|```\Z")
 _VISIBLE = re.compile(r"\S")
 _ON_A_LINE, _GLUED = (Place.LINE, Place.SENTENCE), (Place.SENTENCE,)
 
@@ -37,30 +54,55 @@ class Found:
 class CallFinder(Scanner):
     """Takes the calls out of one choice's text."""
 
-    def __init__(self, choice: int, limits: Limits, dialects: tuple[Dialect, ...], request: Request) -> None:
-        table = table_for(dialects)
-        unmarked_starts = (_BRACKETS, f"\n{_FULL_STOPS}") if table.unmarked else ()
-        super().__init__(choice, limits, table.by_marker, *unmarked_starts)
+    def __init__(
+        self, choice: int, limits: Limits, blocks: tuple[Block, ...], dialects: tuple[Dialect, ...], request: Request
+    ) -> None:
+        self._table = table = table_for(dialects)
+        unmarked_starts = (_BRACKETS, f"\n{FULL_STOPS}") if table.unmarked else ()
+        super().__init__(choice, limits, blocks, table.tags, *unmarked_starts)
         self.found: list[Found] = []
         self.found_before_last_prose = 0
         self.cut_markup = ""
         """A call that the text ended in."""
-        self.has_spoken = False
-        self._tools, self._quotes = request.tools, Quotes(request)
+        self.has_native_call = False
+        self.previews: dict[int, ToolCallDelta] | None = None
+        """By the offset of their calls. With None, no call is announced."""
+        self._request, self._tools, self._echoes = request, request.tools, Echoes(request)
         self._reader = CallReader(table, request.tools, limits.depth)
+        self._showing = Showing(self._reader, self._lexicon.literals)
         # Calls and white space since the last prose. None while prose flows.
         self._run: list[Found | str] | None = []
         self._opening: list[Found] = []
-        self._size = self._count = self._reread = 0
+        self._count = self._reread = self._drafts_end = 0
+
+    def calls_in(self, text: str) -> Iterator[str]:
+        return self._reader.calls_in(text)
 
     def _is_waiting(self) -> bool:
         return self._run is not None
 
-    def _pattern(self) -> re.Pattern[str]:
-        return _VISIBLE if self._run is not None else self._code.inside or self._in_prose
+    def _has_called(self) -> bool:
+        return bool(self._count) or self.has_native_call or any(isinstance(item, Found) for item in self._run or ())
 
-    def _check_size(self, size: int) -> None:
-        super()._check_size(size + self._size)
+    def _pattern(self) -> re.Pattern[str]:
+        return _VISIBLE if self._run is not None and not (self._thought or self._imagined) else super()._pattern()
+
+    def _settle_code(self, text: str, line_start: int) -> None:
+        if markers := self._literals_at(text, line_start):
+            parse = self._reader.read(text, line_start, markers, (), ended=self._ended, cut=self._cut)
+            if parse and parse.calls and (parse.markup.peek("\n", "\r", tight=True) or parse.markup.at_end()):
+                self._code.settle(parse.markup)
+
+    def _notice_calls_in(self, text: str, kind: str) -> None:
+        for markup in self.calls_in(text):
+            self._refuse(kind, markup)
+
+    def _refuse(self, kind: str, markup: str) -> None:
+        self._notice(kind, REFUSALS[kind], markup)
+
+    def _end_drafts(self, offset: int, *, is_last: bool) -> None:
+        if self.has_native_call or not is_last:
+            self._drafts_end = offset
 
     def _prose(self, text: str) -> None:
         if self._run is None:
@@ -71,7 +113,7 @@ class CallFinder(Scanner):
             self.has_spoken, self.found_before_last_prose = True, len(self.found)
         else:
             self._run.append(text)
-            self._size += len(text)
+            self._kept_size += len(text)
             if "\n" in text:
                 for found in self._opening:
                     self._confirm(found)
@@ -79,6 +121,11 @@ class CallFinder(Scanner):
 
     def _wrap_up(self) -> None:
         self._close_run(at_end=True)
+        drafts = [found for found in self.found if found.offset < self._drafts_end]
+        for draft in drafts:
+            self._refuse("drafted_call", draft.markup)
+        del self.found[: len(drafts)]
+        self._notice_calls_in("".join(self._imagined), "imagined_call")
 
     def _close_run(self, *, at_end: bool) -> None:
         """White space goes when it lies between calls, or when calls leave it at an end of the text."""
@@ -87,7 +134,7 @@ class CallFinder(Scanner):
         for item in self._run or ():
             if isinstance(item, str):
                 space.append(item)
-                self._size -= len(item)
+                self._kept_size -= len(item)
                 continue
             if at_end:
                 self._confirm(item)
@@ -97,7 +144,7 @@ class CallFinder(Scanner):
             else:
                 self._out += () if after_call and silent else space
                 self._out.append(item.markup)
-                self._size -= len(item.markup)
+                self._kept_size -= len(item.markup)
                 silent = False
             space, after_call = [], item.sure
         if not (after_call and (silent or at_end)):
@@ -119,20 +166,23 @@ class CallFinder(Scanner):
             return ()
         if self._run is not None or text[start - 3 : start].rstrip(" ").endswith("\n"):
             return _ON_A_LINE
-        return _GLUED if text[start - 1] in _FULL_STOPS else ()
+        return _GLUED if text[start - 1] in FULL_STOPS else ()
 
     def _read_markup(self, text: str, start: int, markers: list[str]) -> tuple[bool, int]:
         places = self._places(text, start)
-        if not (markers or places or text[start] == "{"):
+        if not (markers or places or text[start] == "{" or self._ended):
             return False, start + 1
         self._reader.reach = start
         try:
+            if end := self._leftovers(text, start, markers):
+                self._remove(text, start, end)
+                return True, end
             taken, end = self._read_at(text, start, markers, places)
         except TooDeep:
             return self._give_up(exceeded(self._limits, "depth"), text)
         # Reading on from each of many broken markers would be quadratic.
         self._reread += max(self._reader.reach - end, 0)
-        if self._reread > _FREE_REREADING + _REREADS * (self._consumed + self._reader.reach - len(self._before)):
+        if self._reread > _FREE_REREADING + _REREADS * self._offset_of(self._reader.reach):
             cause = f"The text has so many unfinished call markers that it would be read over {_REREADS} times."
             return self._give_up(StreamError(cause, kind="limit", remedy="The model is probably in a loop."), text)
         return taken, end
@@ -141,28 +191,92 @@ class CallFinder(Scanner):
         self._out.append(Failure(error, choice=self._choice))
         return False, len(text)
 
+    def _leftovers(self, text: str, start: int, tags: list[str]) -> int:
+        """Where the openers and closers end that a server's parser left beside its call; 0 if these are none."""
+        is_half = (
+            self._ended and text[start] in "<[" and len(text) > start + 1 and self._table.all.may_begin_at(text, start)
+        )
+        if (
+            not (is_half or (tags and tags[0][0] in "<[]" and tags[0] in self._table.tags))
+            or self._line(text, start).names
+        ):
+            return 0
+        cursor = self._cursor(text, start)
+        while cursor.accept(*self._table.all.all):
+            pass
+        end = cursor.position
+        cursor.skip_space()
+        if cursor.at_end() or self._table.all.may_begin_at(text, cursor.position):
+            return len(text) * self.has_native_call
+        return (
+            end
+            if self.has_native_call and text.endswith(self._table.closers, 0, end) and not sentence_goes_on(cursor, end)
+            else 0
+        )
+
     def _read_at(self, text: str, start: int, markers: list[str], places: tuple[Place, ...]) -> tuple[bool, int]:
         needs_closer = not (markers or places)
-        places = _ON_A_LINE if needs_closer else places
-        reading = self._reader.read(text, start, markers, places, ended=self._ended, cut=self._cut)
-        if reading and needs_closer and not reading.markup.marked:
-            return False, reading.markup.position if reading.calls else start + 1
-        if reading is None:
+        if needs_closer and text[start] != "{":
             return False, start + 1
-        markup = reading.markup
-        if reading.calls:
-            return self._judge(reading, start), markup.position
-        if reading.ran_out and self._cut and self._is_cut_call(markup) and text[start:] not in self._quotes:
+        line, places = self._line(text, start), _ON_A_LINE if needs_closer else places
+        try:
+            parse = self._reader.read(text, start, markers, places, ended=self._ended, cut=self._cut)
+        except NotYet:
+            self._preview(self._offset_of(start), line)
+            raise
+        if parse is None:
+            return False, start + 1
+        markup = parse.markup
+        if needs_closer and not markup.marked:
+            return False, markup.position if parse.calls else start + 1
+        if parse.calls:
+            return self._judge(parse, start, line), markup.position
+        if parse.ran_out and self._cut and self._is_cut_call(markup) and text[start:] not in self._echoes:
             self.cut_markup = text[start:]
             return True, len(text)
-        if not (markup.opened or (markup.marked and reading.ran_out)):
-            return False, start + 1
+        return self._unreadable(parse, start, line)
+
+    def _preview(self, offset: int, line: LineSoFar) -> None:
+        markup = self._reader.pending
+        if self.previews is None or offset in self.previews or not (markup and markup.marked and markup.opened):
+            return
+        if not (line.names or line.is_block) and (name := self._tools.resolve(markup.named or "")):
+            self.previews[offset] = preview = ToolCallDelta(new_call_id(), name, "", choice=self._choice)
+            self._out.append(preview)
+
+    def _unreadable(self, parse: Parse, start: int, line: LineSoFar) -> tuple[bool, int]:
+        markup, text = parse.markup, parse.markup.text
         # What a dialect has read is not searched again: a marker in there is part of some value.
-        end = len(text) if reading.ran_out else markup.position
-        if markup.marked and markup.opened and text[start] != "`":
-            message = "Text is marked as a tool call but cannot be read as one, so it stayed text."
-            self._notice("unreadable_text_call", message, text[start:end])
-        return False, end
+        was_read = markup.opened or (markup.marked and parse.ran_out)
+        end = len(text) if parse.ran_out else markup.position
+        is_declared = self._tools.resolve(markup.named or "")
+        is_named = line.names or line.is_block or sentence_goes_on(markup, start + len(markup.marker))
+        is_tag = markup.marker.endswith((">", "]"))
+        if not markup.marked or not (markup.opened or is_declared or (is_tag and not is_named)):
+            return False, end if was_read and text[start] != "`" else start + 1
+        if text[start] == "`":  # it is a fence like any other
+            self._refuse("unreadable_text_call", text[start:end])
+            return False, start + 1
+        if (is_tag or is_declared) and not is_named and self._ends_step(markup, end):
+            end = len(text)
+            self._close_run(at_end=False)
+            if not (self._cut or self.has_native_call or text[start:] in self._echoes):
+                cause = "The step ended with text that is marked as a tool call but cannot be read as one."
+                self._out.append(SecondTry(cause, choice=self._choice))
+        self._prose(text[start:end])
+        self._refuse("unreadable_text_call", text[start:end])
+        return True, end
+
+    def _ends_step(self, markup: Markup, position: int) -> bool:
+        """Whether unreadable markup goes on from `position` to the end of the text. It looks only so far."""
+        text, limit = markup.text, position + _LONGEST_UNREAD
+        tag = self._lexicon.literals.pattern.search(text, position, limit)
+        cursor = self._cursor(text, tag.start() if tag else min(len(text), limit))
+        if not markup.opened and _PARAGRAPH_END.search(text, position, cursor.position):
+            return False
+        while cursor.position < limit and cursor.accept(*self._table.closers, *markup.closers, *self._lexicon.enders):
+            pass
+        return cursor.position < limit and cursor.at_end()
 
     def _is_cut_call(self, markup: Markup) -> bool:
         if markup.named is None:
@@ -172,27 +286,41 @@ class CallFinder(Scanner):
         begun = markup.named.rpartition(":")[2].removeprefix("functions.")
         return markup.marked and any(name.startswith(begun) for name in self._tools)
 
-    def _judge(self, reading: Reading, start: int) -> bool:
-        """Take the calls, unless they are undeclared or quoted."""
-        markup = reading.markup
+    def _is_asked_for(self, written: str) -> bool:
+        """Whether the text is the answer that `response_format` describes."""
+        with suppress(ValueError, RecursionError):
+            if (schema := self._request.answer_schema) is not None:
+                value, validator = load(_FENCED.sub("", written.strip())), validator_for(schema)
+                return validator is None or validator.is_valid(value)
+        return False
+
+    def _judge(self, parse: Parse, start: int, line: LineSoFar) -> bool:
+        """Take the calls, unless they are undeclared, shown, echoed or the answer."""
+        markup, offset = parse.markup, self._offset_of(start)
         written = markup.text[start : markup.position]
-        names = [name for call in reading.calls if (name := self._tools.resolve(call.name))]
-        if len(names) < len(reading.calls):
+        names = [name for call in parse.calls if (name := self._tools.resolve(call.name))]
+        if len(names) < len(parse.calls):
             if markup.marked:
-                message = "A call written as text names a tool that the request does not declare, so it stayed text."
-                self._notice("undeclared_text_call", message, written)
+                self._refuse("undeclared_text_call", written)
             return False
-        if any(part in self._quotes for part in (markup.text[start : reading.body_end], *markup.parts)):
-            message = "A call written as text also stands in a user or tool message, so it stayed text."
-            self._notice("quoted_call", message, written)
+        if not markup.marked and self._is_asked_for(written):
+            return False
+        if markup.marked and self._showing.is_shown(markup, start, offset, line):
+            self._refuse("shown_call", written)
+            return False
+        if any(form in self._echoes for form in parse.forms(start)):
+            self._refuse("quoted_call", written)
             return False
         calls = [
             ToolCall.from_text(name, arguments, choice=self._choice)
             if isinstance(arguments, str)
             else ToolCall(name, arguments, choice=self._choice)
-            for name, (_, arguments) in zip(names, reading.calls, strict=True)
+            for name, (_, arguments) in zip(names, parse.calls, strict=True)
         ]
-        dialect, offset = markup.dialect, self._consumed + start - len(self._before)
+        if preview := (self.previews or {}).get(offset):
+            place = names.index(preview.name) if preview.name in names else 0
+            calls[place] = calls[place].replace(id=preview.id)
+        dialect = parse.dialect
         found = Found(offset, written, dialect.name, calls, False, markup.closed_by_end)
         if markup.marked:
             self._confirm(found)
@@ -201,5 +329,5 @@ class CallFinder(Scanner):
         if self._run is None:
             self._run = []
         self._run.append(found)
-        self._size += len(written)
+        self._kept_size += len(written)
         return True

@@ -1,13 +1,18 @@
-"""Calls as JSON objects that hold a name and arguments: Hermes, Llama, Granite, Phi, LM Studio."""
+"""Calls as JSON objects that hold a name and arguments."""
+
+import re
 
 from streamkit.arguments.cursor import NotMine, NotYet
-from streamkit.arguments.lenient import Reader
-from streamkit.dialects.dialect import Call, Dialect, Unmarked
-from streamkit.dialects.markup import Markup
+from streamkit.arguments.lenient import QUOTE_TOKENS, Reader
+from streamkit.dialects.markup import Call, Markup
 from streamkit.jsontext import Json, as_dict, load_object
 
+_NAME_KEYS = ("name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
-_LABEL_KEYS = ("id", "type", "index")
+_LABEL_KEYS = ("id", "type", "index", "tool_call_id")
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", **{token: token for token in QUOTE_TOKENS}}
+_KEY = re.compile(r"[a-z_]{0,16}")
+_NAME = re.compile(r"[\w.:-]*")
 _DEEPEST_WRAPPING = 4  # [{"tool_calls": [{"function": {…}}]}]
 
 
@@ -15,11 +20,8 @@ def read_json_calls(markup: Markup) -> list[Call]:
     """One call or an array of them, or several of those joined by `;` or `,`."""
     calls: list[Call] = []
     while True:
-        start = markup.position
         if not _read(markup, calls, 0):
             return calls
-        if not markup.marked:
-            markup.parts.append(markup.text[start : markup.position])
         markup.accept("}", "]", tight=True)
         end = markup.position
         if not ((markup.accept(";") or markup.accept(",", tight=True)) and markup.peek("{")):
@@ -28,11 +30,26 @@ def read_json_calls(markup: Markup) -> list[Call]:
             return calls
 
 
-def _read_tagged(markup: Markup) -> list[Call]:
+def read_fenced_json_calls(markup: Markup) -> list[Call]:
     fenced = markup.accept("```json", "```")
     calls = read_json_calls(markup)
     if fenced:
         markup.accept("```")
+    return calls
+
+
+def read_keyed_calls(markup: Markup) -> list[Call]:
+    """`[{"tide": {…}}]`, where the name is the key."""
+    calls: list[Call] = []
+    markup.expect("[")
+    while markup.accept("{"):
+        markup.named = name = Reader(markup).key()
+        markup.expect(":")
+        calls.append(Call(name, markup.json()))
+        markup.accept("}")
+        markup.accept(",")
+    if not calls or not (markup.accept("]") or _breaks_off(markup)):
+        raise markup.mismatch()
     return calls
 
 
@@ -42,7 +59,11 @@ def _read(markup: Markup, calls: list[Call], depth: int, *, is_function: bool = 
         raise NotMine
     if markup.expect("{", "[") == "{":
         markup.opened |= markup.marked
-        return _read_object(markup, calls, depth, is_function)
+        start, count = markup.position - 1, len(calls)
+        closed = _read_object(markup, calls, depth, is_function)
+        if len(calls) == count + 1:
+            markup.parts.append(markup.text[start : markup.position])
+        return closed
     while _read(markup, calls, depth + 1):
         markup.accept(",")
         if markup.accept("]"):
@@ -53,7 +74,19 @@ def _read(markup: Markup, calls: list[Call], depth: int, *, is_function: bool = 
 
 
 def _breaks_off(markup: Markup) -> bool:
-    return markup.at_end() or bool(markup.peek(*markup.dialect.closers, *(markup.dialect.markers * markup.marked)))
+    return markup.at_end() or bool(markup.peek(*markup.closers, *(markup.markers * markup.marked)))
+
+
+def _read_key(markup: Markup) -> str:
+    """It reads no further than a call's own keys could go, so that a brace in prose holds little."""
+    quote = _QUOTES.get(markup.accept(*_QUOTES), "")
+    markup.skip_space()
+    key = markup.run(_KEY)
+    if key in ("name", "function") and markup.marked and markup.accept("=", tight=True):
+        return "name="
+    if (quote and not markup.accept(quote, tight=True)) or not markup.accept(":"):
+        raise markup.mismatch()
+    return key
 
 
 def _read_object(markup: Markup, calls: list[Call], depth: int, is_function: bool) -> bool:
@@ -62,15 +95,18 @@ def _read_object(markup: Markup, calls: list[Call], depth: int, is_function: boo
     start = markup.named = None
     try:
         while True:
-            key = reader.key()
-            markup.expect(":")
+            key = _read_key(markup)
             if key in _ARGUMENT_KEYS and start is None:
                 markup.skip_space()
                 markup.opened, start = True, markup.position
                 arguments = _as_arguments(markup, value := reader.value(), start)
                 declares_nothing = is_function and key == "parameters" and not value and not markup.marked
-            elif key == "name" and name is None and (name := reader.string()):
+            elif key in _NAME_KEYS and name is None and (name := reader.string()):
                 markup.named = name
+            elif key == "name=" and name is None:  # a blend with Qwen's tags, as in {"function=tide", …
+                markup.accept('"')
+                markup.named = name = markup.run(_NAME)
+                markup.expect('"', tight=True)
             elif key in ("function", "tool_calls") and not inner:
                 if not (inner := _read(markup, calls, depth + 1, is_function=key == "function")):
                     return False
@@ -121,26 +157,3 @@ def _is_definition(markup: Markup, arguments: Json | str | None) -> bool:
     if members.get("type") == "object" and isinstance(members.get("properties"), dict):
         return "properties" not in schema.keys
     return all("type" in as_dict(value) and not schema.member(key).allows("object") for key, value in members.items())
-
-
-def _read_function_tag(markup: Markup) -> list[Call]:
-    name = markup.name()
-    markup.accept(">")
-    return [Call(name, markup.json())]
-
-
-def _read_functools(markup: Markup) -> list[Call]:
-    markup.position -= len("[")
-    return read_json_calls(markup)
-
-
-DIALECTS = (
-    Dialect("hermes", ("<tool_call>", "<tool_calls>"), _read_tagged, closers=("</tool_call>", "</tool_calls>")),
-    Dialect("llama", ("<|python_tag|>",), read_json_calls, closers=("<|eom_id|>", "<|eot_id|>")),
-    Dialect("llama", ("<function=",), _read_function_tag, closers=("</function>",)),
-    Dialect("granite", ("<|tool_call|>", "<function_call>"), read_json_calls, closers=("</function_call>",)),
-    Dialect("phi", ("<|tool_call|>",), read_json_calls, closers=("<|/tool_call|>",)),
-    Dialect("phi", ("functools[",), _read_functools),
-    Dialect("lmstudio", ("[TOOL_REQUEST]",), read_json_calls, closers=("[END_TOOL_REQUEST]",)),
-    Unmarked("json", ("{", "["), read_json_calls, closers=("</tool_call>",)),
-)

@@ -1,53 +1,72 @@
 """The cursor that a dialect reads with."""
 
 import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.arguments.lenient import Reader
+from streamkit.arguments.lenient import Reader, put
 from streamkit.arguments.schema import Schema
-from streamkit.dialects.dialect import Dialect, Unmarked
-from streamkit.jsontext import Json, load_object
-from streamkit.request import Tools
+from streamkit.dialects.reasoning import CLOSERS, TURN_HEADERS
+from streamkit.jsontext import Json, dump, load_object
+from streamkit.tool_names import NAMESPACES, Tools
 
-NAMESPACES = ("functions.", "default_api.", "default_api:")
+MARKUP_WORDS = ("function", "tool", "invoke", "param", "arg_")
+"""What the names of closing tags begin with when a model misremembers its own."""
 
 _NAME = re.compile(r"[\w.:-]*")
 _EXTRA_CLOSERS = re.compile(r"[}\]]*")
 _NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([\w.:-]+)""")
+_LEFT_BEHIND = re.compile("|".join(map(re.escape, (*CLOSERS, *TURN_HEADERS))))
 
 
+class Call(NamedTuple):
+    """A call as the model wrote it. The scanner decides whether it counts."""
+
+    name: str
+    arguments: Json | str
+    """The values, or JSON text. Text that is broken goes on to repair."""
+
+
+def arguments_from(pairs: list[tuple[str, Any]]) -> Json | str:
+    """A key that comes twice with different values stays twice, in JSON text, which repair then refuses."""
+    members: Json = {}
+    try:
+        for key, value in pairs:
+            put(members, key, value)
+    except NotMine:
+        return "{" + ",".join(f"{dump(key)}:{dump(value)}" for key, value in pairs) + "}"
+    return members
+
+
+@dataclass(eq=False, repr=False)
 class Markup(Cursor):
     """The text after a marker."""
 
-    marker = ""
+    text: str
+    position: int
+    ended: bool
+    max_depth: int
+    tools: Tools
+    marker: str
     """The marker that was found."""
-
-    def __init__(
-        self,
-        text: str,
-        position: int,
-        dialect: Dialect,
-        tools: Tools,
-        *,
-        ended: bool,
-        cut: bool,
-        max_depth: int,
-    ) -> None:
-        super().__init__(text, position, ended=ended, max_depth=max_depth)
-        self.dialect, self.tools, self.cut = dialect, tools, cut
-        self.marked = not isinstance(dialect, Unmarked)
-        """Whether markup has shown that this is meant as a call."""
-        self.named: str | None = None
-        self.opened = False
-        """Whether the arguments, or JSON around them, have begun."""
-        self.closed_by_end = False
-        """Whether only the end of the text closed the arguments."""
-        self.parts: list[str] = []
-        """Pieces of the markup that are a call by themselves, and so could be a quotation."""
-        self.reach = position
-        """How far the text was read before a move back."""
+    markers: tuple[str, ...]
+    closers: tuple[str, ...]
+    marked: bool
+    """Whether markup has shown that this is meant as a call."""
+    cut: bool = False
+    named: str | None = None
+    opened: bool = False
+    """Whether the arguments, or JSON around them, have begun."""
+    closed_by_end: bool = False
+    """Whether only the end of the text closed the arguments."""
+    parts: list[str] = field(default_factory=list)
+    """Each call without its wrapper, where that is not simply the text from the name on."""
+    reach: int = 0
+    """How far the text was read before a move back."""
 
     def rewind(self, position: int) -> None:
+        """Move back, and remember how far the text was read."""
         self.reach, self.position = max(self.reach, self.position), position
 
     def name(self) -> str:
@@ -105,18 +124,31 @@ class Markup(Cursor):
         if self.peek('"', "'", ")", "{", ', "', ',"', tight=True):
             raise NotMine
 
+    def accept_stray_closer(self) -> bool:
+        """Move past a closing tag that is misspelt, or that the end of the text cut in half."""
+        start = self.position
+        if self.accept("</"):
+            word = self.run(_NAME)
+            if (word.startswith(MARKUP_WORDS) and self.accept(">", tight=True)) or self.at_end():
+                return True
+        self.position = start
+        return False
+
     def broken(self, start: int, doubt: int, fault: Exception) -> str:
         """Take arguments that cannot be read, up to the first markup after the place of `doubt`."""
         if not self.marked or (isinstance(fault, NotYet) and (self.cut or not self.ended)):
             raise fault
-        stops = re.compile("|".join(map(re.escape, (*self.dialect.closers, *self.dialect.markers))) or r"\Z")
+        stops = re.compile("|".join(map(re.escape, (*self.closers, *self.markers))) or r"\Z")
         stop = stops.search(self.text, doubt)
         if stop is None and (self.cut or not self.ended):
             raise NotYet
         if isinstance(fault, NotYet):
             self.position = len(self.text)
         self.rewind(stop.start() if stop else len(self.text))
-        raw = self.text[start : self.position]
+        raw, self.closed_by_end = self.text[start : self.position], stop is None
+        if token := _LEFT_BEHIND.search(raw):  # the model gave the call up, and went on
+            self.rewind(start + token.start())
+            raise NotMine
         if any(self.tools.resolve(name) for name in _NAMED_CALL.findall(raw)):
             raise NotMine  # it ran into another call, which mending this one would lose
         return raw

@@ -4,57 +4,88 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import groupby
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.dialects.code import CONTEXT, CodeTracker
-from streamkit.dialects.literals import Literals, whole_or_begun
-from streamkit.dialects.reasoning import ANSWER_HEADERS, CLOSERS, END_TOKENS
+from streamkit.dialects.code import HTML_OPENERS, CodeTracker
+from streamkit.dialects.lines import CONTEXT, QUOTES, LineSoFar, abridged, sentence_goes_on
+from streamkit.dialects.literals import Literals, longest_first
+from streamkit.dialects.reasoning import (
+    ANSWER_WRAPPERS,
+    BLOCKS,
+    CLOSERS,
+    END_TOKENS,
+    OWN_HEADERS,
+    RESULT_HEADERS,
+    TURN_HEADERS,
+    Block,
+    block_ends,
+    take_token,
+)
 from streamkit.errors import Failure
-from streamkit.events import Event, Notice, Text
+from streamkit.events import Event, Notice, Reasoning, Text
 from streamkit.limits import Limits, exceeded
 
 _UNUSED, _STRIKE, _STRIKE_END = "<unused", "<s>", "</s>"
-_TOKENS = (*END_TOKENS, *ANSWER_HEADERS, _UNUSED, _STRIKE, _STRIKE_END, *CLOSERS)
+_THOUGHTS = {opener: block for block in BLOCKS if block.anywhere for opener in block.openers if opener[0] == "<"}
 _ANY = re.compile("")
-_DIGITS = re.compile(r"\d*")
-_LAST = CONTEXT - 1
 _ALWAYS_RETRY_BELOW = 64
-_TOKEN_OR_STRIKE_END = re.compile("|".join(map(re.escape, (*END_TOKENS, _STRIKE_END))))
+_LONGEST_BEFORE = 256
 
 
-@lru_cache(maxsize=32)
-def _compile(
-    markers: tuple[str, ...], starts: str, letter_after: str
-) -> tuple[Literals, re.Pattern[str], re.Pattern[str]]:
-    """The literals; a pattern for every place to look at; and a looser one that `re` can search four times as fast."""
-    literals = Literals((*_TOKENS, *markers))
-    common = f"`|~|{whole_or_begun(literals.all, at_word_start=True)}{starts}"
-    exact = f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""
-    # It is fast because each branch opens with a plain character, so it must begin one character early.
-    loose = "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after)
-    return literals, re.compile(common + exact), re.compile(common + loose)
+class _Lexicon:
+    """All that a scanner looks for."""
+
+    def __init__(self, markers: tuple[str, ...], blocks: tuple[Block, ...], starts: str, letter_after: str) -> None:
+        self.closers = {*CLOSERS, *(c for block in blocks for c in block.closers if not c[0].isalpha())}
+        self.wrappers = {*(w for w in ANSWER_WRAPPERS if w[0] == "<"), *(w for block in blocks for w in block.answer)}
+        self.enders = longest_first((*END_TOKENS, _STRIKE_END, *self.wrappers))
+        self.sequels = (*_THOUGHTS, *(marker for marker in markers if marker[0] != "`"))
+        self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *_THOUGHTS}
+        self.tokens |= {*HTML_OPENERS, _UNUSED, _STRIKE}
+        self.literals = Literals((*self.tokens, *markers))
+        common = f"`|~|{self.literals.pattern.pattern}{starts}"
+        self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
+        # `re` searches this four times as fast, since each branch opens with a plain character.
+        self.rough = re.compile(common + "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after))
+
+
+_lexicon = lru_cache(maxsize=32)(_Lexicon)
 
 
 class Scanner:
-    """By itself it takes control tokens out of one choice's text. `CallFinder` adds the dialects."""
+    """By itself it takes control tokens and imagined turns out of one choice's text. `CallFinder` adds the dialects."""
 
     def __init__(
-        self, choice: int, limits: Limits, markers: Iterable[str] = (), starts: str = "", letter_after: str = ""
+        self,
+        choice: int,
+        limits: Limits,
+        blocks: tuple[Block, ...],
+        markers: Iterable[str] = (),
+        starts: str = "",
+        letter_after: str = "",
     ) -> None:
         """Besides `markers`, it looks at the pattern `starts`, and at a letter after any of `letter_after`."""
+        self.has_spoken = False
+        self.thoughts: list[str] = []
+        """The reasoning that stood in the middle of the answer."""
+        self.turn_end: int | None = None
+        """The offset from which the model wrote what is not its to write."""
         self._choice, self._limits = choice, limits
-        self._literals, self._in_prose, self._roughly_in_prose = _compile(tuple(markers), starts, letter_after)
+        self._lexicon = _lexicon(tuple(markers), blocks, starts, letter_after)
         self._code = CodeTracker()
-        self._before = "\n" * CONTEXT
+        self._aside: list[str] | None = None
+        """The code that is passing."""
+        self._thought: Block | None = None
+        self._before = "\n" * 2 * CONTEXT
         self._held: list[str] = []
-        self._held_size = self._retry_at = 0
-        self._consumed = 0
+        self._held_size = self._retry_at = self._consumed = self._line_start = self._line_searched = 0
         self._out: list[str | Event] = []
-        self._ended = self._cut = False
+        self._ended = self._cut = self._saw_closer = False
         self._search = self._rough_search = _ANY.search
         self._removed: list[str] = []
-        self._removed_size = self._open_strikes = 0
-        self._saw_closer = False
+        self._imagined: list[str] = []
+        self._kept_size = self._open_strikes = self._markup_end = 0
 
     @property
     def offset(self) -> int:
@@ -62,146 +93,264 @@ class Scanner:
         return self._consumed + self._held_size
 
     def feed(self, event: Text) -> Event | list[Event]:
-        text = event.text
+        text, known = event.text, len(self._before)
         probe = self._before + text
-        if self._rough_search(probe, _LAST) is None or self._search(probe, CONTEXT) is None:
-            self._before = probe[-CONTEXT:]
+        if self._rough_search(probe, known - 1) is None or self._search(probe, known) is None:
+            self._before = probe if known < _LONGEST_BEFORE else abridged(probe)
             self._consumed += len(text)
+            if self._aside is not None and self._consumed < self._limits.held_size:
+                self._aside.append(text)
             return event
         self._held.append(text)
         self._held_size += len(text)
         if self._held_size < self._retry_at:
             return []
         self._scan()
-        events = self._drain() if self._out else []
-        return event if events == [event] else events
+        if self._out == [text]:
+            self._out = []
+            return event
+        return self._drain()
 
     def finish(self, *, cut: bool) -> list[Event]:
         """`cut` says that the model did not stop by itself."""
         self._ended, self._cut = True, cut
         self._scan()
+        self._leave_code()
         self._wrap_up()
         if self._removed:
             message = "Control tokens leaked into the text and were removed. Check the server's stop tokens."
             self._notice("control_token", message, "".join(self._removed))
+        if self._imagined:
+            message = "The model went on past its turn, so the rest was removed. Check the server's stop tokens."
+            self._notice("imagined_turn", message, "".join(self._imagined))
         return self._drain()
 
     def _scan(self) -> None:
-        text, position = self._before + "".join(self._held), CONTEXT
+        text, position = self._before + "".join(self._held), len(self._before)
+        self._line_start = self._line_searched = 0
         while position < len(text):
             found = self._pattern().search(text, position)
             start = found.start() if found else len(text)
             if start > position:
-                self._prose(text[position:start])
+                self._pass(text[position:start])
                 position = start
             if found:
                 try:
                     position = self._step(text, start)
                 except NotYet:
                     break
-        self._before, rest = text[position - CONTEXT : position], text[position:]
-        self._consumed += position - CONTEXT
+        self._consumed += position - len(self._before)
+        self._before, rest = abridged(text[:position]), text[position:]
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
-        pattern = _ANY if rest or self._is_waiting() else self._pattern()
+        pattern = _ANY if rest or self._thought or self._imagined or self._is_waiting() else self._pattern()
         self._search = pattern.search
-        self._rough_search = (self._roughly_in_prose if pattern is self._in_prose else pattern).search
-        self._check_size(len(rest))
-
-    def _check_size(self, size: int) -> None:
-        if size + self._removed_size > self._limits.held_size:
+        self._rough_search = (self._lexicon.rough if pattern is self._lexicon.exact else pattern).search
+        if len(rest) + self._kept_size > self._limits.held_size:
             self._out.append(Failure(exceeded(self._limits, "held_size"), choice=self._choice))
 
     def _pattern(self) -> re.Pattern[str]:
-        return self._code.inside or self._in_prose
+        if self._thought:
+            return block_ends(self._thought).pattern
+        return _ANY if self._imagined else self._code.inside or self._lexicon.exact
+
+    def _pass(self, text: str) -> None:
+        if self._thought:
+            self._out.append(Reasoning(text, choice=self._choice))
+            self._keep(self.thoughts, text)
+            return
+        if self._aside is not None and self._consumed < self._limits.held_size:
+            self._aside.append(text)
+        self._prose(text)
 
     def _step(self, text: str, start: int) -> int:
         """Deal with what stands at `start`, and return where that ends."""
-        end = start + 1
+        if self._imagined:
+            return self._end_turn(text, start)
+        cursor, end = self._cursor(text, start), start + 1
+        if self._thought:
+            return self._end_thought(cursor, self._thought)
         if not self._code.inside:
-            if not self._ended and self._literals.may_begin_at(text, start):
-                raise NotYet
-            markers = self._literals.at(text, start)
-            if markers and markers[0] in _TOKENS:
+            literals = self._literals_at(text, start)
+            if literals and literals[0] in self._lexicon.tokens:
                 with suppress(NotMine):
-                    return self._token(Cursor(text, start, ended=self._ended), markers[0])
-            taken, end = self._read_markup(text, start, markers)
+                    return self._token(cursor, literals[0])
+            taken, end = self._read_markup(text, start, literals)
             if taken:
+                self._markup_end = self._offset_of(end)
                 return end
-        if self._code.inside or text[start] in "`~":
-            cursor = Cursor(text, start, ended=self._ended)
+        elif text[start] == "\n" and self._code.may_be_unclosed:
+            self._settle_code(text, end)
+        if self._code.inside or (text[start] in "`~" and end == start + 1):
+            cursor.position = start
             self._code.step(cursor)
             end = cursor.position
-        self._prose(text[start:end])
+        self._pass(text[start:end])
+        if not self._code.inside:
+            self._leave_code()
+        elif self._aside is None:
+            self._aside = []
         return end
 
+    def _leave_code(self) -> None:
+        if self._aside:
+            self._notice_calls_in("".join(self._aside), "shown_call")
+        self._aside = None
+
     def _token(self, cursor: Cursor, token: str) -> int:
-        start = cursor.position
-        cursor.position += len(token)
-        if token == _UNUSED and not (cursor.run(_DIGITS) and cursor.accept(">", tight=True)):
-            raise NotMine
+        """Raises `NotMine` where the token is only named."""
+        text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
+        take_token(cursor, token)
+        end = cursor.position
+        if token in RESULT_HEADERS and self._has_called() and not (line.names or sentence_goes_on(cursor, end)):
+            return self._end_turn(text, start)
         if token == _STRIKE or (token == _STRIKE_END and self._open_strikes):
             self._open_strikes += 1 if token == _STRIKE else -1
             self._prose(token)
-        elif token == _STRIKE_END:
-            self._closing_tokens(cursor, start)
-        elif token in CLOSERS:
-            self._lone_closer(token)
+        elif token in self._lexicon.enders:
+            return self._run_of_tokens(self._cursor(text, start), line)
+        elif token in self._lexicon.closers:
+            self._lone_closer(cursor, start)
+        elif token in HTML_OPENERS and not sentence_goes_on(cursor, end if token[-1] == ">" else start):
+            self._prose(token)
+            self._code.open_element(token)
+            self._aside = []
+        elif token == _UNUSED and text[start - 1] not in QUOTES:
+            self._remove(text, start, end)
+        elif token in _THOUGHTS and (token[-1] == "\n" or not (line.names or sentence_goes_on(cursor, end))):
+            self._remove(text, start, end)
+            self._thought = _THOUGHTS[token]
+        elif token not in TURN_HEADERS or line.names or sentence_goes_on(cursor, end):
+            raise NotMine
+        elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
+            self._remove(text, start, end)
         else:
-            self._remove(cursor.text[start : cursor.position])
-        return cursor.position
+            return self._end_turn(text, start)
+        return end
 
-    def _closing_tokens(self, cursor: Cursor, start: int) -> None:
-        """`</s>` is also HTML, so it goes only where nothing but other end tokens follows."""
-        while cursor.accept(*END_TOKENS, _STRIKE_END):
+    def _run_of_tokens(self, cursor: Cursor, line: LineSoFar) -> int:
+        """End tokens go where the text, the turn or one of its messages ends. An answer's wrappers go unless named."""
+        text, start, spans = cursor.text, cursor.position, []
+        while token := cursor.accept(*self._lexicon.enders):
+            spans.append((cursor.position - len(token), cursor.position))
+            if token in RESULT_HEADERS and self._has_called():
+                break
+        end, goes = cursor.position, cursor.at_end()
+        if not goes and (header := cursor.accept(*TURN_HEADERS)):
+            goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek("\n", tight=True))
+            if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
+                return self._end_turn(text, start)
+        elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
+            goes = not (line.names and sentence_goes_on(cursor, end))
+        elif not goes:
+            goes = not line.names and bool(cursor.peek(*self._lexicon.sequels, *RESULT_HEADERS))
+        if not goes:
+            self._prose(text[start:end])
+            return end
+        for first, last in spans:
+            if first > start:
+                self._prose(text[start:first])
+            if first > spans[0][0] and text[first:last] in RESULT_HEADERS:
+                return first
+            self._remove(text, first, start := last)
+        return end
+
+    def _lone_closer(self, cursor: Cursor, start: int) -> None:
+        text, end = cursor.text, cursor.position
+        while cursor.accept(*self._lexicon.enders):
             pass
-        is_last, run = cursor.at_end(), cursor.text[start : cursor.position]
-        for space, token in zip(_TOKEN_OR_STRIKE_END.split(run), _TOKEN_OR_STRIKE_END.findall(run), strict=False):
-            if space:
-                self._prose(space)
-            if token == _STRIKE_END and not is_last:
-                self._prose(token)
-            else:
-                self._remove(token)
-
-    def _lone_closer(self, closer: str) -> None:
-        self._prose(closer)
+        is_last = cursor.at_end()
+        self._end_drafts(self._offset_of(start), is_last=is_last)
+        if is_last or not self.has_spoken:
+            return self._remove(text, start, end)
+        self._prose(text[start:end])
+        self._markup_end = self._offset_of(end)
         if not self._saw_closer:
             self._saw_closer = True
             self._notice(
                 "reasoning_closer",
                 "The text closes a reasoning block that it never opened, so reasoning may be in the answer. "
                 "Turn on the server's reasoning parser, or use SplitReasoning(prompt_opens=True).",
-                closer,
+                text[start:end],
             )
+        return None
 
-    def _remove(self, token: str) -> None:
-        self._removed.append(token)
-        self._removed_size += len(token)
+    def _end_thought(self, cursor: Cursor, block: Block) -> int:
+        text, start = cursor.text, cursor.position
+        if not (end := cursor.peek(*block_ends(block).all, tight=True)):
+            self._pass(text[start])
+            return start + 1
+        self._thought = None
+        if end not in block.closers:
+            return start
+        self._remove(text, start, start + len(end))
+        return start + len(end)
+
+    def _end_turn(self, text: str, start: int) -> int:
+        if self.turn_end is None:
+            self.turn_end = self._offset_of(start)
+        self._keep(self._imagined, text[start:])
+        return len(text)
+
+    def _cursor(self, text: str, position: int) -> Cursor:
+        return Cursor(text, position, ended=self._ended)
+
+    def _literals_at(self, text: str, start: int) -> list[str]:
+        if not self._ended and self._lexicon.literals.may_begin_at(text, start):
+            raise NotYet
+        return self._lexicon.literals.at(text, start)
+
+    def _offset_of(self, position: int) -> int:
+        return self._consumed + position - len(self._before)
+
+    def _line(self, text: str, position: int) -> LineSoFar:
+        """What follows markup has no prose before it."""
+        start = self._line_start = text.rfind("\n", self._line_searched, position) + 1 or self._line_start
+        self._line_searched = position
+        tail = text[max(start, position - CONTEXT) : position]
+        if self._markup_end and self._offset_of(position) - (len(tail) - len(tail.rstrip())) == self._markup_end:
+            return LineSoFar()
+        return LineSoFar(text[start : min(start + CONTEXT - 1, position)], tail)
+
+    def _keep(self, pieces: list[str], text: str) -> None:
+        pieces.append(text)
+        self._kept_size += len(text)
+
+    def _remove(self, text: str, start: int, end: int) -> None:
+        self._keep(self._removed, text[start:end])
+        self._markup_end = self._offset_of(end)
 
     def _notice(self, kind: str, message: str, original: str) -> None:
         self._out.append(Notice(kind, message, original, choice=self._choice))
 
     def _drain(self) -> list[Event]:
         pieces, self._out = self._out, []
-        if len(pieces) == 1 and isinstance(pieces[0], str):
-            return [Text(pieces[0], choice=self._choice)]
-        others = [piece for piece in pieces if not isinstance(piece, str)]
-        text = "".join([piece for piece in pieces if isinstance(piece, str)])
-        return [Text(text, choice=self._choice), *others] if text else others
+        events: list[Event] = []
+        for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
+            events += [Text("".join(group), choice=self._choice)] if is_text else group  # type: ignore[arg-type]
+        return events
 
     # What CallFinder overrides.
 
     def _prose(self, text: str) -> None:
         self._out.append(text)
+        self.has_spoken = self.has_spoken or not text.isspace()
 
-    def _read_markup(self, text: str, start: int, markers: list[str]) -> tuple[bool, int]:
+    def _read_markup(self, text: str, start: int, literals: list[str]) -> tuple[bool, int]:
         """Whether what stands at `start` was dealt with, and where it ends. If not, it is prose."""
         return False, start + 1
 
     def _is_waiting(self) -> bool:
+        return not self.has_spoken
+
+    def _has_called(self) -> bool:
         return False
 
-    def _wrap_up(self) -> None:
-        pass
+    def _settle_code(self, text: str, line_start: int) -> None: ...
+
+    def _notice_calls_in(self, text: str, kind: str) -> None: ...
+
+    def _end_drafts(self, offset: int, *, is_last: bool) -> None: ...
+
+    def _wrap_up(self) -> None: ...

@@ -4,13 +4,29 @@ from collections.abc import Iterable, Iterator
 
 from streamkit.dialects import DIALECTS, Dialect
 from streamkit.dialects.dialect import Unmarked
-from streamkit.dialects.finder import CallFinder, Found
+from streamkit.dialects.finder import REFUSALS, CallFinder, Found
+from streamkit.dialects.reasoning import PLAIN_BLOCKS, Block
 from streamkit.dialects.scanner import Scanner
 from streamkit.errors import Failure, truncated_call
-from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
+from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
-from streamkit.stages.duplicates import without_duplicates
+from streamkit.stages.duplicates import split_loops, without_duplicates
+
+
+def further_blocks(context: Context) -> tuple[Block, ...]:
+    """The reasoning markers that count for this response alone: its profile's, and those given to a stage."""
+    given = (block for stage in context.stages for block in getattr(stage, "reasoning_blocks", ()))
+    return (*(PLAIN_BLOCKS[name] for name in context.profile.plain_reasoning_blocks), *given)
+
+
+def as_ended(last: Finish | Failure, scanner: Scanner) -> Finish | Failure:
+    """A limit that cut only an imagined turn did not cut the step."""
+    return Finish("stop") if isinstance(last, Finish) and scanner.turn_end is not None and _cause_of_cut(last) else last
+
+
+def _cause_of_cut(finish: Finish) -> str:
+    return finish.cut_by or (STOP_STRING if finish.stop_string else TOKEN_LIMIT if finish.at_token_limit else "")
 
 
 class ExtractToolCalls(RoutedStage):
@@ -29,10 +45,11 @@ class ExtractToolCalls(RoutedStage):
     def begin(self, context: Context) -> None:
         self._context, request = context, context.request
         if not request.tools or request.body.get("tool_choice") == "none":
-            self._scanner = Scanner(context.choice, context.limits)
+            self._scanner = Scanner(context.choice, context.limits, further_blocks(context))
             self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
             return
         self._finder = self._new_finder()
+        self._finder.previews = {} if context.for_framework else None
         self._thoughts: list[str] = []
         self._thought_size = 0
         self._native: list[ToolCall] = []
@@ -48,10 +65,10 @@ class ExtractToolCalls(RoutedStage):
 
     def _new_finder(self) -> CallFinder:
         context = self._context
-        return CallFinder(context.choice, context.limits, self._dialects, context.request)
+        return CallFinder(context.choice, context.limits, further_blocks(context), self._dialects, context.request)
 
     def _flush_text(self, last: Finish | Failure) -> list[Event]:
-        return [*self._scanner.finish(cut=False), last]
+        return [*self._scanner.finish(cut=False), as_ended(last, self._scanner)]
 
     def _reasoning(self, event: Reasoning) -> Event:
         self._thought_size += len(event.text)
@@ -64,10 +81,12 @@ class ExtractToolCalls(RoutedStage):
     def _preview(self, event: ToolCallDelta) -> Event:
         if event.id not in self._native_offsets:
             self._native_offsets[event.id] = self._finder.offset
+            self._finder.has_native_call = True
         return event
 
     def _native_call(self, call: ToolCall) -> list[Event]:
         self._native.append(call)
+        self._finder.has_native_call = True
         return []
 
     def _failure(self, failure: Failure) -> Iterator[Event]:
@@ -79,24 +98,27 @@ class ExtractToolCalls(RoutedStage):
 
     def _finish(self, finish: Finish) -> Iterator[Event]:
         finder = self._finder
-        was_cut = bool(finish.cut_by) or finish.at_token_limit
-        yield from finder.finish(cut=was_cut)
-        found = finder.found
-        if not (found or self._native or finder.has_spoken or was_cut):
+        yield from finder.finish(cut=bool(_cause_of_cut(finish)))
+        last = as_ended(finish, finder)
+        cause = _cause_of_cut(finish) if last is finish else ""
+        found, drafts = finder.found, list(finder.calls_in("".join(self._thoughts + finder.thoughts)))
+        if not (found or self._native or finder.has_spoken or cause):
             found = self._ending_the_reasoning()
+            drafts = drafts[: len(drafts) - sum(item.markup in drafts for item in found)]
+        yield from (Notice("drafted_call", REFUSALS["drafted_call"], markup) for markup in drafts)
         yield from self._calls(found)
         if finder.cut_markup:
-            yield Failure(truncated_call(finish.cut_by, finder.cut_markup))
-        elif found and (finish.cut_by or (was_cut and found[-1].closed_by_end)):
-            yield Failure(truncated_call(finish.cut_by, found[-1].markup, found[-1].calls[-1].name))
+            yield Failure(truncated_call(cause, finder.cut_markup))
+        elif found and cause and (finish.cut_by or finish.stop_string or found[-1].closed_by_end):
+            yield Failure(truncated_call(cause, found[-1].markup, found[-1].calls[-1].name))
         else:
-            yield finish
+            yield last
 
     def _ending_the_reasoning(self) -> list[Found]:
         if self._thought_size > self._context.limits.held_size:
             raise exceeded(self._context.limits, "held_size")
         finder = self._new_finder()
-        early = finder.feed(Text("".join(self._thoughts)))
+        early = finder.feed(Text("".join(self._thoughts + self._finder.thoughts)))
         for event in (*(early if isinstance(early, list) else ()), *finder.finish(cut=False)):
             if isinstance(event, Failure):
                 raise event.error
@@ -108,14 +130,22 @@ class ExtractToolCalls(RoutedStage):
         offset = 0
         for call in self._native:
             offset = self._native_offsets.get(call.id, offset)
-            placed.append((offset, call))
+            if self._finder.turn_end is not None and offset > self._finder.turn_end:
+                yield Notice("imagined_call", REFUSALS["imagined_call"], f"{call.name}({call.raw})")
+            else:
+                placed.append((offset, call))
         for item in found:
             message = f"A tool call arrived as text ({item.dialect}) and was recovered. Check the server's tool parser."
             yield Notice("text_call", message, item.markup)
             placed += ((item.offset, self._recovered(call)) for call in item.calls)
         if found:
             placed.sort(key=lambda entry: entry[0])
-        yield from without_duplicates([call for _, call in placed], self._context.request.tools)
+        tools = self._context.request.tools
+        calls, copies = split_loops(without_duplicates([call for _, call in placed], tools), tools)
+        if copies:
+            message = f"The model wrote the same calls in a loop, so {len(copies)} further copies were dropped."
+            yield Notice("looped_call", message, "\n".join(f"{call.name}({call.arguments_json})" for call in copies))
+        yield from calls
 
     def _recovered(self, call: ToolCall) -> ToolCall:
         signature = self._context.profile.stand_in_signature

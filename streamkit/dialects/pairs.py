@@ -1,4 +1,4 @@
-"""Gemma 4, FunctionGemma, and the tags that Gemini leaks.
+"""Arguments as Gemma's `key:value` pairs.
 
 <|tool_call>call:tide{days:2,port:<|"|>Brest<|"|>}<tool_call|>
 call:tide{days:2,port:Brest}                       with the special tokens stripped
@@ -10,15 +10,16 @@ from contextlib import suppress
 from typing import Any
 
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
-from streamkit.arguments.lenient import QUOTE_TOKENS, Reader, put
+from streamkit.arguments.lenient import QUOTE_TOKENS, Reader
 from streamkit.arguments.schema import Schema
-from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
-from streamkit.dialects.markup import Markup
+from streamkit.dialects.markup import Markup, arguments_from
 from streamkit.jsontext import Json
 
-_CLOSERS = ("<tool_call|>", "<end_function_call>", "<turn|>", "<|tool_response>", "</call>")
+CLOSERS = ("<tool_call|>", "<end_function_call>", "<turn|>", "</call>")
+_ENDS = (*CLOSERS, "<|tool_response>")
 _BRACKETS = {"{": "}", "(": ")", "[": "]"}
 _KEY = re.compile(r"[\w.$-]*")
+_ANY_KEY = re.compile(r"""[^:=,{}()<>"'\n]*""")
 _NAMESPACE_ATTRIBUTE = re.compile(r"[\w:]*")
 _LANDMARK = re.compile(r"[,{}()\[\]/<]")
 _TIGHT_PAIR = re.compile(r",[\w.$-]+:\S")
@@ -46,27 +47,30 @@ class _Pairs:
             return "{" + markup.broken(start, self._reader.last_string, fault)
         return members
 
-    def _members(self, schema: Schema, closer: str, depth: int) -> Json:
+    def _members(self, schema: Schema, closer: str, depth: int) -> Json | str:
         markup = self._markup
-        members: Json = {}
+        pairs: list[tuple[str, Any]] = []
         while not markup.accept(closer):
-            key, self._separator = self._key()
+            key, self._separator = self._key(_ANY_KEY)
             if not key:
                 raise markup.mismatch()
             markup.opened = True
-            put(members, key, self._value(schema.member(key), closer, depth, schema))
+            pairs.append((key, self._value(schema.member(key), closer, depth, schema)))
             if not (markup.accept(",") or markup.peek(closer) or closer == "/>"):
                 raise markup.mismatch()
             if closer == "/>" and markup.accept(">"):
                 break
+        if isinstance(members := arguments_from(pairs), str) and depth > 1:
+            raise NotMine
         return members
 
-    def _key(self) -> tuple[str, str]:
+    def _key(self, characters: re.Pattern[str]) -> tuple[str, str]:
         """A key and its separator, or nothing and no move."""
         markup, start = self._markup, self._markup.position
         quote = markup.accept(*QUOTE_TOKENS, '"', "'")
         markup.skip_space()
-        key = markup.run(_KEY)
+        key = markup.until(quote) if quote in QUOTE_TOKENS else markup.run(characters).rstrip()
+        quote = "" if quote in QUOTE_TOKENS else quote
         if key and (not quote or markup.accept(quote)) and (separator := markup.accept(":", "=")):
             return key, separator + markup.peek(" ", tight=True)
         markup.position = start
@@ -78,6 +82,8 @@ class _Pairs:
             return self._reader.string()
         if markup.peek('"', "'") and (quoted := self._quoted(closer, parent)) is not None:
             return quoted
+        if markup.peek("`") and markup.marker.startswith("<|"):  # with its tokens intact, no string is bare
+            raise NotMine
         opener = markup.peek("{", "[")
         if not (opener and schema.allows("object" if opener == "{" else "array")):
             return self._unquoted(schema, closer, parent)
@@ -102,7 +108,13 @@ class _Pairs:
             if markup.cut or not markup.ended:
                 raise
         else:
-            if closer == "/>" or markup.at_end() or markup.peek(closer, *_CLOSERS) or self._pair_follows(parent):
+            markup.peek("|>", tight=True)
+            if markup.text[markup.position - 3 : markup.position + 2] in QUOTE_TOKENS:  # a token closes it
+                markup.position += 2
+                if "\\" in markup.text[start : markup.position]:  # a quote has escapes, and a token has none
+                    raise NotMine
+                return text[:-2]
+            if closer == "/>" or markup.at_end() or markup.peek(closer, *_ENDS) or self._pair_follows(parent):
                 return text
         markup.position = start
         return None
@@ -116,7 +128,7 @@ class _Pairs:
             if parent is None or markup.peek("}"):
                 return True
             spaced = markup.skip_space()
-            key, separator = self._key()
+            key, separator = self._key(_ANY_KEY if parent.keys else _KEY)
             # Where pairs are written `key:value`, neither `,timeout=5` nor `, limit: 50` begins one.
             if separator[:1] != self._separator[:1] or (spaced and len(separator) > len(self._separator)):
                 return False
@@ -132,8 +144,10 @@ class _Pairs:
         while landmark := _LANDMARK.search(markup.text, markup.position):
             markup.position = end = landmark.start()
             if markup.accept(*QUOTE_TOKENS, tight=True):  # only the opening token was lost
+                if markup.text[start:end].lstrip().startswith(('"', "'")):  # which may be the value's own quote
+                    raise NotMine
                 return markup.text[start:end]
-            if markup.peek(*_CLOSERS, tight=True):
+            if markup.peek(*_ENDS, tight=True):
                 raise NotMine
             if markup.peek(closer, tight=True):
                 if not nesting:
@@ -158,7 +172,7 @@ class _Pairs:
     def _check_brace_was_last(self) -> None:
         """A brace in an unquoted value ends it early, and then a later brace closes nothing."""
         markup, nesting = self._markup, 0
-        if markup.peek(*_CLOSERS, "/>"):
+        if markup.peek(*_ENDS, "/>"):
             return
         for brace in _BRACE.finditer(markup.text, markup.position):
             if brace[0] == "}":
@@ -177,6 +191,8 @@ class _Pairs:
 
 def read_arguments(markup: Markup) -> Json | str:
     """Arguments in braces or round brackets, as Gemma's pairs or as JSON."""
+    if markup.marked and markup.peek(*_ENDS):
+        return {}
     start = markup.position
     opener = markup.expect("{", "(")
     if opener == "{" and markup.peek('"', "'"):
@@ -186,57 +202,17 @@ def read_arguments(markup: Markup) -> Json | str:
     return _Pairs(markup).read(_BRACKETS[opener])
 
 
-def _read_call(markup: Markup) -> list[Call]:
-    markup.accept("call:", ":")
-    name = markup.name()
-    return [Call(name, {} if markup.peek(*_CLOSERS) else read_arguments(markup))]
-
-
-def _read_stripped(markup: Markup) -> list[Call]:
-    """`call:` is also a word, so nothing may stand between it, the name and the bracket."""
-    if markup.skip_space():
-        raise NotMine
-    name = markup.name()
-    if not markup.peek("{", "(", tight=True):
-        raise NotMine
-    return [Call(name, read_arguments(markup))]
-
-
-def _read_name_and_braces(markup: Markup) -> list[Call]:
-    name = markup.declared_name()
-    if not markup.peek("{", tight=True):
-        raise NotMine
-    return [Call(name, read_arguments(markup))]
-
-
-def _read_gemini_tag(markup: Markup) -> list[Call]:
-    name = markup.name()
-    arguments = _read_gemini_arguments(markup)
-    markup.accept(f"</{markup.marker[1:]}{name}>")
-    return [Call(name, arguments)]
-
-
-def _read_gemini_arguments(markup: Markup) -> Json | str:
+def read_tag_arguments(markup: Markup) -> Json | str:
+    """The rest of Gemini's tag, and its closer."""
     if markup.peek("{", "("):
         arguments = read_arguments(markup)
         markup.accept("/>", ">")
-        return arguments
-    while markup.accept("xmlns"):
-        markup.run(_NAMESPACE_ATTRIBUTE)
-        markup.expect("=")
-        with suppress(NotMine):
-            Reader(markup).string()
-    return read_arguments(markup) if markup.accept(">") else _Pairs(markup).read("/>")
-
-
-DIALECTS = (
-    Dialect("gemma", ("<|tool_call>", "<start_function_call>", "<call>"), _read_call, closers=_CLOSERS),
-    Dialect("gemma", ("call:",), _read_stripped, closers=_CLOSERS),
-    Unmarked("gemma", (), _read_name_and_braces, closers=_CLOSERS, place=Place.SENTENCE),
-    Dialect(
-        "gemini",
-        ("<call:", "<default_api:", "<function:"),
-        _read_gemini_tag,
-        closers=("</default_api:call>", "</call>"),
-    ),
-)
+    else:
+        while markup.accept("xmlns"):
+            markup.run(_NAMESPACE_ATTRIBUTE)
+            markup.expect("=")
+            with suppress(NotMine):
+                Reader(markup).string()
+        arguments = read_arguments(markup) if markup.accept(">") else _Pairs(markup).read("/>")
+    markup.accept(f"</{markup.marker[1:]}{markup.named}>")
+    return arguments

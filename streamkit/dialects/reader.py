@@ -2,28 +2,39 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
-from streamkit.dialects.dialect import Call, Dialect, Place, Unmarked
-from streamkit.dialects.literals import Literals
-from streamkit.dialects.markup import NAMESPACES, Markup
-from streamkit.request import Tools
+from streamkit.dialects.dialect import Dialect, Place, Unmarked
+from streamkit.dialects.literals import Literals, longest_first
+from streamkit.dialects.markup import Call, Markup
+from streamkit.tool_names import NAMESPACES, Tools
 
 _HEAD = 3
+_REREADS = 4
 _SPARE_BRACKETS = re.compile(r"[\s}\]]*")
 
 
 @dataclass(slots=True)
-class Reading:
+class Parse:
     """What one dialect made of the text."""
 
+    dialect: Dialect
     markup: Markup
     calls: list[Call] = field(default_factory=list)
     body_end: int = 0
     """Where the calls end, before any closers."""
     ran_out: bool = False
+
+    def forms(self, start: int) -> list[str]:
+        """The markup, and each call without its wrapper: any of them may be what a page holds."""
+        written, name = self.markup.text[start : self.body_end], self.calls[0].name
+        from_name = written[max(written.find(name), 0) :]
+        # A name alone is no markup, and `tide(port="Brest")` is how people ask for a call.
+        is_markup = from_name.removeprefix(name)[:1] not in ("", "(")
+        return [written, *(self.markup.parts or [from_name] * is_markup)]
 
     @property
     def reach(self) -> int:
@@ -39,7 +50,9 @@ class DialectTable:
                 self.by_marker.setdefault(marker, []).append(dialect)
         self.markers = Literals(self.by_marker)
         # A fence's closer is no spare markup: it may open the next fence.
-        self.closers = tuple({c: None for dialect in dialects for c in dialect.closers if c.strip("`")})
+        self.closers = longest_first(c for dialect in dialects for c in dialect.closers if c.strip("`"))
+        self.all = Literals(tag for tag in (*self.by_marker, *self.closers) if tag[0] in "<[]")
+        self.tags = (*self.by_marker, *self.all.all)
         self.unmarked_starts = tuple(marker for dialect in self.unmarked for marker in dialect.markers)
 
 
@@ -56,6 +69,8 @@ class CallReader:
         self._table, self._tools, self._max_depth = table, tools, max_depth
         self.reach = 0
         """The furthest that any dialect has looked since this was reset."""
+        self.pending: Markup | None = None
+        """The cursor that last ran out of text."""
         self._heads = _heads((*table.unmarked_starts, *tools, *NAMESPACES))
         self._short_names = tuple(name.lower() for name in tools if len(name) < _HEAD)
 
@@ -66,31 +81,26 @@ class CallReader:
 
     def read(
         self, text: str, start: int, markers: list[str], places: tuple[Place, ...], *, ended: bool, cut: bool
-    ) -> Reading | None:
+    ) -> Parse | None:
         """The first reading that has calls, else the one that got furthest. Raises `NotYet` until it knows."""
         best = None
         for dialect, marker in self._candidates(text, start, markers, places):
             markup = Markup(
-                text,
-                start + len(marker),
-                dialect,
-                self._tools,
-                ended=ended,
-                cut=cut,
-                max_depth=self._max_depth,
+                *(text, start + len(marker), ended, self._max_depth, self._tools),
+                *(marker, dialect.markers, dialect.closers, not isinstance(dialect, Unmarked), cut),
             )
-            markup.marker = marker
-            reading = Reading(markup)
+            reading = Parse(dialect, markup)
             try:
                 while marker and markup.accept(marker):  # an opener said twice
                     pass
                 is_fence = isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE
                 calls = self._read_fence(markup) if is_fence else list(dialect.parse(markup))
                 reading.body_end = markup.position
-                self._take_closers(markup)
+                self.take_closers(markup)
                 reading.calls = calls
             except NotYet:
                 if not ended:
+                    self.pending = markup
                     raise
                 reading.ran_out = True
             except NotMine:
@@ -115,14 +125,28 @@ class CallReader:
             if dialect.place in places and (not dialect.markers or any(begun)):
                 yield dialect, ""
 
-    def _take_closers(self, markup: Markup) -> None:
+    def take_closers(self, markup: Markup) -> None:
+        closers = (*self._table.closers, *(closer for closer in markup.closers if closer.strip("`")))
         while True:
             end = markup.position
-            if not markup.peek(*self._table.closers):
+            if not markup.peek(*closers):
                 markup.run(_SPARE_BRACKETS)
-            if not (closer := markup.accept(*self._table.closers)):
+            if closer := markup.accept(*closers):
+                markup.marked |= closer in markup.closers
+            elif not (markup.marked and markup.accept_stray_closer()):
                 return markup.rewind(end)
-            markup.marked |= closer in markup.dialect.closers
+
+    def calls_in(self, text: str) -> Iterator[str]:
+        """The markup of each marked call in a whole text, wherever it stands."""
+        position, budget = 0, _REREADS * len(text)
+        while budget > 0 and (found := self._table.markers.pattern.search(text, position)):
+            start = self.reach = found.start()
+            position = start + 1
+            with suppress(TooDeep):
+                parse = self.read(text, start, self._table.markers.at(text, start), (), ended=True, cut=False)
+                if parse and parse.calls and parse.markup.marked:
+                    yield text[start : (position := parse.markup.position)]
+            budget -= max(self.reach - position, 0)
 
     def _read_fence(self, markup: Markup) -> list[Call]:
         """A `json` or unlabelled fence that holds nothing but calls, in any dialect."""
@@ -136,11 +160,11 @@ class CallReader:
             if not inner.calls:
                 raise NotYet if inner.ran_out else NotMine
             calls += inner.calls
-            markup.parts += (markup.text[start : inner.body_end], *inner.markup.parts)
+            markup.parts += inner.forms(start)
             markup.position = inner.markup.position
         return calls
 
-    def _read_inside_fence(self, cursor: Markup) -> Reading:
+    def _read_inside_fence(self, cursor: Markup) -> Parse:
         text, start = cursor.text, cursor.position
         if not cursor.ended and self._table.markers.may_begin_at(text, start):
             raise NotYet

@@ -1,0 +1,63 @@
+"""Tells a marked call that is shown from one that is made, by the text around it."""
+
+import re
+
+from streamkit.arguments.cursor import NotYet
+from streamkit.dialects.lines import CONTEXT, FULL_STOPS, QUOTES, LineSoFar
+from streamkit.dialects.literals import Literals
+from streamkit.dialects.markup import Markup
+from streamkit.dialects.reader import CallReader
+from streamkit.dialects.reasoning import ANSWER_WRAPPERS, CLOSERS, END_TOKENS, RESULT_HEADERS, TURN_HEADERS
+
+_ENDINGS = {*END_TOKENS, *ANSWER_WRAPPERS, *CLOSERS, *TURN_HEADERS, *RESULT_HEADERS, "</s>"}
+_MARGIN = re.compile(r"[\s>]*")
+# Sampling now and then leaves one token after a call.
+_STRAY_WORD = re.compile(r"[ \t]*[A-Za-z0-9]{0,12}\s*")
+_NEW_SENTENCE = re.compile(r" ?[A-Z][^\n]{0,200}")
+
+
+class Showing:
+    def __init__(self, reader: CallReader, literals: Literals) -> None:
+        self._reader, self._literals = reader, literals
+        # Calls in a row stand or fall together.
+        self._row_end, self._row_is_shown = 0, False
+
+    def is_shown(self, markup: Markup, start: int, offset: int, line: LineSoFar) -> bool:
+        """`offset` is that of `start` in the whole text. Raises `NotYet` until enough has followed."""
+        if offset < self._row_end:
+            return self._row_is_shown
+        if markup.closed_by_end and line.names:  # half an example would take the rest of its sentence for arguments
+            return True
+        if markup.text[start - CONTEXT : start].rstrip().endswith(tuple(QUOTES)) and markup.peek(*QUOTES):
+            return True
+        if line.is_blank and not line.is_block:
+            return False
+        is_shown, end = self._prose_follows(markup, line)
+        self._row_end, self._row_is_shown = offset + end - start, is_shown
+        return is_shown
+
+    def _prose_follows(self, markup: Markup, line: LineSoFar) -> tuple[bool, int]:
+        """Whether prose comes after this row of calls, on its line or after its block; and where the row ends."""
+        text, position = markup.text, markup.position
+        ends_sentence = line.tail.rstrip().endswith((*FULL_STOPS, ":"))
+        while True:
+            tag = self._literals.pattern.search(text, position)
+            gap = text[position : tag.start() if tag else None]
+            if line.is_block:
+                may_join = may_end = bool(_MARGIN.fullmatch(gap))
+            elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
+                return False, position  # nobody glues an example between two sentences
+            else:
+                may_end = bool(_STRAY_WORD.fullmatch(gap))
+                may_join = may_end or (ends_sentence and bool(_NEW_SENTENCE.fullmatch(gap)))
+            if not may_join:
+                return True, position
+            if not markup.ended and (tag is None or self._literals.may_begin_at(text, tag.start())):
+                raise NotYet
+            literals = self._literals.at(text, tag.start()) if tag else []
+            if tag is None or not literals or literals[0] in _ENDINGS:
+                return not may_end, position
+            parse = self._reader.read(text, tag.start(), literals, (), ended=markup.ended, cut=markup.cut)
+            if not (parse and parse.calls):
+                return not (may_end and parse and parse.markup.marked), position
+            position = parse.markup.position
