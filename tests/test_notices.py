@@ -14,7 +14,7 @@ NOTICES = {
     "text_call": (sse(CALL), {}, CALL),
     "undeclared_text_call": (sse(UNDECLARED), {}, UNDECLARED),
     "quoted_call": (sse(CALL), QUOTED, CALL),
-    "unreadable_text_call": (sse('<tool_call>{"Lyon": 1}'), {}, '<tool_call>{"Lyon":'),
+    "unreadable_text_call": (sse('<tool_call>{"Lyon": 1}'), {}, '<tool_call>{"Lyon": 1}'),
     "reasoning_in_text": (sse("<think>Lyon</think>\nYes."), {}, "<think></think>\n"),
     "reasoning_closer": (sse("Lyon</think>Yes."), {}, "</think>"),
     "control_token": (sse("Lyon<|im_end|>"), {}, "<|im_end|>"),

@@ -24,7 +24,7 @@ _WORDS = re.compile(
 _CHANNELS = ("commentary", "analysis", "final")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Grammar:
     """Called with a cursor, it reads what follows a marker."""
 

@@ -12,7 +12,7 @@ QUOTES = "\"'“”‘’«»„「」"
 
 _BLOCK = re.compile(r" {0,3}[>\t]| {4}")
 _DATA = re.compile(r'\s*(?:[{"|]|\[["{])')
-_GOES_ON = re.compile(rf"[\\`,.;:)\]|{QUOTES}]| [a-z(|–—-]")
+_GOES_ON = re.compile(rf"[\\`,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
 
 def abridged(text: str) -> str:

@@ -103,7 +103,7 @@ class _Pairs:
         """A value in plain quotes; None when the quotes are only part of an unquoted one."""
         markup, start = self._markup, self._markup.position
         try:
-            text = self._reader.string()
+            text = self._reader.string() or ""
         except NotYet:
             if markup.cut or not markup.ended:
                 raise

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.dialects.code import HTML_OPENERS, CodeTracker
@@ -297,7 +298,7 @@ class Scanner:
         return Cursor(text, position, ended=self._ended)
 
     def _literals_at(self, text: str, start: int) -> list[str]:
-        if not self._ended and self._lexicon.literals.may_begin_at(text, start):
+        if not self._ended and (start == len(text) or self._lexicon.literals.may_begin_at(text, start)):
             raise NotYet
         return self._lexicon.literals.at(text, start)
 
@@ -328,7 +329,8 @@ class Scanner:
         pieces, self._out = self._out, []
         events: list[Event] = []
         for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
-            events += [Text("".join(group), choice=self._choice)] if is_text else group  # type: ignore[arg-type]
+            run: list[Any] = list(group)
+            events += [Text("".join(run), choice=self._choice)] if is_text else run
         return events
 
     # What CallFinder overrides.

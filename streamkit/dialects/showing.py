@@ -13,7 +13,6 @@ _ENDINGS = {*END_TOKENS, *ANSWER_WRAPPERS, *CLOSERS, *TURN_HEADERS, *RESULT_HEAD
 _MARGIN = re.compile(r"[\s>]*")
 # Sampling now and then leaves one token after a call.
 _STRAY_WORD = re.compile(r"[ \t]*[A-Za-z0-9]{0,12}\s*")
-_NEW_SENTENCE = re.compile(r" ?[A-Z][^\n]{0,200}")
 
 
 class Showing:
@@ -39,25 +38,23 @@ class Showing:
     def _prose_follows(self, markup: Markup, line: LineSoFar) -> tuple[bool, int]:
         """Whether prose comes after this row of calls, on its line or after its block; and where the row ends."""
         text, position = markup.text, markup.position
-        ends_sentence = line.tail.rstrip().endswith((*FULL_STOPS, ":"))
         while True:
             tag = self._literals.pattern.search(text, position)
             gap = text[position : tag.start() if tag else None]
             if line.is_block:
-                may_join = may_end = bool(_MARGIN.fullmatch(gap))
+                is_prose = not _MARGIN.fullmatch(gap)
             elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
                 return False, position  # nobody glues an example between two sentences
             else:
-                may_end = bool(_STRAY_WORD.fullmatch(gap))
-                may_join = may_end or (ends_sentence and bool(_NEW_SENTENCE.fullmatch(gap)))
-            if not may_join:
+                is_prose = not _STRAY_WORD.fullmatch(gap)
+            if is_prose:
                 return True, position
             if not markup.ended and (tag is None or self._literals.may_begin_at(text, tag.start())):
                 raise NotYet
             literals = self._literals.at(text, tag.start()) if tag else []
             if tag is None or not literals or literals[0] in _ENDINGS:
-                return not may_end, position
+                return False, position
             parse = self._reader.read(text, tag.start(), literals, (), ended=markup.ended, cut=markup.cut)
             if not (parse and parse.calls):
-                return not (may_end and parse and parse.markup.marked), position
+                return not (parse and parse.markup.marked), position
             position = parse.markup.position

@@ -20,7 +20,7 @@ _IN_TAG = re.compile(r"[^<>\n]*")
 _LAST_CLOSER = re.compile(r"</([^<>\s]{1,64})>\s*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parameters:
     """One family's spelling of the tags inside a call. Called with a cursor, it reads the arguments."""
 

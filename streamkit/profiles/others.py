@@ -26,6 +26,11 @@ class Granite(Profile, frozen=True):
     plain_reasoning_blocks = ("thought process",)
 
 
+class Hunyuan(Profile, frozen=True):
+    names = "hunyuan-a13b"
+    plain_reasoning_blocks = ("answer tags",)
+
+
 class Gemini(Profile, frozen=True):
     names = "gemini"
     # Gemini 3 answers 400 to a history in which a step's first call has no signature.

@@ -16,7 +16,7 @@ _BUILT_IN = (
     *(gemma.Gemma(), gemma.Gemma4(), gemma.Gemma4Large(), gemma.Gemma4Small()),
     *(qwen.Qwen(), qwen.Qwen35Small(), qwen.Qwen38()),
     *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32(), mistral.MistralHybrid()),
-    *(others.GptOss(), others.Granite(), others.Gemini(), others.DeepSeek()),
+    *(others.GptOss(), others.Granite(), others.Hunyuan(), others.Gemini(), others.DeepSeek()),
     smollm.SmolLM3(),
 )
 _registered: list[Profile] = []

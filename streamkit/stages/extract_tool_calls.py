@@ -8,10 +8,11 @@ from streamkit.dialects.finder import REFUSALS, CallFinder, Found
 from streamkit.dialects.reasoning import PLAIN_BLOCKS, Block
 from streamkit.dialects.scanner import Scanner
 from streamkit.errors import Failure, truncated_call
-from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
+from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.stages.duplicates import split_loops, without_duplicates
+from streamkit.stages.surface_errors import call_cut_by
 
 
 def further_blocks(context: Context) -> tuple[Block, ...]:
@@ -26,7 +27,7 @@ def as_ended(last: Finish | Failure, scanner: Scanner) -> Finish | Failure:
 
 
 def _cause_of_cut(finish: Finish) -> str:
-    return finish.cut_by or (STOP_STRING if finish.stop_string else TOKEN_LIMIT if finish.at_token_limit else "")
+    return call_cut_by(finish) or (TOKEN_LIMIT if finish.at_token_limit else "")
 
 
 class ExtractToolCalls(RoutedStage):
@@ -109,7 +110,7 @@ class ExtractToolCalls(RoutedStage):
         yield from self._calls(found)
         if finder.cut_markup:
             yield Failure(truncated_call(cause, finder.cut_markup))
-        elif found and cause and (finish.cut_by or finish.stop_string or found[-1].closed_by_end):
+        elif found and cause and (call_cut_by(finish) or found[-1].closed_by_end):
             yield Failure(truncated_call(cause, found[-1].markup, found[-1].calls[-1].name))
         else:
             yield last

@@ -13,7 +13,7 @@ TOKEN_INSIDE = CALL.replace("Lyon", "<|im_end|></tool_call>")
 RULES = {
     # rule: the model writes, the text (None if it stays as it is), the calls
     "a call becomes a real call": (CALL, "", [LYON]),
-    "prose around it stays": (f"Wait. {CALL} Done.", "Wait.  Done.", [LYON]),
+    "prose around it stays": (f"Wait. {CALL}\nDone.", "Wait. \nDone.", [LYON]),
     "whole arguments need no closer": (CALL.removesuffix("</tool_call>"), "", [LYON]),
     "a marker inside a value is data": (TOKEN_INSIDE, "", [("get_weather", {"city": "<|im_end|></tool_call>"})]),
     "a form with no marker counts on the last line": (f"Wait.\n{BARE}", "Wait.\n", [LYON]),
@@ -29,8 +29,8 @@ RULES = {
     "without it, JSON in a sentence stays": (f"Send {BARE}", None, []),
     "a doubled opener and spare braces go": (f"<tool_call><tool_call>{BARE}}}\n}}</tool_call>", "", [LYON]),
     "a fence inside the tags goes": (f"<tool_call>\n```json\n{BARE}\n```\n</tool_call>", "", [LYON]),
-    "stripping may glue a call to a word": ("I checkcall:get_weather{city:Lyon}", "I check", [LYON]),
-    "but recall is a word": ("I recall:get_weather{city:Lyon}", None, []),
+    "stripping may glue a call to a full stop": ("I check.call:get_weather{city:Lyon}", "I check.", [LYON]),
+    "but a marker never begins inside a word": ("I recall:get_weather{city:Lyon}", None, []),
     "a definition is no call": ('{"name": "get_weather", "parameters": {"city": {"type": "string"}}}', None, []),
     "nor is an empty one": ('{"type": "function", "function": {"name": "get_time", "parameters": {}}}', None, []),
     "a longer name is no name and id": ('get_weatherV2History{"city": "Lyon"}', None, []),
