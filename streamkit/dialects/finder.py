@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from streamkit.arguments.convert import validator_for
 from streamkit.arguments.cursor import NotYet, TooDeep
+from streamkit.arguments.validation import fits
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
 from streamkit.dialects.echoes import Echoes
 from streamkit.dialects.lines import FULL_STOPS, LineSoFar, sentence_goes_on
@@ -290,8 +290,7 @@ class CallFinder(Scanner):
         """Whether the text is the answer that `response_format` describes."""
         with suppress(ValueError, RecursionError):
             if (schema := self._request.answer_schema) is not None:
-                value, validator = load(_FENCED.sub("", written.strip())), validator_for(schema)
-                return validator is None or validator.is_valid(value)
+                return fits(load(_FENCED.sub("", written.strip())), schema)
         return False
 
     def _judge(self, parse: Parse, start: int, line: LineSoFar) -> bool:
