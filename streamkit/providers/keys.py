@@ -15,7 +15,7 @@ class NoKeyring(Exception):
     pass
 
 
-class Key(NamedTuple):
+class FoundKey(NamedTuple):
     value: str
     source: str
 
@@ -46,17 +46,17 @@ def system_keyring(provider: Provider) -> Iterator[Any]:
         raise NoKeyring(f"This system has no keyring that can be used ({type(fault).__name__}). {remedy}") from None
 
 
-def find_key(provider: Provider) -> Key | None:
+def find_key(provider: Provider) -> FoundKey | None:
     for variable in provider.key_variables:
         if value := os.environ.get(variable, "").strip():
-            return Key(value, variable)
+            return FoundKey(value, variable)
     # A local server mostly needs no key, and a keyring may ask for a password.
     # A provider with other variables is somebody's gateway, which must not get the vendor's key.
     stock = PROVIDERS.get(provider.name)
     if provider.is_hosted and provider.key_variables and stock and stock.key_variables == provider.key_variables:
         with suppress(NoKeyring), system_keyring(provider) as keyring:
             if value := keyring.get_password(SERVICE, provider.name):
-                return Key(value, "the keyring")
+                return FoundKey(value, "the keyring")
     return None
 
 
