@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from streamkit.dialects.dialect import Dialect, Unmarked
-from streamkit.dialects.reasoning import ANSWER_HEADERS, BLOCKS, CLOSERS, END_TOKENS
+from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS
 from streamkit.request import Request, text_of
 
-_TOKENS = (*ANSWER_HEADERS, *CLOSERS, *END_TOKENS, *(opener for block in BLOCKS for opener in block.openers))
+_TOKENS = (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *(opener for block in BLOCKS for opener in block.openers))
 _MOST_LOOKED_AT = 2000
 
 _CANDIDATE = re.compile(
