@@ -106,6 +106,12 @@ def test_text_behind_an_open_call_waits_for_its_end(api):
     assert list(gist((response_of if api is RESPONSES else message_of)(events))) == [WEATHER, "Done."]
 
 
+def test_on_responses_no_two_calls_are_open_together():
+    events = streamed(RESPONSES, STEPS["a long call behind a short one"][0])
+    indices = [event["output_index"] for event in events if "output_index" in event]
+    assert indices == sorted(indices)
+
+
 DETAILS = {
     "standard": {"prompt_tokens_details": {"cached_tokens": 7}, "completion_tokens_details": {"reasoning_tokens": 2}},
     "flat": {"prompt_tokens_details": None, "prompt_cache_hit_tokens": 7, "reasoning_tokens": 2},

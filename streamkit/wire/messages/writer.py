@@ -31,6 +31,8 @@ _ARGUMENTS_DELTA = _delta_template("input_json_delta", "partial_json")
 class MessagesWriter(PartWriter):
     """One message. A stream keeps none of its text."""
 
+    opens_calls_together = True
+
     def __init__(self, body: Json, envelope: Envelope) -> None:
         super().__init__(body, envelope)
         self._index = -1
