@@ -22,7 +22,7 @@ from streamkit.client.types import schema_of
 from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
-from streamkit.exchange.core import FOR_JSON, Exchange
+from streamkit.exchange.core import Exchange
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike
@@ -106,9 +106,11 @@ class Client:
         self._refused_grammars: set[int] = set()
 
     def stream(self, messages: Messages, **fields: Unpack[Fields]) -> Answer:
+        """The answer as events. The request is sent when they are first read."""
         return Answer(partial(self._events, as_history(messages), fields, None))
 
     async def complete(self, messages: Messages, **fields: Unpack[Fields]) -> Step:
+        """The whole answer."""
         return await self.stream(messages, **fields).result()
 
     async def extract(self, messages: Messages, kind: type[T], **fields: Unpack[Fields]) -> T:
@@ -156,6 +158,7 @@ class Client:
         return (await self._fitted()).model
 
     async def profile(self) -> Profile:
+        """The one that was given, or else the one that fits the model."""
         return (await self._fitted()).profile
 
     async def context_size(self) -> int | None:
@@ -173,6 +176,7 @@ class Client:
         return [entry["id"] for entry in await self._endpoint.models()]
 
     async def aclose(self) -> None:
+        """Close the connections, and a fast client that was made here."""
         if self._fast and self._owns_fast:
             await self._fast.aclose()
         await self._endpoint.aclose()
@@ -204,7 +208,7 @@ class Client:
     ) -> AsyncGenerator[Event, None]:
         fields = layered(self._fields, own_fields)
         on_entry = fields.pop("on_entry", None)
-        pipeline = self._pipeline or (default_pipeline() if schema is None else FOR_JSON)
+        pipeline = self._pipeline or default_pipeline()
 
         def record(entry: Entry) -> None:
             self.ledger.add(entry)

@@ -8,6 +8,7 @@ from streamkit.providers.endpoint import Endpoint
 
 
 async def discover(endpoint: Endpoint, model: str, chosen: Profile | None) -> tuple[str, Profile]:
+    """The model's name and profile. The server is asked only for what the caller has left open."""
     provider, by_name = endpoint.provider.name, profile_for(model)
     is_known_hub_id = "/" in model and by_name.names
     if model and (chosen or is_known_hub_id or provider != "vllm"):

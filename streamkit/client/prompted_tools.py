@@ -24,6 +24,7 @@ def lacks_parser(error: StreamError) -> bool:
 
 
 def with_tools_in_prompt(body: Json) -> Json:
+    """The request with its tools, and the calls and results in its history, as text."""
     body = dict(body)
     tools, choice = as_list(body.pop("tools", None)), body.pop("tool_choice", None)
     body.pop("parallel_tool_calls", None)

@@ -28,6 +28,7 @@ log = logging.getLogger("streamkit")
 
 
 def as_history(messages: Messages) -> list[Json]:
+    """`Messages` as a list of messages."""
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     if isinstance(messages, Mapping) or not (items := list(messages)):
@@ -83,6 +84,7 @@ class Fit:
         return is_ours or self._tools(fields, loose=True) != self._tools(fields, loose=False)
 
     def on_the_wire(self, request: Json) -> Json:
+        """A request, or a further one that a stage has made from it, as the provider takes it."""
         body, provider = dict(request), self.provider
         messages = acceptable(body.pop("messages"), self.profile)
         if provider.is_hosted and provider.api == "chat":

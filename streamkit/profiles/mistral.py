@@ -4,6 +4,8 @@ from streamkit.profiles.base import LEVELS, Profile
 
 
 class Mistral(Profile, frozen=True):
+    """Any of them, where no more is known."""
+
     names = "(mi|mini|magi|dev|code)stral|[mp]ixtral"
     # Their tokenizers refuse any effort, even "none". Magistral thinks without being asked.
     reasoning_levels = {}
@@ -25,11 +27,15 @@ class Mistral(Profile, frozen=True):
 
 
 class Ministral3(Mistral, frozen=True):
+    """Ministral 3, in all its sizes."""
+
     names = r"ministral[-_ ]?3(?!b)"
     strict_tools_on = ("vllm",)
 
 
 class MistralSmall32(Mistral, frozen=True):
+    """Mistral Small 3.2, which cannot think."""
+
     names = r"mistral[-_ ]small[-_ ]?3[._]2"
     context_size = 131_072
     # Source: the model card, https://huggingface.co/mistralai/Mistral-Small-3.2-24B-Instruct-2506, at second hand.

@@ -12,6 +12,8 @@ Levels = Mapping[str, Json]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Provider:
+    """Where a provider is, and how it wants a request spelt."""
+
     name: str
     base_url: str
     """It may hold `{region}` for AWS, and `{host}`, `{project}` and `{location}` for Google."""
@@ -37,6 +39,7 @@ class Provider:
     """Turns a profile's defaults, which are in vLLM's spelling, into this provider's."""
 
     def for_model(self, model: str) -> "Provider":
+        """This provider with the `by_model` rules that fit applied."""
         fitting = (changes for pattern, changes in self.by_model.items() if re.search(pattern, model))
         return replace(self, **{name: value for changes in fitting for name, value in changes.items()})
 

@@ -7,13 +7,14 @@ import pytest
 
 from streamkit import StreamError
 from streamkit.testing import Reply
-from tests.support import TOOLS
+from tests.support import CALL, TOOLS
 
 GEMMA, MISTRAL = "google/gemma-4-31B-it", "mistralai/Mistral-Small-3.2-24B-Instruct-2506"
 WEATHER, DOCS = TOOLS["get_weather"], TOOLS["search_docs"]
 ERROR = json.dumps({"error": {"message": 'Grammar error: Unimplemented keys: ["uniqueItems"]', "code": 400}}).encode()
 REFUSED = Reply(status=400, body=ERROR)
 LYON = '{"town": "Lyon"}'
+MARKERS = ["<think>a</think>", "<|im_end|>", CALL]
 
 
 @dataclass
@@ -76,6 +77,7 @@ READINGS = {
     "or before an array":                      ("The days:\n[1, 2]",                        list[int],   [1, 2]),
     "what follows it is repaired":             ("Sure:\n{'town': 'Lyon',}",                 Trip,        Trip("Lyon")),
     "a string that looks like one stays":      ('"Days: [1]"',                              str,         "Days: [1]"),
+    "markers in a value are its text":         (f"Sure: {json.dumps(MARKERS)}",              list[str],   MARKERS),
     "null stays null":                         ("null",                                     Trip | None, None),
     "two objects are never chosen between":    (f'Either:\n{LYON}\n{{"town": "Oslo"}}',     Trip,        ...),
     "even if only one fits":                   (f'Given: {{"a": 1}}\nAnswer: {LYON}',       Trip,        ...),
@@ -95,3 +97,8 @@ def test_reading_an_answer(client, text, kind, value):
             asked.extract("Go.", kind)
     else:
         assert (asked.extract("Go.", kind), len(asked.server.requests)) == (value, 1)
+
+
+def test_an_answer_that_the_servers_parser_took_for_reasoning_is_found(client):
+    asked = client(GEMMA, Reply(reasoning=LYON))
+    assert (asked.extract("Go.", Trip), len(asked.server.requests)) == (Trip("Lyon"), 1)
