@@ -21,6 +21,9 @@ SAVED_AS = {
     "a BOM and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "Excel's plain CSV": CSV.encode("cp1252"),
     "PowerShell's UTF-16": CSV.replace("\n", "\r\n").encode("utf-16"),
+    "an array, as from ConvertTo-Json": json.dumps([CASE | {"says": 17, "max_steps": 2}], indent=4).encode("utf-16"),
+    "a comment": b"// My set\n" + json.dumps(CASE | {"says": 17, "max_steps": 2}).encode(),
+    "a code fence around it": f"```csv\n{CSV}```\n".encode(),
     "two files joined": "\n".encode("utf-8-sig") + json.dumps(CASE | {"says": 17, "max_steps": 2}).encode("utf-8-sig"),
     "a list as one string": json.dumps(CASE | {"calls": "a, b", "says": "17|", "max_steps": 2}).encode(),
     "tabs": "name\tuser\tcalls\tsays\tmax_steps\nboth\tRain, or a café?\ta|b\t17\t2".encode(),
@@ -54,7 +57,9 @@ def test_a_set_reads_the_same_however_it_was_saved(data, tmp_path):
         (b"user,says\na,['b']", "line 2: that is not JSON"),
         (b"user,says,never_says\na,Degrees,degree", "line 2: the text 'degree' is both"),
         (b"user,says,says_only\na,bye,Hello", "line 2: it cannot say 'bye' and only"),
-        (b'[\n{"user": "a"}\n]', "line 1: each line must be one whole JSON object"),
+        (b'[\n{"user":\n"a"},\n\n"b"]', "line 5: .* must be one whole JSON object"),
+        (b'[\n{"user": "a"},\n{"user": "b"}', "line 3: that is not one JSON array"),
+        (b"\r\n", "has no cases"),
         (b"user,max_steps\na,many", "line 2: Expected `int"),
         (b"name,user\na,b\na,c", "line 3: another case is named"),
     ],
@@ -105,6 +110,10 @@ def test_what_was_ignored_or_assumed_is_said(data, words, tmp_path):
 @pytest.mark.parametrize("question", ["§§§¤¤¤±±±", "Ã©", "# coding: latin-1 é", "word " * 30_000 + "é"], ids=range(4))
 def test_odd_or_long_text_in_utf_8_stays_as_it_is(read, question, caplog):
     assert (read(f"user\n{question}")[0].messages[0]["content"], caplog.text) == (question, "")
+
+
+def test_a_question_may_look_like_a_comment_or_hold_a_fence(read):
+    assert [case.name for case in read('user\n# one\n"a\n```\nb\n```\n"')] == ["# one", "a\n```\nb\n```"]
 
 
 def test_unnamed_cases_keep_their_names_when_rows_move(read):

@@ -1,4 +1,4 @@
-"""The rows of a JSON Lines or CSV file, each with its line's number. A fault is a `ValueError` that names the line."""
+"""The rows of a JSON, JSON Lines or CSV file, each with its line. A fault is a `ValueError` that names the line."""
 
 import csv
 import io
@@ -13,6 +13,8 @@ Rows = Iterator[tuple[int, Json]]
 
 LISTS = ("calls", "never_calls", "says", "never_says")
 _AS_JSON = ("messages", "arguments")
+_COMMENT = ("#", "//")
+_ITEM_START = re.compile(r"[^\s,]")
 # Also a list with the wrong quotes, which is then refused. `[1]` and `[REDACTED]` are text.
 _LIST_START = re.compile(r"""\[\s*(["'\]]|[\d.]+\s*,)""")
 
@@ -20,17 +22,40 @@ _LIST_START = re.compile(r"""\[\s*(["'\]]|[\d.]+\s*,)""")
 def rows_in(text: str) -> Rows:
     # Files that were joined have a byte order mark at each one's start.
     lines = [line.lstrip("\ufeff") for line in io.StringIO(text, newline=None)]
-    return _json_rows(lines) if "".join(lines).lstrip().startswith(("{", "[")) else _csv_rows(lines)
+    if not (filled := [place for place, line in enumerate(lines) if line.strip()]):
+        return iter(())
+    if lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":  # as copied from a chat
+        lines[filled[0]] = lines[filled[-1]] = "\n"
+    first = next((line.lstrip() for line in lines if line.strip() and not line.startswith(_COMMENT)), "")
+    if not first.startswith(("{", "[")):
+        return _csv_rows(lines)
+    lines = ["\n" if line.startswith(_COMMENT) else line for line in lines]
+    objects = _items_of("".join(lines)) if first.startswith("[") else enumerate(lines, 1)
+    return ((line, _json_row(line, written)) for line, written in objects if written.strip())
 
 
-def _json_rows(lines: list[str]) -> Rows:
-    for line, written in enumerate(lines, 1):
-        if written.strip():
-            if not (written.lstrip().startswith("{") and written.strip() != "{"):
-                raise ValueError(f"line {line}: each line must be one whole JSON object")
-            fields = _parsed(line, written)
-            _require_distinct(line, names := list(map(_field, fields)))
-            yield line, dict(zip(names, fields.values(), strict=True))
+def _items_of(array: str) -> Iterator[tuple[int, str]]:
+    """Each item's line and text."""
+    try:
+        count = len(json.loads(array))
+    except json.JSONDecodeError as fault:
+        raise ValueError(f"line {fault.lineno}: that is not one JSON array ({fault.msg.lower()})") from fault
+    except RecursionError:
+        raise ValueError("line 1: the JSON is nested too deeply") from None
+    line, start, end = 1, 0, array.index("[") + 1
+    for _ in range(count):
+        previous, start = start, next(_ITEM_START.finditer(array, end)).start()
+        line += array.count("\n", previous, start)
+        end = json.JSONDecoder().raw_decode(array, start)[1]
+        yield line, array[start:end]
+
+
+def _json_row(line: int, written: str) -> Json:
+    if not written.lstrip().startswith("{") or written.strip() == "{":
+        raise ValueError(f"line {line}: each line, or each item of an array, must be one whole JSON object")
+    fields = _parsed(line, written)
+    _require_distinct(line, names := list(map(_field, fields)))
+    return dict(zip(names, fields.values(), strict=True))
 
 
 def _csv_rows(lines: list[str]) -> Rows:

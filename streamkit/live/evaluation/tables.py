@@ -10,6 +10,7 @@ from streamkit.live.report import CaseReport, Variant
 _REPAIRS = frozenset(
     {"text_call", "tool_name", "repaired_arguments", "regenerated_arguments", "converted_arguments"}
     | {"duplicate_call", "call_id", "reasoning_in_text", "control_token", "repeated_text"}
+    | {"fenced_answer", "answer_in_reasoning"}
 )
 
 
