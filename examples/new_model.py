@@ -3,7 +3,7 @@
 import streamkit
 
 
-class Heron(streamkit.Profile):
+class Heron(streamkit.Profile, frozen=True):
     names = r"heron[-_:]?2"
     context_size = 65_536
     sampling = {"temperature": 0.6, "top_p": 0.9}  # say here where its authors advise this

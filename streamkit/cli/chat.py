@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import rich.text
 import typer
@@ -21,6 +21,7 @@ from streamkit.client.sync import wait
 from streamkit.errors import StreamError
 from streamkit.events import Event, Notice, Reasoning, Text, ToolCall
 from streamkit.jsontext import Json
+from streamkit.profiles.base import Level
 
 
 def get_time() -> str:
@@ -41,7 +42,9 @@ def chat(
     """Talk to a model, and see its reasoning, calls and repairs. Ctrl-C stops an answer, and Ctrl-D the chat."""
     terminal, (name, options) = console(), client_options(url, model)
     try:
-        client = Client(name, **options, pipeline=read_pipeline(pipeline, stage), reasoning=cast(Any, reasoning))
+        client = Client(
+            name, **options, pipeline=read_pipeline(pipeline, stage), reasoning=cast(Level | None, reasoning)
+        )
         agent = Agent(client, load(tools) if tools else [get_time])
     except (ValueError, TypeError) as fault:
         fail(str(fault))

@@ -11,6 +11,7 @@ from streamkit.cli.exits import fail
 from streamkit.cli.inputs import read_bytes
 from streamkit.cli.terminal import console, plain, table
 from streamkit.jsontext import as_dict, require_known
+from streamkit.live.textfiles import encoding_of
 from streamkit.spending.ledger import VERSION, Entry, Totals, totals_of
 
 _COUNTS = ["Input", "Cached", "Output", "Reasoning"]
@@ -56,7 +57,8 @@ def _cost(total: Totals) -> str:
 def _read(path: Path) -> tuple[list[Entry], list[str]]:
     """A crash may leave half a line, which must not hide the others."""
     entries, faults = [], []
-    for number, line in enumerate(read_bytes(path).decode("utf-8-sig", "replace").split("\n"), 1):
+    text = (data := read_bytes(path)).decode(encoding_of(data), "replace").removeprefix("\ufeff")
+    for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 require_known(as_dict(fields := msgspec.json.decode(line)).get("version"), VERSION)

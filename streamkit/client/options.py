@@ -1,8 +1,9 @@
 """The keyword arguments of the clients and the agent, as type checkers see them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import TypedDict
 
+from streamkit.profiles.base import Level
 from streamkit.spending.ledger import Entry
 
 _Object = Mapping[str, object]
@@ -14,7 +15,7 @@ class Fields(TypedDict, total=False):
     Any other is sent too. To get it past a type checker, unpack it from a `dict[str, Any]`.
     """
 
-    reasoning: Literal["off", "low", "medium", "high"] | None
+    reasoning: Level | None
     on_entry: Callable[[Entry], object] | None
     """Called with each request's ledger entry. It is not sent."""
 

@@ -90,7 +90,8 @@ def test_the_active_model_serves_the_client_and_the_chat():
     assert run("use", "opnai:gpt-5").exit_code == 2
 
 
-def test_usage_sums_a_ledger_and_never_calls_an_unknown_price_zero(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_usage_sums_a_ledger_and_never_calls_an_unknown_price_zero(tmp_path, encoding):
     entry = {
         "version": 1,
         "time": "2026-01-01T00:00:00Z",
@@ -105,7 +106,7 @@ def test_usage_sums_a_ledger_and_never_calls_an_unknown_price_zero(tmp_path):
         json.dumps(entry | {"model": "vllm:m", "dollars": None}),
         '{"ver',
     ]
-    (path := tmp_path / "ledger.jsonl").write_text("\r\n".join(lines), "utf-8-sig")
+    (path := tmp_path / "ledger.jsonl").write_text("\r\n".join(lines), encoding)
     result = run("usage", path)
     cells = [[cell.strip() for cell in line.split("│")[1:-1]] for line in result.stdout.splitlines()]
     totals = {row[0]: (row[3], row[-1]) for row in cells if len(row) == 8}
