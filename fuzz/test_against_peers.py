@@ -1,10 +1,9 @@
 """The lenient reader against `json`, and the encoder against the openai SDK's accumulator."""
 
 import json
-import re
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
@@ -29,12 +28,13 @@ VALUES = st.recursive(
 )
 
 
+@example("A:\nB:\tYes.", False, None)
+@example("C:\new", False, None)
 @given(VALUES, st.booleans(), st.sampled_from([None, 1]))
 def test_the_lenient_reader_reads_valid_json_as_json_does(value, only_ascii, indent):
     text = json.dumps([value], ensure_ascii=only_ascii, indent=indent)
     assert json.dumps(repair(f'{{"a": {text}}}', None)) == json.dumps({"a": [value]})
-    # In JSON that is broken elsewhere, "C:\new" is taken for a path.
-    assume(not re.search(r'"[A-Za-z]:\\', text))
+    assert json.dumps(repair(f'{{"a": {text},}}', None)) == json.dumps({"a": [value]})
     assert json.dumps(Reader(Cursor(text)).value()) == json.dumps(json.loads(text))
 
 

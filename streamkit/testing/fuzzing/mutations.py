@@ -12,7 +12,7 @@ from streamkit.jsontext import Json, as_dict, as_list
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.chooser import Chooser
-from streamkit.testing.fuzzing.faults import ERRORS
+from streamkit.testing.fuzzing.faults.failures import ERRORS
 from streamkit.testing.fuzzing.scenario import Expected, Scenario, Script, cut_delta, reframed
 from streamkit.testing.fuzzing.truth import Call
 from streamkit.testing.replies import event

@@ -10,6 +10,7 @@ from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
 
 _WORDS = ("content", "reasoning", "reasoning_content")
+_MOST_PIECES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,7 @@ class Script:
 
 
 def _pieces(text: str, chooser: Chooser) -> Iterator[str]:
-    longest, start = chooser.pick((len(text), 1, 4, 12, 12, 40, 40)), 0
+    longest, start = max(chooser.pick((len(text), 1, 4, 12, 12, 40, 40)), len(text) // _MOST_PIECES), 0
     while start < len(text):
         yield text[start : (start := start + longest - (chooser.below(longest) if 1 < longest < len(text) else 0))]
 
