@@ -51,6 +51,10 @@ class Found:
     closed_by_end: bool
 
 
+def _name_in(form: str, parse: Parse) -> str:
+    return next((call.name for call in parse.calls if call.name in form), "")
+
+
 class CallFinder(Scanner):
     """Takes the calls out of one choice's text."""
 
@@ -77,6 +81,9 @@ class CallFinder(Scanner):
 
     def calls_in(self, text: str) -> Iterator[str]:
         return self._reader.calls_in(text)
+
+    def _matters(self, probe: str, known: int) -> object:
+        return self._lexicon.common.search(probe, known) or self._reader.head_after_stop.search(probe, known)
 
     def _is_waiting(self) -> bool:
         return self._run is not None
@@ -162,7 +169,7 @@ class CallFinder(Scanner):
     def _places(self, text: str, start: int) -> tuple[Place, ...]:
         if text[start] == "`":
             return (Place.MESSAGE,) if not (self.has_spoken or self._count or self._opening) else ()
-        if not self._reader.could_be_unmarked(text, start):
+        if not self._reader.head.match(text, start):
             return ()
         if self._run is not None or text[start - 3 : start].rstrip(" ").endswith("\n"):
             return _ON_A_LINE
@@ -231,7 +238,7 @@ class CallFinder(Scanner):
             return False, markup.position if parse.calls else start + 1
         if parse.calls:
             return self._judge(parse, start, line), markup.position
-        if parse.ran_out and self._cut and self._is_cut_call(markup) and text[start:] not in self._echoes:
+        if parse.ran_out and self._cut and self._is_cut_call(markup) and not self._is_echo(markup, start):
             self.cut_markup = text[start:]
             return True, len(text)
         return self._unreadable(parse, start, line)
@@ -260,7 +267,7 @@ class CallFinder(Scanner):
         if (is_tag or is_declared) and not is_named and self._ends_step(markup, end):
             end = len(text)
             self._close_run(at_end=False)
-            if not (self._cut or self.has_native_call or text[start:] in self._echoes):
+            if not (self._cut or self.has_native_call or self._is_echo(markup, start)):
                 cause = "The step ended with text that is marked as a tool call but cannot be read as one."
                 self._out.append(SecondTry(cause, choice=self._choice))
         self._prose(text[start:end])
@@ -277,6 +284,10 @@ class CallFinder(Scanner):
         while cursor.position < limit and cursor.accept(*self._table.closers, *markup.closers, *self._lexicon.enders):
             pass
         return cursor.position < limit and cursor.at_end()
+
+    def _is_echo(self, markup: Markup, start: int) -> bool:
+        """For markup that goes on to the end of the text."""
+        return self._echoes.hold(markup.text[start:], markup.named or markup.marker)
 
     def _is_cut_call(self, markup: Markup) -> bool:
         if markup.named is None:
@@ -307,7 +318,7 @@ class CallFinder(Scanner):
         if markup.marked and self._showing.is_shown(markup, start, offset, line):
             self._refuse("shown_call", written)
             return False
-        if any(form in self._echoes for form in parse.forms(start)):
+        if any(self._echoes.hold(form, _name_in(form, parse)) for form in parse.forms(start)):
             self._refuse("quoted_call", written)
             return False
         calls = [

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
-from streamkit.dialects.literals import Literals, longest_first
+from streamkit.dialects.lines import FULL_STOPS
+from streamkit.dialects.literals import Literals, longest_first, whole_or_begun
 from streamkit.dialects.markup import Call, Markup
 from streamkit.tool_names import NAMESPACES, Tools
 
@@ -60,8 +61,10 @@ table_for = lru_cache(maxsize=32)(DialectTable)
 
 
 @lru_cache(maxsize=32)
-def _heads(words: tuple[str, ...]) -> set[str]:
-    return {word[:length].lower() for word in words for length in range(1, _HEAD + 1)}
+def _heads(words: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """How a form with no marker begins, anywhere and where a line or a sentence does."""
+    heads = whole_or_begun(word[:_HEAD].lower() for word in words) or "(?!)"
+    return re.compile(heads, re.IGNORECASE), re.compile(f"(?<=[\n{FULL_STOPS}])(?:{heads})", re.IGNORECASE)
 
 
 class CallReader:
@@ -71,13 +74,7 @@ class CallReader:
         """The furthest that any dialect has looked since this was reset."""
         self.pending: Markup | None = None
         """The cursor that last ran out of text."""
-        self._heads = _heads((*table.unmarked_starts, *tools, *NAMESPACES))
-        self._short_names = tuple(name.lower() for name in tools if len(name) < _HEAD)
-
-    def could_be_unmarked(self, text: str, start: int) -> bool:
-        """A quick no for nearly all prose."""
-        head = text[start : start + _HEAD].lower()
-        return head in self._heads or head.startswith(("{", "[", *self._short_names))
+        self.head, self.head_after_stop = _heads((*table.unmarked_starts, *tools, *NAMESPACES))
 
     def read(
         self, text: str, start: int, markers: list[str], places: tuple[Place, ...], *, ended: bool, cut: bool

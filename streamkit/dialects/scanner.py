@@ -1,7 +1,7 @@
 """The one scanner: it finds markers outside code, and holds text only while one could be there."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
@@ -46,6 +46,7 @@ class _Lexicon:
         self.tokens |= {*HTML_OPENERS, _UNUSED, _STRIKE}
         self.literals = Literals((*self.tokens, *markers))
         common = f"`|~|{self.literals.pattern.pattern}{starts}"
+        self.common = re.compile(common)
         self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
         # `re` searches this four times as fast, since each branch opens with a plain character.
         self.rough = re.compile(common + "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after))
@@ -83,7 +84,8 @@ class Scanner:
         self._held_size = self._retry_at = self._consumed = self._line_start = self._line_searched = 0
         self._out: list[str | Event] = []
         self._ended = self._cut = self._saw_closer = False
-        self._search = self._rough_search = _ANY.search
+        self._search: Callable[[str, int], object] = _ANY.search
+        self._rough_search = _ANY.search
         self._removed: list[str] = []
         self._imagined: list[str] = []
         self._kept_size = self._open_strikes = self._markup_end = 0
@@ -107,10 +109,8 @@ class Scanner:
         if self._held_size < self._retry_at:
             return []
         self._scan()
-        if self._out == [text]:
-            self._out = []
-            return event
-        return self._drain()
+        events = self._drain() if self._out else []
+        return event if events == [event] else events
 
     def finish(self, *, cut: bool) -> list[Event]:
         """`cut` says that the model did not stop by itself."""
@@ -141,13 +141,18 @@ class Scanner:
                 except NotYet:
                     break
         self._consumed += position - len(self._before)
-        self._before, rest = abridged(text[:position]), text[position:]
+        self._before, rest = (
+            text[:position] if position < _LONGEST_BEFORE else abridged(text[:position]),
+            text[position:],
+        )
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
         pattern = _ANY if rest or self._thought or self._imagined or self._is_waiting() else self._pattern()
-        self._search = pattern.search
-        self._rough_search = (self._lexicon.rough if pattern is self._lexicon.exact else pattern).search
+        if pattern is self._lexicon.exact:
+            self._search, self._rough_search = self._matters, self._lexicon.rough.search
+        else:
+            self._search = self._rough_search = pattern.search
         if len(rest) + self._kept_size > self._limits.held_size:
             self._out.append(Failure(exceeded(self._limits, "held_size"), choice=self._choice))
 
@@ -169,14 +174,14 @@ class Scanner:
         """Deal with what stands at `start`, and return where that ends."""
         if self._imagined:
             return self._end_turn(text, start)
-        cursor, end = self._cursor(text, start), start + 1
         if self._thought:
-            return self._end_thought(cursor, self._thought)
+            return self._end_thought(self._cursor(text, start), self._thought)
+        end = start + 1
         if not self._code.inside:
             literals = self._literals_at(text, start)
             if literals and literals[0] in self._lexicon.tokens:
                 with suppress(NotMine):
-                    return self._token(cursor, literals[0])
+                    return self._token(self._cursor(text, start), literals[0])
             taken, end = self._read_markup(text, start, literals)
             if taken:
                 self._markup_end = self._offset_of(end)
@@ -184,8 +189,7 @@ class Scanner:
         elif text[start] == "\n" and self._code.may_be_unclosed:
             self._settle_code(text, end)
         if self._code.inside or (text[start] in "`~" and end == start + 1):
-            cursor.position = start
-            self._code.step(cursor)
+            self._code.step(cursor := self._cursor(text, start))
             end = cursor.position
         self._pass(text[start:end])
         if not self._code.inside:
@@ -327,6 +331,8 @@ class Scanner:
 
     def _drain(self) -> list[Event]:
         pieces, self._out = self._out, []
+        if len(texts := [piece for piece in pieces if type(piece) is str]) == len(pieces):
+            return [Text("".join(texts), choice=self._choice)] if texts else []
         events: list[Event] = []
         for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
             run: list[Any] = list(group)
@@ -342,6 +348,10 @@ class Scanner:
     def _read_markup(self, text: str, start: int, literals: list[str]) -> tuple[bool, int]:
         """Whether what stands at `start` was dealt with, and where it ends. If not, it is prose."""
         return False, start + 1
+
+    def _matters(self, probe: str, known: int) -> object:
+        """None if prose that the rough pattern stopped at needs no closer look."""
+        return self._lexicon.common.search(probe, known)
 
     def _is_waiting(self) -> bool:
         return not self.has_spoken
