@@ -59,6 +59,13 @@ class StreamError(Exception):
         return Exception.__new__, (type(self), *self.args), self.__dict__
 
 
+class Refusal(StreamError):
+    """The server's own answer with a status other than 2xx, kept whole so that it can be handed on."""
+
+    http_status: int
+    body: bytes
+
+
 class Failure(Event, frozen=True):
     """Takes the place of `Finish` on its way through the stages. The caller gets the error raised."""
 
@@ -97,6 +104,11 @@ def truncated_call(cut_by: str, original: str, tool: str = "") -> StreamError:
 
 def no_credentials(cause: str, remedy: str) -> StreamError:
     return StreamError(cause, kind="credentials", remedy=remedy, status=401)
+
+
+def stage_failed(fault: Exception) -> StreamError:
+    cause = f"A stage of the pipeline raised {type(fault).__name__}."
+    return StreamError(cause, kind="stage", remedy="Look in the server's log.", status=500)
 
 
 def stalled(cause: str) -> StreamError:

@@ -129,7 +129,7 @@ class Finish(Event, frozen=True):
     at_token_limit: bool = False
     """Whether usage reached the request's limit. Some servers hide that behind another reason."""
     stop_string: str = ""
-    """The one of the request's stop strings that ended the step, where the server says so."""
+    """The stop string that ended the step, where the server says so."""
 
     @property
     def cut_by(self) -> str:

@@ -3,26 +3,47 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from streamkit.jsontext import Json, as_dict, as_list, as_str
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
 from streamkit.tool_names import Tools
 
 __all__ = ["SYSTEM_ROLES", "Request", "Tools", "chat_body", "text_of"]
 
 SYSTEM_ROLES = ("system", "developer")
 
+_LONGEST_SHARED_TOOLS = 256 * 1024
+_parsed = lru_cache(maxsize=16)(json.loads)
+
 
 class Request:
     """The request that a response answers. `body` is empty when that is not known."""
 
-    def __init__(self, body: Mapping[str, Any] | None = None, server: str = "") -> None:
+    def __init__(self, body: Mapping[str, Any] | None = None, *, server: str = "", content: bytes = b"") -> None:
+        self.content = content
+        """The body's bytes, if they are the client's own."""
+        self._earlier: Request | None = None
         self.server = server
         """The server's software, such as `vllm`, where that is known."""
         self.body: Json = _plain(body or {})
         self.model = as_str(self.body.get("model"))
         self.messages = [as_dict(message) for message in as_list(self.body.get("messages"))]
+
+    def replace(self, **fields: Any) -> "Request":
+        """A copy with some fields of the body changed. A field that is None is left out."""
+        body = {key: value for key, value in (self.body | fields).items() if key not in fields or value is not None}
+        edited = Request(body, server=self.server)
+        edited._earlier = self.as_given
+        return edited
+
+    @property
+    def as_given(self) -> "Request":
+        """The request before any stage edited it."""
+        return self._earlier or self
+
+    def to_bytes(self) -> bytes:
+        return self.content or dump_bytes(self.body)
 
     @cached_property
     def tools(self) -> Tools:
@@ -32,11 +53,6 @@ class Request:
     def max_tokens(self) -> int | None:
         limit = self.body.get("max_completion_tokens") or self.body.get("max_tokens")
         return limit if isinstance(limit, int) and limit > 0 else None
-
-    @property
-    def stop(self) -> list[str]:
-        stop = self.body.get("stop")
-        return [text for text in as_list(stop) or [stop] if as_str(text)]
 
     @property
     def tool_choice(self) -> str:
@@ -63,6 +79,14 @@ class Request:
         return {"type": "object"} if form.get("type") == "json_object" else None
 
     @property
+    def is_streamed(self) -> bool:
+        return self.body.get("stream") not in (None, False, "false", "False", "0")
+
+    @property
+    def choices(self) -> int:
+        return count if isinstance(count := self.body.get("n"), int) else 1
+
+    @property
     def has_one_choice(self) -> bool:
         return bool(self.body) and self.body.get("n") in (None, 1)
 
@@ -73,7 +97,7 @@ class Request:
     @property
     def previous_text(self) -> str:
         """The text of this turn's latest step that has any."""
-        for message in reversed(self.messages):
+        for message in reversed(self.as_given.messages):
             if message.get("role") == "user":
                 break
             if message.get("role") == "assistant" and (text := text_of(message)).strip():
@@ -92,6 +116,13 @@ def chat_body(content: bytes) -> Json | None:
         if isinstance(body := json.loads(content), dict):
             return body
     return None
+
+
+def sharing_tools(body: Json) -> Json:
+    """An agent sends the same tools each time, and parsed they are most of a stream's memory."""
+    if body.get("tools") and len(text := dump(body["tools"])) < _LONGEST_SHARED_TOOLS:
+        return body | {"tools": _parsed(text)}
+    return body
 
 
 def _plain(body: Mapping[str, Any]) -> Json:

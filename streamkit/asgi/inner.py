@@ -9,8 +9,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from streamkit.asgi.messages import App, Message, Scope
-from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError, incomplete, stalled
+from streamkit.wire.headers import Headers
 
 # vLLM aborts a request when it hears of the disconnect, and cancelling it at once would keep that from it.
 _SECONDS_TO_STOP = 0.4

@@ -5,10 +5,10 @@ from typing import Any
 
 import anyio
 
-from streamkit.drivers.relay import Headers, error_headers
 from streamkit.errors import StreamError
 from streamkit.limits import MIB
 from streamkit.wire.failures import error_body
+from streamkit.wire.headers import JSON, Headers
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -43,7 +43,7 @@ async def send_whole(send: Send, status: int, headers: Headers, body: bytes) -> 
 
 
 async def send_error(send: Send, error: StreamError) -> None:
-    await send_whole(send, error.status, error_headers([]), error_body(error))
+    await send_whole(send, error.status, [(b"content-type", JSON)], error_body(error))
 
 
 async def until_disconnect(receive: Receive, work: Callable[[], Awaitable[None]]) -> None:

@@ -7,13 +7,14 @@ from typing import Unpack
 
 import anyio
 
-from streamkit.asgi.answer import answer_guarded
+from streamkit.asgi.answer import answer
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Receive, Scope, Send, read_body, until_disconnect
 from streamkit.drivers.guard import Guard, log
 from streamkit.drivers.options import Options, options_from
-from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError
+from streamkit.wire.api import Api
+from streamkit.wire.headers import Headers
 
 
 class Middleware:
@@ -24,18 +25,18 @@ class Middleware:
         _log_where_vllm_does()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not self._guard.covers(scope["method"], scope["path"]):
+        if scope["type"] != "http" or not (api := self._guard.api_for(scope["method"], scope["path"])):
             await self._app(scope, receive, send)
         elif (content := await read_body(scope, receive, send)) is not None:
-            await self._answer(scope, content, receive, send)
+            await self._answer(api, scope, content, receive, send)
 
-    async def _answer(self, scope: Scope, content: bytes, receive: Receive, send: Send) -> None:
+    async def _answer(self, api: Api, scope: Scope, content: bytes, receive: Receive, send: Send) -> None:
         untouched = _copy(scope)
         calls: list[InnerCall] = []
         faults: list[Exception | None] = []
 
         def open_call(headers: Headers, body: bytes, events_are_due: bool) -> InnerCall:
-            idle_timeout = self._guard.limits.idle_timeout if events_are_due else None
+            idle_timeout = self._guard.setup.limits.idle_timeout if events_are_due else None
             own = _copy(untouched) if calls else scope  # outer middleware reads what the app leaves in the first
             sent = [header for header in headers if header[0] not in (b"content-length", b"transfer-encoding")]
             own["headers"] = [*sent, (b"content-length", b"%d" % len(body))]
@@ -44,10 +45,10 @@ class Middleware:
             calls.append(InnerCall(self._app, own, body, tasks, idle_timeout))
             return calls[-1]
 
-        answer = partial(answer_guarded, self._guard, open_call, list(scope["headers"]), content, send)
+        work = partial(answer, self._guard, api, open_call, list(scope["headers"]), content, send)
         async with anyio.create_task_group() as tasks:
             try:
-                await until_disconnect(receive, answer)
+                await until_disconnect(receive, work)
             except Exception as fault:  # raised below, or the task group would wrap it
                 faults.append(fault)
         # The app's own exceptions go on to the server, which logs them.

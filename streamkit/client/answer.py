@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from typing import Self
 
 from streamkit.events import Event, Step, Text
-from streamkit.exchange.core import Exchange
+from streamkit.exchange.exchange import Exchange
 
 
 class Answer:

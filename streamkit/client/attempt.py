@@ -7,10 +7,10 @@ from contextlib import aclosing
 from streamkit.client.requests import Fit
 from streamkit.drivers.pumps import pump
 from streamkit.drivers.sources import AsyncSource
-from streamkit.drivers.streams import as_events
 from streamkit.errors import StreamError
 from streamkit.events import Event, Usage
-from streamkit.exchange.core import Exchange
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.exchange import Exchange
 from streamkit.jsontext import Json
 from streamkit.providers import converse, messages
 from streamkit.providers.endpoint import Endpoint, Headers
@@ -28,28 +28,28 @@ _APIS = {"chat": _chat, "messages": messages.read, "converse": converse.read}
 
 
 async def attempt(
-    exchange: Exchange, endpoint: Endpoint, fit: Fit, tariff: Tariff, record: Callable[[Entry], None]
+    exchange: Exchange, request: Json, endpoint: Endpoint, fit: Fit, tariff: Tariff, record: Callable[[Entry], None]
 ) -> AsyncGenerator[Event, None]:
-    headers: list[dict[str, str]] = []
+    headers: dict[str, str] = {}
 
-    def ask(request: Json) -> AsyncSource:
-        headers.append({})
-        return AsyncSource(_APIS[fit.provider.api](endpoint, fit.on_the_wire(request), headers[-1]), drains=True)
+    async def send(wanted: Send) -> AsyncSource:
+        body, answered = fit.on_the_wire(wanted.request.body), headers if wanted.is_first else {}
+        return AsyncSource(_APIS[fit.provider.api](endpoint, body, answered), drains=True)
 
-    source, start, fault = ask(exchange.request.body), time.perf_counter(), "left early"
+    start, fault = time.perf_counter(), "left early"
     try:
-        async with aclosing(pump(exchange, source, ask, as_events)) as events:
+        async with aclosing(pump(exchange, send)) as events:
             async for event in events:
                 yield event
         fault = ""
     except StreamError as error:
-        fault, error.headers = error.kind, headers[0]
+        fault, error.headers = error.kind, headers
         raise endpoint.without_key(error) from error.__cause__
     finally:
-        usage, step = exchange.gate.usage, exchange.step(0)
+        usage, step = exchange.usage, exchange.step(0)
         # A response that has begun is billed, whether or not its counts arrive.
-        if estimated := bool(headers[0]) and fault != "http" and (usage is None or fault in _BREAKS_OFF):
+        if estimated := bool(headers) and fault != "http" and (usage is None or fault in _BREAKS_OFF):
             written = tokens_in([step.text, step.reasoning, [call.arguments for call in step.calls]])
-            usage = usage or Usage(tokens_in(exchange.request.body), 0, 0)
+            usage = usage or Usage(tokens_in(request), 0, 0)
             usage = usage.replace(completion_tokens=max(usage.completion_tokens, written))
         record(tariff.entry(usage or Usage(0, 0, 0), time.perf_counter() - start, fault or None, estimated=estimated))

@@ -22,7 +22,8 @@ from streamkit.client.types import schema_of
 from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
-from streamkit.exchange.core import Exchange
+from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike
@@ -222,11 +223,10 @@ class Client:
                 fit, tariff = await self._fitted(), await self._tariff()
                 if request is None:  # in a thread, since a PDF may need rendering
                     request = await anyio.to_thread.run_sync(partial(fit.request, history, fields, schema, loose=loose))
-                attempts.append(
-                    Exchange(Request(request, fit.provider.name), pipeline, self._limits, profile=fit.profile)
-                )
+                setup = Setup(pipeline, self._limits, fit.profile, mends_history=True)
+                attempts.append(Exchange(Request(request, server=fit.provider.name), setup))
                 was_prompted = fit.tools_in_prompt
-                async with aclosing(attempt(attempts[-1], self._endpoint, fit, tariff, record)) as events:
+                async with aclosing(attempt(attempts[-1], request, self._endpoint, fit, tariff, record)) as events:
                     async for event in events:
                         has_output = has_output or not isinstance(event, Notice | Usage)
                         yield event

@@ -11,7 +11,6 @@ from streamkit.jsontext import Json, as_dict
 from streamkit.profiles import Profile
 from streamkit.profiles.base import check_level
 from streamkit.profiles.defaults import with_defaults
-from streamkit.profiles.history import acceptable
 from streamkit.providers import Provider
 from streamkit.providers.messages import can_enforce as claude_can_enforce
 from streamkit.request import SYSTEM_ROLES, Request, text_of
@@ -86,7 +85,7 @@ class Fit:
     def on_the_wire(self, request: Json) -> Json:
         """A request, or a further one that a stage has made from it, as the provider takes it."""
         body, provider = dict(request), self.provider
-        messages = acceptable(body.pop("messages"), self.profile)
+        messages = body.pop("messages")
         if provider.is_hosted and provider.api == "chat":
             messages = [
                 {key: value for key, value in message.items() if key not in _NOT_HOSTED} for message in messages

@@ -1,93 +1,77 @@
-"""The two loops that feed an exchange.
+"""The loop that feeds an exchange, sync and async. A way in supplies the function that sends."""
 
-Each gives the events of every read, even if there are none, to `write`, and yields what that returns.
-"""
-
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from contextlib import ExitStack, aclosing, closing, nullcontext
 from typing import Any
 
-import anyio
-
 from streamkit.drivers.async_stages import through_async_stages
-from streamkit.drivers.sources import AsyncSource, SyncSource, as_bytes, read_failure
-from streamkit.events import Event
-from streamkit.exchange.core import Exchange
-from streamkit.jsontext import Json
+from streamkit.drivers.sources import AsyncSource, SyncSource, as_bytes
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.exchange import Exchange
 
-Write = Callable[[list[Event]], Iterable[Any]]
-
-# After [DONE] the body's end is normally in the same packet, and reading it keeps the connection.
-_DRAIN_SECONDS = 0.05
+Sender = Callable[[Send], SyncSource]
+AsyncSender = Callable[[Send], Awaitable[AsyncSource]]
+"""Gives the body of a 2xx response, and raises for any other."""
 
 
-def each_read(events: list[Event]) -> Iterable[list[Event]]:
-    return (events,)
-
-
-def pump_sync(
-    exchange: Exchange, source: SyncSource, ask: Callable[[Json], SyncSource], write: Write = each_read
-) -> Generator[Any, None, None]:
-    intake, admit, error = exchange.intake, exchange.gate.admit, None
-    with closing(source):
-        while not intake.done:
+def pump_sync(exchange: Exchange, send: Sender) -> Generator[Any, None, None]:
+    to_drain: list[SyncSource] = []
+    with exchange, ExitStack() as sources:
+        while request := exchange.next_request():
             try:
-                part = next(source.parts)
-            except StopIteration:
-                break
-            except Exception as fault:
-                error = read_failure(fault)
-                break
-            events = intake.feed(part if type(part) is bytes else as_bytes(part))
-            if events is None:
-                yield part
+                source, fault = sources.enter_context(closing(send(request))), None
+            except Exception as error:
+                yield from exchange.receive_end(error)
+                continue
+            yield from exchange.receive_head()
+            while exchange.wants_input:
+                try:
+                    part = next(source.parts)
+                except Exception as error:
+                    fault = None if isinstance(error, StopIteration) else error
+                    break
+                yield from exchange.receive(part if type(part) is bytes else as_bytes(part))
+            if source.drains and request.is_first and exchange.response_is_whole:
+                to_drain.append(source)
             else:
-                yield from write(admit(events))
-    yield from write(admit(intake.close(error)))
-    for child in exchange.regenerations():
-        with closing(pump_sync(child, ask(child.request.body), ask)) as reads:
-            for _ in reads:
-                yield from write([])
-    yield from write(admit(exchange.ending) + exchange.close())
+                source.close()
+            yield from exchange.receive_end(fault)
+        yield from exchange.close(exchange.ending)
+        # No timer can end a sync read. But a client that reads on after [DONE] would wait for the body's end anyway.
+        for source in to_drain:
+            source.drain()
 
 
-def pump(
-    exchange: Exchange, source: AsyncSource, ask: Callable[[Json], AsyncSource], write: Write = each_read
-) -> AsyncGenerator[Any, None]:
-    if exchange.pipeline.async_stages:
-        return through_async_stages(exchange, _pump(exchange, source, ask, each_read, gated=False), write)
-    return _pump(exchange, source, ask, write, gated=True)
+def pump(exchange: Exchange, send: AsyncSender) -> AsyncGenerator[Any, None]:
+    if exchange.setup.pipeline.async_stages:
+        return through_async_stages(exchange, _pump(exchange, send, closes=False))
+    return _pump(exchange, send, closes=True)
 
 
-async def _pump(
-    exchange: Exchange, source: AsyncSource, ask: Callable[[Json], AsyncSource], write: Write, *, gated: bool
-) -> AsyncGenerator[Any, None]:
-    intake, read, error = exchange.intake, source.parts.__anext__, None
-    admit = exchange.gate.admit if gated else list
-    async with aclosing(source):
-        while not intake.done:
+async def _pump(exchange: Exchange, send: AsyncSender, *, closes: bool) -> AsyncGenerator[Any, None]:
+    with exchange if closes else nullcontext():
+        while request := exchange.next_request():
             try:
-                part = await read()
-            except StopAsyncIteration:
-                break
-            except Exception as fault:
-                error = read_failure(fault)
-                break
-            events = intake.feed(part if type(part) is bytes else as_bytes(part))
-            if events is None:
-                yield part
-            else:
-                for item in write(admit(events)):
+                source, fault = await send(request), None
+            except Exception as error:
+                for item in exchange.receive_end(error):
                     yield item
-        if intake.done and not intake.error:
-            with anyio.move_on_after(_DRAIN_SECONDS):
-                await source.drain()
-    for item in write(admit(intake.close(error))):
-        yield item
-    for child in exchange.regenerations():
-        async with aclosing(pump(child, ask(child.request.body), ask)) as reads:
-            async for _ in reads:
-                for item in write([]):
+                continue
+            async with aclosing(source):
+                for item in exchange.receive_head():
                     yield item
-    for item in write(admit(exchange.ending) + (exchange.close() if gated else [])):
-        yield item
+                read = source.parts.__anext__
+                while exchange.wants_input:
+                    try:
+                        part = await read()
+                    except Exception as error:
+                        fault = None if isinstance(error, StopAsyncIteration) else error
+                        break
+                    for item in exchange.receive(part if type(part) is bytes else as_bytes(part)):
+                        yield item
+                if exchange.response_is_whole:
+                    await source.drain()
+            for item in exchange.receive_end(fault):
+                yield item
+        for item in exchange.close(exchange.ending) if closes else ():
+            yield item

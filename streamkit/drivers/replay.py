@@ -1,6 +1,7 @@
 """Runs a recording through a pipeline."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
 from streamkit.events import Event, Step
-from streamkit.exchange.core import Exchange
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.outputs import Output
+from streamkit.exchange.setup import Setup
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
@@ -24,11 +28,6 @@ class Outcome(NamedTuple):
     """By choice. After an error, what had arrived."""
     error: StreamError | None
     envelope: Envelope
-
-
-def outcome_of(exchange: Exchange) -> Outcome:
-    steps = {choice: exchange.step(choice) for choice in sorted({0, *exchange.gate.transcripts})}
-    return Outcome(steps, exchange.gate.error, exchange.intake.envelope)
 
 
 def replay(recording: Recording, pipeline: Pipeline, reads: list[list[Event]] | None = None) -> Outcome:
@@ -46,20 +45,38 @@ def replay(recording: Recording, pipeline: Pipeline, reads: list[list[Event]] | 
 
 def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads: list[list[Event]]) -> Outcome:
     """Run `parts` in the place of the recording's body."""
-    exchange, answers = Exchange(Request(recording.request), pipeline, Limits()), iter(recording.regenerations)
+    exchange = Exchange(Request(recording.request), Setup(pipeline, Limits(), is_sent=True))
+    exchange.write_to(_Reads(reads))
+    answers = iter(recording.regenerations)
 
-    def answer() -> Iterator[bytes]:
+    def answer(send: Send) -> Iterable[bytes]:
+        if send.is_first:
+            return parts
         if (text := next(answers, None)) is None:
             raise StreamError("A replay has no server to ask.", kind="incomplete")
-        yield text.encode()
+        return [text.encode()]
+
+    async def answer_async(send: Send) -> AsyncSource:
+        return AsyncSource(answer(send))
 
     async def run() -> None:
-        async for events in pump(exchange, AsyncSource(parts), lambda _: AsyncSource(answer())):
-            reads.append(events)
+        async for _ in pump(exchange, answer_async):
+            pass
 
     if pipeline.async_stages:
         anyio.run(run)
     else:
-        for events in pump_sync(exchange, SyncSource(parts), lambda _: SyncSource(answer())):
-            reads.append(events)
-    return outcome_of(exchange)
+        deque(pump_sync(exchange, lambda send: SyncSource(answer(send))), maxlen=0)
+    return Outcome({choice: exchange.step(choice) for choice in exchange.choices}, exchange.error, exchange.envelope)
+
+
+class _Reads(Output[None]):
+    def __init__(self, reads: list[list[Event]]) -> None:
+        self._reads = reads
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[None]:
+        self._reads.append(events)
+        return ()
+
+    def end(self, events: list[Event]) -> Iterable[None]:
+        return self.write(events, b"")

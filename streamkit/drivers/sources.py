@@ -1,23 +1,34 @@
 """Whatever a response comes from, as parts to read and a way to close them."""
 
 import inspect
+from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import aclosing, closing, suppress
 from typing import Any
 
 import anyio
 
-from streamkit.errors import StreamError, incomplete, stalled
+from streamkit.errors import StreamError
 from streamkit.jsontext import dump_bytes
-from streamkit.wire.failures import upstream_error
+from streamkit.wire.failures import http_error
 from streamkit.wire.framing import framed
+
+# A server's complaint may quote the whole request.
+_LONGEST_ERROR_BODY = 4 * 1024 * 1024
+# After [DONE] the body's end is normally in the same packet, and reading it keeps the connection.
+_DRAIN_SECONDS = 0.05
 
 
 class SyncSource:
-    def __init__(self, parts: Iterable[Any], *owners: object) -> None:
-        """`owners` are closed with the parts."""
+    def __init__(self, parts: Iterable[Any], *owners: object, drains: bool = False) -> None:
+        """`owners` are closed with the parts. A connection `drains`: once read to its end, it can be used again."""
+        self.drains = drains
         self.parts: Iterator[Any] = iter(parts)
         self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
+
+    def drain(self) -> None:
+        with suppress(Exception):  # the response is already complete
+            deque(self.parts, maxlen=0)
 
     def close(self) -> None:
         while self._open:
@@ -27,14 +38,13 @@ class SyncSource:
 
 class AsyncSource:
     def __init__(self, parts: AsyncIterable[Any] | Iterable[Any], *owners: object, drains: bool = False) -> None:
-        """`owners` are closed with the parts. A connection `drains`: once read to its end, it can be used again."""
         self.parts: AsyncIterator[Any] = aiter(parts if isinstance(parts, AsyncIterable) else _lifted(parts))
         self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
         self._drains = drains
 
     async def drain(self) -> None:
         if self._drains:
-            with suppress(Exception):  # the response is already complete
+            with anyio.move_on_after(_DRAIN_SECONDS), suppress(Exception):  # the response is already complete
                 async for _ in self.parts:
                     pass
 
@@ -44,8 +54,8 @@ class AsyncSource:
                 owner = self._open.pop(0)
                 close: Callable[[], Awaitable[None] | None] | None
                 close = getattr(owner, "aclose", None) or getattr(owner, "close", None)
-                if close and inspect.isawaitable(closing := close()):
-                    await closing
+                if close and inspect.isawaitable(awaited := close()):
+                    await awaited
 
 
 async def _lifted(parts: Iterable[Any]) -> AsyncIterator[Any]:
@@ -66,17 +76,18 @@ def as_bytes(part: object) -> bytes:
     return framed(dump_bytes(part if isinstance(part, list) else dict(part)))
 
 
-def read_failure(fault: Exception) -> StreamError:
-    """Each HTTP library has errors of its own, but all of them name a timeout."""
-    if isinstance(fault, StreamError):
-        return fault
-    name = type(fault).__name__
-    if (body := getattr(fault, "body", None)) and name == "APIError":  # the openai SDK has seen an error event
-        error = upstream_error(dump_bytes({"error": body}))
-    elif any("Timeout" in kind.__name__ for kind in type(fault).__mro__):
-        error = stalled(f"The server sent nothing within the read timeout ({name}).")
-    else:
-        detail = f"{name}: {fault}" if str(fault) else name
-        error = incomplete(f"The connection failed before the response was complete ({detail}).")
-    error.__cause__ = fault
-    return error
+def refusal_sync(status: int, source: SyncSource) -> StreamError:
+    body = bytearray()
+    with closing(source), suppress(Exception):  # the status is the fault, whatever becomes of the body
+        while len(body) < _LONGEST_ERROR_BODY:
+            body += next(source.parts)
+    return http_error(status, bytes(body))
+
+
+async def refusal(status: int, source: AsyncSource) -> StreamError:
+    body = bytearray()
+    async with aclosing(source):
+        with suppress(Exception):
+            while len(body) < _LONGEST_ERROR_BODY:
+                body += await anext(source.parts)
+    return http_error(status, bytes(body))

@@ -1,63 +1,34 @@
 """What `wrap` and `wrap_sync` return."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
 from typing import Any, Self
 
-from streamkit.drivers.pumps import Write, pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
-from streamkit.errors import Failure
 from streamkit.events import Event, Step, Text
-from streamkit.exchange.core import Exchange
-from streamkit.exchange.writer import Writer
+from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.outputs import Chunks, Events, EventStream, Output
 from streamkit.jsontext import Json
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.writer import CHAT
 
-
-def as_events(events: list[Event]) -> Iterable[Event]:
-    if events and type(last := events[-1]) is Failure:
-        return _then_raise(events[:-1], last)
-    return events
-
-
-def _then_raise(items: Iterable[Any], failure: Failure) -> Iterator[Any]:
-    yield from items
-    raise failure.error
-
-
-def _as_chunks(exchange: Exchange) -> Write:
-    writer = Writer(exchange.intake.envelope, exchange.request.model)
-
-    def write(events: list[Event]) -> Iterable[Json]:
-        chunks = writer.chunks(events)
-        return _then_raise(chunks, last) if events and isinstance(last := events[-1], Failure) else chunks
-
-    return write
-
-
-def _as_bytes(exchange: Exchange) -> Write:
-    exchange.keep_chunk_bytes()
-    writer = Writer(exchange.intake.envelope, exchange.request.model)
-    return lambda events: filter(None, [writer.sse(events)])
-
-
-_WRITERS: dict[str, Callable[[Exchange], Write]] = {
-    "events": lambda _: as_events,
-    "chunks": _as_chunks,
-    "bytes": _as_bytes,
+_FORMS: dict[str, Callable[[Json, Envelope], Output[Any]]] = {
+    "events": lambda *_: Events(),
+    "chunks": Chunks,
+    "bytes": lambda body, envelope: EventStream(CHAT, body, envelope),
 }
 
 
 class _Forms:
-    """The forms in which a response can be read. The first one asked for starts the pump."""
+    """The forms in which a response can be read. The first one asked for stays."""
 
-    def __init__(self, exchange: Exchange, start: Callable[[Write], Any]) -> None:
-        self._exchange, self._start = exchange, start
-        self._form = ""
-        self._items: Any = None
+    def __init__(self, exchange: Exchange, body: Json, items: Any) -> None:
+        self._exchange, self._body, self._items, self._form = exchange, body, items, ""
 
     def _read_as(self, form: str) -> Any:
         if not self._form:
-            self._form, self._items = form, self._start(_WRITERS[form](self._exchange))
+            self._form = form
+            self._exchange.write_to(_FORMS[form](self._body, self._exchange.envelope))
         elif form != self._form:
             raise RuntimeError(f"This stream is already being read as {self._form}. Only .result() can follow that.")
         return self._items
@@ -66,8 +37,8 @@ class _Forms:
 class AsyncStream(_Forms):
     """One response's events. Read it once, in one of its forms; `result` may follow any of them."""
 
-    def __init__(self, exchange: Exchange, source: AsyncSource, ask: Callable[[Json], AsyncSource]) -> None:
-        super().__init__(exchange, lambda write: pump(exchange, source, ask, write))
+    def __init__(self, exchange: Exchange, body: Json, items: AsyncIterator[Any], source: AsyncSource) -> None:
+        super().__init__(exchange, body, items)
         self._source = source
 
     def __aiter__(self) -> AsyncIterator[Event]:
@@ -93,14 +64,14 @@ class AsyncStream(_Forms):
 
     async def result(self, choice: int = 0) -> Step:
         """Read to the end, and give the whole step."""
-        async for _ in self._items or self:
+        async for _ in self._read_as(self._form or "events"):
             pass
         return self._exchange.result(choice)
 
     async def aclose(self) -> None:
         """Close the source, which makes the server stop generating."""
         async with aclosing(self._source):
-            await (self._items or self._read_as("events")).aclose()
+            await self._items.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -112,8 +83,8 @@ class AsyncStream(_Forms):
 class Stream(_Forms):
     """The sync twin of `AsyncStream`."""
 
-    def __init__(self, exchange: Exchange, source: SyncSource, ask: Callable[[Json], SyncSource]) -> None:
-        super().__init__(exchange, lambda write: pump_sync(exchange, source, ask, write))
+    def __init__(self, exchange: Exchange, body: Json, items: Iterator[Any], source: SyncSource) -> None:
+        super().__init__(exchange, body, items)
         self._source = source
 
     def __iter__(self) -> Iterator[Event]:
@@ -133,13 +104,13 @@ class Stream(_Forms):
         return self._read_as("bytes")  # type: ignore[no-any-return]
 
     def result(self, choice: int = 0) -> Step:
-        for _ in self._items or self:
+        for _ in self._read_as(self._form or "events"):
             pass
         return self._exchange.result(choice)
 
     def close(self) -> None:
         with closing(self._source):
-            (self._items or self._read_as("events")).close()
+            self._items.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,21 +1,21 @@
 """The pipeline under any SDK or framework that takes an httpx or httpx2 client."""
 
 import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, closing
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self, Unpack
 
-from streamkit.drivers.bodies import guarded, guarded_sync
 from streamkit.drivers.guard import Guard
 from streamkit.drivers.libraries import async_body_class, body_class, library_for, library_of
 from streamkit.drivers.options import Options
-from streamkit.drivers.relay import Relay, for_decoded_body
-from streamkit.drivers.responses import Response, Target, async_source_of, lower_read_timeout, source_of, target_of
+from streamkit.drivers.pumps import pump, pump_sync
+from streamkit.drivers.responses import Response, arguments_for, async_source_of, lower_read_timeout, source_of
 from streamkit.drivers.sources import AsyncSource, SyncSource
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.bodies import HttpBody
+from streamkit.exchange.exchange import Exchange
 from streamkit.jsontext import Json
 from streamkit.pipeline.stage import require_sync
-from streamkit.request import chat_body
 
 
 class _Base:
@@ -42,21 +42,35 @@ class _Base:
         stock, self._stock = self._stock, {}
         return list(stock.values()) if self._given is None else [self._given]
 
-    def _relay(self, request: Any) -> Relay | None:
-        if (body := chat_body(request.content)) is None:
-            return None
-        relay = Relay(self._guard, body, request.headers.raw)
-        # A response that is not streamed has no events to wait for.
-        if relay.is_stream and not self._guard.observe_only:
-            lower_read_timeout(target_of(request), self._guard.limits)
-        return relay
 
-    def _answer(self, request: Any, relay: Relay, upstream: Response, body: object) -> Response:
-        status, headers = relay.status, relay.headers(upstream.headers.raw)
-        if self._guard.observe_only:
-            status, headers = upstream.status_code, for_decoded_body(upstream.headers.raw)
-        extensions = {key: value for key, value in upstream.extensions.items() if key != "reason_phrase"}
-        return library_of(request).Response(status, headers=headers, stream=body, extensions=extensions)
+class _Guarded:
+    """One guarded request, and what the server has first said to it."""
+
+    def __init__(self, request: Any, exchange: Exchange, body: HttpBody) -> None:
+        self.exchange, self._request, self._body = exchange, request, body
+        self.upstream: Response | None = None
+        self.fault: Exception | None = None
+
+    @contextmanager
+    def sending(self, send: Send) -> Iterator[Any]:
+        """Gives the request to send."""
+        setup, request = self.exchange.setup, self._request
+        # A response that is not streamed has no events to wait for.
+        if send.request.is_streamed and not setup.only_observes:
+            lower_read_timeout(request, setup.limits)
+        try:
+            yield request if send.is_first and send.request.content else type(request)(**arguments_for(send, request))
+        except Exception as fault:
+            self.fault = fault if send.is_first else self.fault
+            raise
+
+    def response(self, stream: object) -> Response:
+        if self.fault:  # the caller's library knows what to do with its own errors
+            raise self.fault
+        upstream, body = self.upstream, self._body
+        headers = body.headers(upstream.headers.raw if upstream else [])
+        extensions = {k: v for k, v in (upstream.extensions if upstream else {}).items() if k != "reason_phrase"}
+        return library_of(self._request).Response(body.status, headers=headers, stream=stream, extensions=extensions)
 
 
 class Transport(_Base):
@@ -69,26 +83,21 @@ class Transport(_Base):
         require_sync(self._guard.pipeline, "Use AsyncTransport or async_http_client.")
 
     def handle_request(self, request: Any) -> Any:
-        relay = None
-        if self._guard.covers(request.method, request.url.path):
-            request.read()
-            relay = self._relay(request)
-        upstream = self._inner(request).handle_request(_as_sent(request, relay))
-        if relay is None or not upstream.is_success:
-            return upstream
-        source = SyncSource(upstream.stream, upstream) if _is_plain(upstream) else source_of(upstream)
-        parts = guarded_sync(relay, source, partial(self._ask, request, target_of(request)))
+        api, inner = self._guard.api_for(request.method, request.url.path), self._inner(request)
+        if not (begun := api and self._guard.exchange_for(api, request.read(), request.headers.raw)):
+            return inner.handle_request(request)
+        guarded = _Guarded(request, *begun)
+
+        def send(wanted: Send) -> SyncSource:
+            with guarded.sending(wanted) as sent:
+                response = inner.handle_request(sent)
+            if wanted.is_first:
+                guarded.upstream = response
+            return SyncSource(response.stream, response, drains=True) if _is_plain(response) else source_of(response)
+
+        parts = pump_sync(guarded.exchange, send)
         next(parts)
-        body = body_class(library_of(request))(parts, upstream)
-        return self._answer(request, relay, upstream, body)
-
-    def _ask(self, first: Any, target: Target, body: Json) -> SyncSource:
-        def parts() -> Iterator[bytes]:
-            request = library_of(first).Request("POST", **target.arguments(body))
-            with closing(source_of(self._inner(request).handle_request(request))) as source:
-                yield from source.parts
-
-        return SyncSource(parts())
+        return guarded.response(body_class(library_of(request))(parts, guarded.upstream))
 
     def close(self) -> None:
         for inner in self._all_inner():
@@ -107,29 +116,25 @@ class AsyncTransport(_Base):
     _STOCK_CLASS = "AsyncClient"
 
     async def handle_async_request(self, request: Any) -> Any:
-        relay = None
-        if self._guard.covers(request.method, request.url.path):
-            await request.aread()
-            relay = self._relay(request)
-        upstream = await self._inner(request).handle_async_request(_as_sent(request, relay))
-        if relay is None or not upstream.is_success:
-            return upstream
-        source = (
-            AsyncSource(upstream.stream, upstream, drains=True) if _is_plain(upstream) else async_source_of(upstream)
-        )
-        parts = guarded(relay, source, partial(self._ask, request, target_of(request)))
+        api, inner = self._guard.api_for(request.method, request.url.path), self._inner(request)
+        if not (begun := api and self._guard.exchange_for(api, await request.aread(), request.headers.raw)):
+            return await inner.handle_async_request(request)
+        guarded = _Guarded(request, *begun)
+
+        async def send(wanted: Send) -> AsyncSource:
+            with guarded.sending(wanted) as sent:
+                response = await inner.handle_async_request(sent)
+            if wanted.is_first:
+                guarded.upstream = response
+            if _is_plain(response):
+                return AsyncSource(response.stream, response, drains=True)
+            return await async_source_of(response)
+
+        parts = pump(guarded.exchange, send)
         await anext(parts)
-        body = async_body_class(library_of(request))(parts, upstream)
-        return self._answer(request, relay, upstream, body)
-
-    def _ask(self, first: Any, target: Target, body: Json) -> AsyncSource:
-        async def parts() -> AsyncIterator[bytes]:
-            request = library_of(first).Request("POST", **target.arguments(body))
-            async with aclosing(async_source_of(await self._inner(request).handle_async_request(request))) as source:
-                async for part in source.parts:
-                    yield part
-
-        return AsyncSource(parts(), drains=True)
+        if guarded.fault:
+            await parts.aclose()
+        return guarded.response(async_body_class(library_of(request))(parts, guarded.upstream))
 
     async def aclose(self) -> None:
         for inner in self._all_inner():
@@ -154,16 +159,9 @@ def async_http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
     return library.AsyncClient(transport=AsyncTransport(transport, **options), **_as_the_sdk_has_it(library))
 
 
-def _as_sent(request: Any, relay: Relay | None) -> Any:
-    if not (relay and relay.content):
-        return request
-    headers = for_decoded_body(request.headers.raw)
-    return type(request)("POST", request.url, headers=headers, content=relay.content, extensions=request.extensions)
-
-
 def _is_plain(response: Response) -> bool:
     """Whether its stream can be read directly, which spares each chunk two of httpx's generators."""
-    return "content-encoding" not in response.headers and not response.is_stream_consumed
+    return response.is_success and "content-encoding" not in response.headers and not response.is_stream_consumed
 
 
 def _as_the_sdk_has_it(library: Any) -> Json:

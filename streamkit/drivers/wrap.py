@@ -2,14 +2,18 @@
 
 import inspect
 from collections.abc import AsyncIterable, Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from streamkit.drivers import responses
-from streamkit.drivers.responses import Response, Target
-from streamkit.drivers.sources import AsyncSource, SyncSource
+from streamkit.drivers.pumps import pump, pump_sync
+from streamkit.drivers.responses import Response
+from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
 from streamkit.drivers.streams import AsyncStream, Stream
-from streamkit.exchange.core import Exchange
+from streamkit.errors import Failure
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.setup import Setup
+from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike, require_sync
 from streamkit.request import Request
@@ -32,16 +36,19 @@ def wrap(
     SDK chunks. `request` is the request's body, which the first two know by themselves. `client` is
     the httpx client to send a regeneration with.
     """
-    exchange, response, target = _prepare(source, request, pipeline, limits)
-    if response is None:
-        parts = AsyncSource(_parts(source))
-    elif isinstance(response.stream, AsyncIterable):
-        parts = responses.async_source_of(response)
-    elif response.is_closed:
-        parts = AsyncSource(responses.source_of(response).parts)
-    else:
+    exchange, body, response, sent = _begin(source, request, pipeline, limits)
+    if response is not None and not (isinstance(response.stream, AsyncIterable) or response.is_closed):
         raise TypeError("This response comes from a sync client. Use streamkit.wrap_sync.")
-    return AsyncStream(exchange, parts, partial(responses.ask, target, client))
+    first = AsyncSource(_parts(source)) if response is None else responses.async_body_of(response)
+
+    async def send(wanted: Send) -> AsyncSource:
+        if not wanted.is_first:
+            return responses.ask(wanted, sent, client)
+        if response is not None and not response.is_success:
+            raise await refusal(response.status_code, first)
+        return first
+
+    return AsyncStream(exchange, body, pump(exchange, send), first)
 
 
 def wrap_sync(
@@ -53,33 +60,45 @@ def wrap_sync(
     limits: Limits | None = None,
 ) -> Stream:
     """`wrap` for code without an event loop."""
-    exchange, response, target = _prepare(source, request, pipeline, limits)
-    require_sync(exchange.pipeline, "Use streamkit.wrap.")
+    exchange, body, response, sent = _begin(source, request, pipeline, limits)
+    require_sync(exchange.setup.pipeline, "Use streamkit.wrap.")
     if response is None and isinstance(iterable := _parts(source), Iterable):
-        parts = SyncSource(iterable)
+        first = SyncSource(iterable)
     elif response is not None and (isinstance(response.stream, Iterable) or response.is_closed):
-        parts = responses.source_of(response)
+        first = SyncSource(response.iter_bytes(), response)
     else:
         raise TypeError("This source is async. Use streamkit.wrap.")
-    return Stream(exchange, parts, partial(responses.ask_sync, target, client))
+
+    def send(wanted: Send) -> SyncSource:
+        if not wanted.is_first:
+            return responses.ask_sync(wanted, sent, client)
+        if response is not None and not response.is_success:
+            raise refusal_sync(response.status_code, first)
+        return first
+
+    return Stream(exchange, body, pump_sync(exchange, send), first)
 
 
-def _prepare(
+def _begin(
     source: Any, body: Mapping[str, Any] | None, pipeline: StageLike | None, limits: Limits | None
-) -> tuple[Exchange, Response | None, Target | None]:
+) -> tuple[Exchange, Json, Response | None, Any]:
+    """The exchange and the request's body; and the HTTP response and request, where the source has them."""
     if not isinstance(body, Mapping | None):
         raise TypeError(f"`request` must be the request's body as a dict, not {type(body).__name__}.")
-    limits, target = limits or _DEFAULT_LIMITS, None
+    limits = limits or _DEFAULT_LIMITS
     # The SDK drops some errors as it reads, so only the bytes under its stream show them all.
     holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
     response = next(filter(responses.is_response, holders), None)
-    if response is not None and (sent := responses.request_of(response)) is not None:
-        body, target = responses.body_of(sent) if body is None else body, responses.target_of(sent)
-        responses.lower_read_timeout(target, limits)
+    if (sent := None if response is None else responses.request_of(response)) is not None:
+        body = responses.body_of(sent) if body is None else body
+        responses.lower_read_timeout(sent, limits)
     if response is not None and response is not source and _is_being_read(response):
         response = None  # the SDK has begun to read, and holds the rest
-    stages = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline)
-    return Exchange(Request(body), stages, limits), response, target
+    stages, request = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline), Request(body)
+    exchange = Exchange(request, Setup(stages, limits, is_sent=True, has_server=sent is not None))
+    if exchange.next_request() is None:  # a stage has refused to begin
+        raise next(event.error for event in exchange.ending if isinstance(event, Failure))
+    return exchange, request.body, response, sent
 
 
 def _is_being_read(response: Response) -> bool:

@@ -1,1 +1,1 @@
-"""One response from bytes to events and back to bytes, without I/O."""
+"""One client request, from its body to the last of its answer, without I/O."""

@@ -1,6 +1,6 @@
 """Sends one request, and keeps both what the server sent and what streamkit made of it."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 
 import httpx
 import msgspec
@@ -8,7 +8,10 @@ import msgspec
 from streamkit.drivers.pumps import pump_sync
 from streamkit.drivers.replay import Outcome, replay
 from streamkit.drivers.sources import SyncSource
-from streamkit.exchange.core import Exchange
+from streamkit.errors import StreamError
+from streamkit.exchange.attempt import Send
+from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
@@ -21,17 +24,16 @@ def record(client: httpx.Client, body: Json, pipeline: Pipeline) -> tuple[Record
     first = _fetch(client, body)
     answers: list[str] = []
 
-    def ask(body: Json) -> SyncSource:
-        def parts() -> Iterator[bytes]:
-            answers.append((answer := _fetch(client, body).body).decode(errors="replace"))
-            yield answer
-
-        return SyncSource(parts())
+    def send(wanted: Send) -> SyncSource:
+        if wanted.is_first:
+            return SyncSource([first.body])
+        answers.append((answer := _fetch(client, wanted.request.body).body).decode(errors="replace"))
+        return SyncSource([answer])
 
     if first.status == 200 and not first.connection_lost:
-        # A first run finds the regenerations that the replay will need.
-        exchange = Exchange(Request(body), Pipeline(*pipeline.stages), Limits())
-        list(pump_sync(exchange, SyncSource([first.body]), ask))
+        # A first run finds the further requests that the replay will need.
+        with suppress(StreamError):
+            list(pump_sync(Exchange(Request(body), Setup(Pipeline(*pipeline.stages), Limits(), is_sent=True)), send))
     recording = msgspec.structs.replace(first, regenerations=tuple(answers))
     return recording, replay(recording, pipeline)
 

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 
 from streamkit.errors import Failure, StreamError
-from streamkit.events import Answered, Ask, Event, Finish, Notice, ToolCall
-from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage
+from streamkit.events import Answered, Ask, Event, Finish, Notice, ToolCall, Usage
+from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage, Stage
 
 
 def withheld(call: ToolCall) -> Notice:
@@ -16,8 +16,7 @@ def withheld(call: ToolCall) -> Notice:
 
 class Chain:
     def __init__(self, context: Context) -> None:
-        self.error: StreamError | None = None
-        """What a stage has failed with in mid-stream."""
+        self._finished: tuple[int, Finish] | None = None
         self._choice = context.choice
         self._stages = [copy.copy(stage) for stage in context.stages]
         self._routes: dict[type[Event], list[tuple[int, Handler]]] = {}
@@ -26,6 +25,11 @@ class Chain:
             if isinstance(stage, RoutedStage):
                 stage._on_change = self._routes.clear
             stage.begin(context)
+
+    @property
+    def has_finished(self) -> bool:
+        """Whether a stage has ended the step in mid-stream."""
+        return self._finished is not None
 
     def push(self, event: Event, first: int = 0) -> list[Event]:
         try:
@@ -39,9 +43,18 @@ class Chain:
 
     def end(self, ending: list[Event]) -> Generator[Ask, Answered, list[Event]]:
         """Run the last events through each stage in turn, and flush it. They end in `Finish` or `Failure`."""
-        events = _settled(ending, ending[-1])
-        for place in range(len(self._stages)):
+        events, first = _settled(ending, ending[-1]), 0
+        if self._finished:  # what the stages up to that one still hold came after the end
+            first, finish = self._finished
+            for stage in self._stages[:first]:
+                deque(stage.flush(), maxlen=0)
+            events = [*(event for event in ending if isinstance(event, Usage)), finish]
+        for place in range(first, len(self._stages)):
             output: list[Event] = []
+            if self._finished and place == first:
+                output, events, last = events, [], events[-1]
+            else:
+                last = events[-1]
             try:
                 for event in self._asked.get(place, ()):
                     yield from self._answer(place, event, output)
@@ -50,11 +63,16 @@ class Chain:
                 yield from self._answer(place, self._stages[place].flush(), output)
             except StreamError as error:
                 output.append(Failure(error, choice=self._choice))
-            events = _settled(output, events[-1])
+            events = _settled(output, last)
         return events
 
     def _route(self, kind: type[Event]) -> Iterator[tuple[int, Handler]]:
+        if self._finished:
+            yield len(self._stages), lambda _: []
+            return
         for place, stage in enumerate(self._stages):
+            if type(stage).feed is Stage.feed:
+                continue
             if not (isinstance(stage, RoutedStage) and type(stage).feed is RoutedStage.feed):
                 yield place, stage.feed
             elif kind in stage._handlers:
@@ -63,8 +81,14 @@ class Chain:
     def _pass_on(self, output: Output, place: int) -> list[Event]:
         events: list[Event] = []
         for event in self._checked(output, place):
+            if self._finished:
+                break
             if type(event) is Failure:
-                self.error = self.error or event.error
+                events.append(event)
+            elif type(event) is Finish:
+                self._finished = place, event
+                self._routes.clear()
+                events.append(event)
             elif type(event) is Ask:  # the first response must end before another can be read
                 self._asked.setdefault(place, []).append(event)
             else:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamkit.events import Event
+from streamkit.events import Event, Notice
 from streamkit.limits import Limits
 from streamkit.profiles import Profile
 from streamkit.request import Request
@@ -32,13 +32,23 @@ class Context:
 
 
 class Stage:
-    """One step of a pipeline. Override any of the three methods."""
+    """One step of a pipeline. Override any of the four methods."""
+
+    def prepare(self, request: Request) -> Request | Iterable[Request | Notice]:
+        """Give the request to send, perhaps as `request.replace(...)`, and a `Notice` for each change.
+
+        It runs on the stage itself, which all requests share, and not in `wrap`, whose request has left already.
+        """
+        return request
 
     def begin(self, context: Context) -> None:
         """Set up state. It runs on a fresh shallow copy of the stage for each choice of each response."""
 
     def feed(self, event: Event) -> Output:
-        """Give what takes the event's place: the event itself, or any number of events."""
+        """Give what takes the event's place: the event itself, or any number of events.
+
+        A `Finish` in mid-stream ends the step there, and closes the upstream.
+        """
         return event
 
     def flush(self) -> Iterable[Event]:
@@ -135,7 +145,7 @@ def _why_no_stage(stage: object) -> str:
         return "it is a class, so call it"
     if not (isinstance(stage, Stage) or callable(stage)):
         return "it cannot be called"
-    methods = (stage.begin, stage.feed, stage.flush) if isinstance(stage, Stage) else (stage,)
+    methods = (stage.prepare, stage.begin, stage.feed, stage.flush) if isinstance(stage, Stage) else (stage,)
     if any(inspect.iscoroutinefunction(m) or inspect.isasyncgenfunction(m) for m in methods):
         return "it is async, but not a generator over all events"
     if inspect.isfunction(stage) and not inspect.signature(stage).parameters:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from streamkit.jsontext import Json, as_dict, as_list
+from streamkit.jsontext import Json, as_dict
 from streamkit.profiles.base import Level, Profile
-from streamkit.profiles.history import acceptable
 
 _TEMPLATE = "chat_template_kwargs"
 
@@ -19,15 +18,6 @@ def with_defaults(
         template = as_dict(spelt.get(_TEMPLATE)) | as_dict(body.get(_TEMPLATE))
         body = spelt | body | ({_TEMPLATE: template} if template else {})
     return profile.sampling_for(thinks=bool(_thinks(body))) | body
-
-
-def for_another_client(body: Json, profile: Profile) -> Json:
-    """SDKs send null for what was left open. A history of the wrong shape is the server's to refuse."""
-    body = with_defaults({key: value for key, value in body.items() if value is not None}, profile)
-    messages = as_list(body.get("messages"))
-    if messages and all(isinstance(message, dict) for message in messages):
-        body["messages"] = acceptable(messages, profile)
-    return body
 
 
 def _thinks(body: Json) -> bool | None:

@@ -33,10 +33,6 @@ def mended(messages: list[Json], profile: Profile) -> tuple[list[Json], list[Not
     return messages, notices
 
 
-def acceptable(messages: list[Json], profile: Profile) -> list[Json]:
-    return mended(messages, profile)[0]
-
-
 def _calls(message: Json) -> list[Json]:
     return [as_dict(call) for call in as_list(message.get("tool_calls"))]
 

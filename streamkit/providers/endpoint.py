@@ -10,7 +10,6 @@ import anyio
 
 from streamkit.drivers.libraries import library_for
 from streamkit.drivers.responses import async_source_of
-from streamkit.drivers.sources import read_failure
 from streamkit.errors import StreamError, malformed, no_credentials
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes
 from streamkit.limits import Limits
@@ -18,6 +17,7 @@ from streamkit.providers.aws import Aws
 from streamkit.providers.google import Google
 from streamkit.providers.keys import checked, find_key, without_key
 from streamkit.providers.table import Provider
+from streamkit.wire.failures import read_failure
 
 Headers = MutableMapping[str, str]
 
@@ -96,7 +96,7 @@ class Endpoint:
         except (self._library.TransportError, self._library.InvalidURL) as fault:
             raise self.unreachable(base, fault) from fault
         answered.update(response.headers)
-        async with aclosing(async_source_of(response)) as source:
+        async with aclosing(await async_source_of(response)) as source:
             async for part in source.parts:
                 yield part
 

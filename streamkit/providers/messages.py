@@ -7,7 +7,6 @@ from typing import Any
 
 import anyio
 
-from streamkit.drivers.sources import read_failure
 from streamkit.errors import StreamError
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes, load_object
@@ -16,7 +15,7 @@ from streamkit.providers.aws import Aws
 from streamkit.providers.endpoint import Endpoint, Headers
 from streamkit.providers.google import Google
 from streamkit.request import text_of
-from streamkit.wire.failures import http_error
+from streamkit.wire.failures import http_error, read_failure
 
 _BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 _CHOICES = ("anyOf", "oneOf", "allOf")

@@ -3,20 +3,20 @@
 import gc
 import os
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Unpack
 
 import uvicorn
 
-from streamkit.asgi.answer import Call, answer_guarded, send_parts
+from streamkit.asgi.answer import Behind, answer
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole, until_disconnect
 from streamkit.drivers.guard import Guard
 from streamkit.drivers.options import PREFIX, Options, options_from
-from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError
 from streamkit.proxy.metrics import WORKERS_FOLDER, Metrics
 from streamkit.proxy.upstream import Upstream
+from streamkit.wire.headers import Headers
 
 _LOGGING = {
     "version": 1,
@@ -29,9 +29,10 @@ _LOGGING = {
 
 class Proxy:
     def __init__(self, upstream: str, **options: Unpack[Options]) -> None:
-        self._guard = Guard(**options)
-        self._upstream = Upstream(upstream, None if self._guard.observe_only else self._guard.limits.idle_timeout)
-        self._guard.monitor = self._metrics = Metrics()
+        self._metrics = Metrics()
+        self._guard = Guard(self._metrics, **options)
+        setup = self._guard.setup
+        self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -51,16 +52,14 @@ class Proxy:
         if (content := await read_body(scope, receive, send)) is None:
             return None
 
-        def open_call(headers: Headers, body: bytes, _: bool = False) -> Call:
+        def open_call(headers: Headers, body: bytes, _: bool) -> Behind:
             return self._upstream.call(scope["method"], url, headers, body)
 
-        if self._guard.covers(scope["method"], scope["path"]):
-            answer = partial(answer_guarded, self._guard, open_call, scope["headers"], content, send)
-        else:
-            answer = partial(_forward, open_call(scope["headers"], content), send)
+        api = self._guard.api_for(scope["method"], scope["path"])
+        work = partial(answer, self._guard, api, open_call, scope["headers"], content, send)
         # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
         with suppress(StreamError):
-            await until_disconnect(receive, answer)
+            await until_disconnect(receive, work)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -72,15 +71,6 @@ class Proxy:
         await receive()
         await self._upstream.aclose()
         await send({"type": "lifespan.shutdown.complete"})
-
-
-async def _forward(call: Call, send: Send) -> None:
-    with closing(call):
-        try:
-            status, headers = await call.head()
-        except StreamError as error:
-            return await send_error(send, error)
-        await send_parts(send, status, headers, call.parts())
 
 
 def from_environment() -> Proxy:

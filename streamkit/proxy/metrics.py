@@ -1,11 +1,13 @@
 """What `/metrics` shows."""
 
 import os
+import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
-from streamkit.drivers.guard import Monitor
 from streamkit.errors import KINDS
+from streamkit.events import Notice
+from streamkit.observing.observer import Listener, Observer
 
 WORKERS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -13,7 +15,7 @@ _MOST_KINDS = 40
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
 
-class Metrics(Monitor):
+class Metrics(Listener):
     """No label comes from a client or a model. Users' stages may make up kinds, so their number is capped."""
 
     def __init__(self) -> None:
@@ -32,21 +34,20 @@ class Metrics(Monitor):
         self._errors = Counter("streamkit_errors", "Responses that failed.", ["kind"], registry=registry)
         self._kinds: set[str] = set()
 
-    def began(self) -> None:
+    def began(self, seen: Observer) -> None:
         self._streams.inc()
         self._open.inc()
 
-    def first_output(self, seconds: float) -> None:
-        self._first_token.observe(seconds)
+    def first_output(self, seen: Observer) -> None:
+        self._first_token.observe(time.monotonic() - seen.began_at)
 
-    def notice(self, kind: str) -> None:
-        self._notices.labels(self._bounded(kind)).inc()
+    def notice(self, seen: Observer, notice: Notice) -> None:
+        self._notices.labels(self._bounded(notice.kind)).inc()
 
-    def error(self, kind: str) -> None:
-        self._errors.labels(kind if kind in KINDS else self._bounded(kind)).inc()
-
-    def ended(self) -> None:
+    def ended(self, seen: Observer) -> None:
         self._open.dec()
+        if error := seen.error:
+            self._errors.labels(error.kind if error.kind in KINDS else self._bounded(error.kind)).inc()
 
     def page(self) -> bytes:
         if WORKERS_FOLDER not in os.environ:

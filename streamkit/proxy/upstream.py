@@ -8,8 +8,8 @@ import aiohttp
 from yarl import URL
 
 from streamkit.asgi.messages import Scope
-from streamkit.drivers.relay import Headers
 from streamkit.errors import StreamError, stalled
+from streamkit.wire.headers import Headers
 
 _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect"}

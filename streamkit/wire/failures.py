@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from streamkit.errors import KINDS, StreamError
+from streamkit.errors import KINDS, Refusal, StreamError, incomplete, stalled
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
 
 _LONGEST_QUOTE = 1000
@@ -75,13 +75,31 @@ def upstream_error(body: bytes, report: object = None) -> StreamError:
 
 
 def http_error(status: int, body: bytes) -> StreamError:
-    return StreamError(
+    error = Refusal(
         f"The server answered with HTTP {status}: {_quote(_read(body))}",
         kind="http",
         remedy=_remedy(status) if status >= 400 else "Use the address that it redirects to.",
         status=status if status >= 400 else None,
         original=body.decode(errors="replace"),
     )
+    error.http_status, error.body = status, body
+    return error
+
+
+def read_failure(fault: Exception) -> StreamError:
+    """Each HTTP library has errors of its own, but all of them name a timeout."""
+    if isinstance(fault, StreamError):
+        return fault
+    name = type(fault).__name__
+    if (body := getattr(fault, "body", None)) and name == "APIError":  # the openai SDK has seen an error event
+        error = upstream_error(dump_bytes({"error": body}))
+    elif any("Timeout" in kind.__name__ for kind in type(fault).__mro__):
+        error = stalled(f"The server sent nothing within the read timeout ({name}).")
+    else:
+        detail = f"{name}: {fault}" if str(fault) else name
+        error = incomplete(f"The connection failed before the response was complete ({detail}).")
+    error.__cause__ = fault
+    return error
 
 
 def error_body(error: StreamError) -> bytes:

@@ -84,8 +84,8 @@ def chunks_in(document: object) -> list[object]:
 class Decoder:
     """Text leaves as it comes. Calls, usage and finish reasons wait for `ending`, as more may follow them."""
 
-    def __init__(self, request: Request, limits: Limits) -> None:
-        self.envelope = Envelope()
+    def __init__(self, request: Request, limits: Limits, envelope: Envelope) -> None:
+        self.envelope = envelope
         self.done = False
         self.pings = 0
         self.verbatim = False
@@ -100,11 +100,11 @@ class Decoder:
         self.error: StreamError | None = None
 
     def decode(self, payload: bytes) -> list[Event]:
-        event = self.decode_plain(payload) if type(payload) is bytes and 10 not in payload else None
-        return self._decode_any(payload) if event is None else [event]
+        events = self.decode_plain(payload) if type(payload) is bytes and 10 not in payload else None
+        return self._decode_any(payload) if events is None else events
 
-    def decode_plain(self, payload: bytes) -> Event | None:
-        """The event of an ordinary chunk in mid-stream. None for any other, which is then left unread."""
+    def decode_plain(self, payload: bytes) -> list[Event] | None:
+        """The events of an ordinary chunk in mid-stream. None for any other, which is then left unread."""
         try:
             choice = _decode_plain(payload).choices[0]
         except (ValueError, RecursionError):
@@ -115,11 +115,13 @@ class Decoder:
         self.verbatim = True
         reasoning, fragments = delta.reasoning or delta.reasoning_content, delta.tool_calls
         if delta.content:
-            return None if reasoning or fragments else Text(delta.content, choice=index)
+            return None if reasoning or fragments else [Text(delta.content, choice=index)]
         if reasoning:
-            return Reasoning(reasoning, choice=index) if self.envelope.reasoning_fields and not fragments else None
+            return [Reasoning(reasoning, choice=index)] if self.envelope.reasoning_fields and not fragments else None
+        if not fragments:
+            return []
         self.verbatim = False
-        return self._calls[index].add(fragments[0]) if fragments and len(fragments) == 1 else None
+        return [self._calls[index].add(fragments[0])] if len(fragments) == 1 else None
 
     def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""
@@ -145,7 +147,6 @@ class Decoder:
             # vLLM's and SGLang's names. A number there is an end token.
             beside = self.envelope.finish_fields.get(index, {})
             stop = as_str(beside.get("stop_reason") or beside.get("matched_stop"))
-            stop = stop if stop in self._request.stop else ""
             events.append(Failure(error, choice=index) if error else Finish(reason, at_limit, stop, choice=index))
         return endings
 

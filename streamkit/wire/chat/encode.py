@@ -2,10 +2,11 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from streamkit.errors import Failure
 from streamkit.events import Event, Extra, Finish, Reasoning, Text, ToolCall, Usage, new_call_id
-from streamkit.jsontext import Json, dump_bytes, merge
+from streamkit.jsontext import Json, as_str, dump_bytes, merge
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.framing import framed
 
@@ -28,13 +29,13 @@ def usage_fields(usage: Usage) -> Json:
 
 
 class Encoder:
-    def __init__(self, envelope: Envelope, model: str) -> None:
-        self._envelope, self._model = envelope, model
+    def __init__(self, envelope: Envelope, body: Json) -> None:
+        self._envelope, self._model = envelope, as_str(body.get("model"))
         self._begun: set[int] = set()
         self._stand_in_head: Json = {}
         self._around_text: dict[int, tuple[bytes, bytes]] = {}
 
-    def chunks(self, events: Iterable[Event]) -> list[Json]:
+    def chunks(self, events: Sequence[Event]) -> list[Json]:
         """A chunk for each piece of text, with the fields that follow it. Notices and previews have no wire form."""
         chunks: list[Json] = []
         last: Event | None = None
@@ -54,7 +55,11 @@ class Encoder:
                 names = ("content",) if isinstance(event, Text) else self._envelope.reasoning_fields
                 for name in names or ("reasoning",):
                     choice["delta"][name] = event.text
-        return chunks
+        return (
+            chunks + self._last_chunks(events)
+            if events and isinstance(events[-1], Finish | Usage | Failure)
+            else chunks
+        )
 
     def text_event(self, text: Text) -> bytes:
         """`chunks([text])` as framed bytes, with the JSON around the text written only once."""
@@ -66,7 +71,7 @@ class Encoder:
         before, after = self._around_text[text.choice]
         return before + dump_bytes(text.text) + after
 
-    def last_chunks(self, ending: list[Event]) -> list[Json]:
+    def _last_chunks(self, ending: Sequence[Event]) -> list[Json]:
         chunks: list[Json] = []
         for finish in (event for event in ending if isinstance(event, Finish)):
             calls = (e for e in ending if isinstance(e, ToolCall) and e.choice == finish.choice)
@@ -85,10 +90,11 @@ class Encoder:
             chunks[-1] |= self._envelope.closing_fields
         return chunks
 
-    def note_passed(self, event: bytes) -> None:
-        """A chunk left as it came. Its choice must not get a second role: the openai SDK would join the two."""
+    def passed(self, event: bytes) -> bytes:
+        """A chunk leaves as it came. Its choice must not get a second role: the openai SDK would join the two."""
         if len(self._begun) < len(self._envelope.streamed_choices):
             self._begun.update(choice["index"] for choice in json.loads(event.removeprefix(b"data:"))["choices"])
+        return event
 
     def _chunk(self, choice: int, delta: Json) -> Json:
         if choice not in self._begun:

@@ -2,33 +2,37 @@
 
 import msgspec
 
-from streamkit.events import Event, Text
+from streamkit.events import Event, Reasoning, Text
 
 _decode_text = msgspec.json.Decoder(str).decode
 
 
 class ChunkTemplate:
-    """The bytes around the text of a read that was one plain chunk, with the text's quotes."""
+    """The bytes around the text of a read that was one plain chunk."""
 
-    __slots__ = ("_choice", "_head", "_largest", "_tail", "_text")
+    __slots__ = ("_choice", "_head", "_kind", "_largest", "_tail", "_text")
 
-    def __init__(self, head: bytes, tail: bytes, choice: int, largest: int) -> None:
-        self._head, self._tail, self._choice, self._largest = head, tail, choice, largest
-        self._text = slice(len(head) - 1, 1 - len(tail))
+    def __init__(self, head: bytes, tail: bytes, like: Text | Reasoning, largest: int) -> None:
+        self._head, self._tail, self._largest = head + b'"', b'"' + tail, largest
+        self._kind, self._choice = type(like), like.choice
+        self._text = slice(len(head), -len(tail))
 
-    def read(self, data: bytes) -> Text | None:
-        """None unless `data` is the same chunk with other text."""
+    def read(self, data: bytes) -> tuple[Event, bytes] | None:
+        """The event, and the bytes that say it. None unless `data` is the same chunk with other text."""
         if data.startswith(self._head) and data.endswith(self._tail) and len(data) < self._largest:
             try:
                 if text := _decode_text(data[self._text]):
-                    return Text(text, choice=self._choice)
+                    return self._kind(text, choice=self._choice), data
             except ValueError:
                 pass
         return None
 
 
-def template_of(data: bytes, event: Event, largest: int) -> ChunkTemplate | None:
-    if type(event) is not Text or data.count(b'"content"') != 1:
+def around_text(data: bytes, event: Event, reasoning_fields: tuple[str, ...]) -> tuple[bytes, bytes] | None:
+    """What stands before and after an event's text in its chunk, if there is only one such place."""
+    if not isinstance(event, Text | Reasoning):
         return None
-    head, found, tail = data.partition(b'"content":' + msgspec.json.encode(event.text))
-    return ChunkTemplate(head + b'"content":"', b'"' + tail, event.choice, largest) if found else None
+    name, *mirrors = ("content",) if isinstance(event, Text) else reasoning_fields
+    key = b'"%b":' % name.encode()
+    head, found, tail = data.partition(key + msgspec.json.encode(event.text))
+    return (head + key, tail) if found and not mirrors and data.count(key) == 1 else None

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from streamkit.observing.observer import Listener, Observer
 from streamkit.wire.recording import Recording
 
 log = logging.getLogger("streamkit")
@@ -22,9 +23,9 @@ _CONVERSATION = ("messages", "tools", "response_format")
 _SHORTEST_SECRET = 8
 
 
-class Archive:
+class Archive(Listener):
     def __init__(self, folder: str | os.PathLike[str], limit: int) -> None:
-        self.limit = limit
+        self.room = limit
         self._folder = Path(folder).absolute()
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -34,22 +35,36 @@ class Archive:
         self._size = self._counted_at = 0
         self._last_complaint = ""
 
-    def save(self, recording: Recording, kind: str, headers: Iterable[tuple[bytes, bytes]]) -> None:
+    def ended(self, seen: Observer) -> None:
+        error = seen.error
+        if not (seen.is_accepted and (error or seen.counts)) or seen.has_left:
+            return None
+        if seen.room < 0:
+            return self._complain(f"it is larger than the limit of {self.room:,} bytes")
+        recording = Recording(
+            body=bytes(seen.bodies[0]),
+            request=seen.request.body,
+            connection_lost=bool(error and error.__cause__ and error.kind in ("incomplete", "stalled")),
+            regenerations=tuple(body.decode(errors="replace") for body in seen.bodies[1:]),
+        )
+        self._save(recording, error.kind if error else next(iter(seen.counts)), seen.headers)
+
+    def _save(self, recording: Recording, kind: str, headers: Iterable[tuple[bytes, bytes]]) -> None:
         """`headers` are the request's. They are not saved, but tell which secrets a server might echo."""
         data = _without_credentials(recording, headers)
         stamp, label = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), re.sub(r"\W", "_", kind, flags=re.ASCII)[:40]
         path = self._folder / f"{stamp}-{label}-{secrets.token_hex(4)}.sse"
         with self._lock:
             try:
-                if self._used() + len(data) > self.limit:
-                    return self.complain(f"it would take the folder past its limit of {self.limit:,} bytes")
+                if self._used() + len(data) > self.room:
+                    return self._complain(f"it would take the folder past its limit of {self.room:,} bytes")
                 path.touch(mode=0o600)
                 path.write_bytes(data)
                 self._size, self._counted_at = self._size + len(data), self._folder.stat().st_mtime_ns
             except OSError as fault:
-                self.complain(str(fault.strerror))
+                self._complain(str(fault.strerror))
 
-    def complain(self, cause: str) -> None:
+    def _complain(self, cause: str) -> None:
         if cause != self._last_complaint:
             self._last_complaint = cause
             log.warning("A faulty exchange was not saved in %s: %s.", self._folder, cause)

@@ -1,0 +1,128 @@
+"""One upstream response on its way through the stages."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from streamkit.errors import Failure, StreamError
+from streamkit.events import Answered, Ask, Event, Finish, SecondTry, ToolCall, Usage
+from streamkit.limits import exceeded
+from streamkit.pipeline import Context
+from streamkit.pipeline.chain import Chain
+from streamkit.request import Request
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.reader import Chunk, Reader
+from streamkit.wire.headers import JSON, Headers, with_type, without
+
+ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
+"""What waits until the whole response is known to have ended well."""
+
+Deliver = Callable[[list[Event], bytes], Sequence[Any]]
+"""Takes events that may leave, and their chunk's own bytes if no stage has changed them."""
+
+
+class Send(NamedTuple):
+    """A request for a driver to send."""
+
+    request: Request
+    is_first: bool = False
+    """Whether the client is to get this response's headers."""
+
+    def headers(self, clients: Headers) -> Headers:
+        if self.is_first and self.request.content:
+            return clients
+        return with_type(clients if self.is_first else without(clients, b"idempotency-key"), JSON)
+
+
+class Attempt:
+    def __init__(self, send: Send, context: Context, envelope: Envelope, deliver: Deliver) -> None:
+        self.send = send
+        self._reader = Reader(context.request, context.limits, envelope)
+        self.held: list[Event] = []
+        """What has come out of the stages and may not leave yet."""
+        self.holds_all = False
+        self.done = False
+        """Whether it needs no more input."""
+        self.error: StreamError | None = None
+        self._context, self._deliver, self._room = context, deliver, context.limits.held_size
+        self._chains = {0: Chain(context)}
+
+    def read(self, data: bytes) -> Sequence[Any]:
+        if not (like_last := self._reader.read_like_last(data)):
+            return self._through_stages(self._reader.read(data))
+        # The hot path: one read is one chunk, which is one event, and most often it comes back the same.
+        event, original = like_last
+        try:
+            events = self._chains[event.choice].push(event)
+        except StreamError as error:
+            events = [Failure(error)]
+        if len(events) == 1 and events[0] is event and not self.holds_all:
+            return self._deliver(events, original)
+        return self._deliver(events and self._leaving(events), b"")
+
+    def read_end(self, error: StreamError | None) -> Sequence[Any]:
+        """The body has ended, or reading it has failed."""
+        items = () if self.done else self._through_stages(self._reader.read_end())
+        if error and (not self.done or (self.error and self.error.kind == "incomplete")):
+            self.error = error
+        return items
+
+    @property
+    def is_whole(self) -> bool:
+        return self._reader.done and not self.error
+
+    def abort(self, error: StreamError) -> None:
+        self.done, self.error = True, self.error or error
+
+    def end(self) -> Generator[Ask, Answered, list[Event]]:
+        """End the stages, and give the last of what may leave."""
+        events: list[Event] = []
+        failure = None
+        for choice, last_events in self._reader.ending(self.error).items():
+            if failure:  # spares the other choices their regenerations
+                last_events[-1] = failure.replace(choice=choice)
+            events += yield from self._chain(choice).end(last_events)
+            failure = events[-1] if isinstance(events[-1], Failure) else None
+        self.error = failure.error if failure else None
+        return [event for event in events if not self._hold(event)]
+
+    def _through_stages(self, chunks: Iterable[Chunk]) -> Sequence[Any]:
+        items: list[Any] = []
+        try:
+            for given, original in chunks:
+                events: list[Event] = []
+                for event in given:
+                    events += self._chain(event.choice).push(event)
+                events = self._leaving(events)
+                items += self._deliver(events, original if events == given else b"")
+                if self.done:
+                    return items
+        except StreamError as error:
+            self.abort(error)
+        self.done |= self._reader.done
+        return items or self._deliver([], b"")
+
+    def _leaving(self, events: list[Event]) -> list[Event]:
+        """In mid-stream, a stage may also fail the response or end its choice."""
+        leaving = []
+        for event in events:
+            if type(event) is Failure:
+                self.abort(event.error)
+            elif type(event) is Finish:
+                self.done |= sum(chain.has_finished for chain in self._chains.values()) >= self._context.request.choices
+            elif not self._hold(event):
+                leaving.append(event)
+        return leaving
+
+    def _hold(self, event: Event) -> bool:
+        if is_held := self.holds_all or isinstance(event, ENDING):
+            self.held.append(event)
+            self._room -= len(getattr(event, "text", " "))
+            if self._room < 0:
+                self.abort(exceeded(self._context.limits, "held_size"))
+        return is_held
+
+    def _chain(self, choice: int) -> Chain:
+        if choice not in self._chains:
+            self._chains[choice] = Chain(replace(self._context, choice=choice))
+        return self._chains[choice]

@@ -1,0 +1,89 @@
+"""The result as an HTTP response. Its first part is empty, and says that the status is final."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+from streamkit.errors import Failure, Refusal, StreamError
+from streamkit.events import Event
+from streamkit.exchange.outputs import HEARTBEAT_SECONDS, EventStream
+from streamkit.jsontext import Json
+from streamkit.wire.api import Api
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.writer import CHAT
+from streamkit.wire.headers import EVENT_STREAM, JSON, Headers, for_decoded_body, with_type
+
+_MOST_HELD = 1024 * 1024
+
+
+class HttpBody(EventStream):
+    status = 200
+    content_type: bytes | None = JSON
+    """None keeps the upstream's."""
+
+    def headers(self, upstream: Headers) -> Headers:
+        return with_type(upstream, self.content_type) if self.content_type else for_decoded_body(upstream)
+
+    def _refuse(self, error: StreamError) -> Sequence[bytes]:
+        self.status, self.content_type = error.status, JSON
+        if isinstance(error, Refusal) and self._api is CHAT:  # handed on as it came
+            self.status, self.content_type = error.http_status, None
+        return b"", self._api.error_body(error)
+
+
+class StreamedBody(HttpBody):
+    """Waits for the first output or heartbeat, so that an early failure can be a real status."""
+
+    content_type = EVENT_STREAM
+
+    def __init__(self, api: Api, body: Json, envelope: Envelope) -> None:
+        super().__init__(api, body, envelope)
+        self._held: bytearray | None = bytearray()
+        self._held_since = 0.0
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
+        if self._held is None:
+            return EventStream.write(self, events, original)
+        if not self._held_since:
+            self._held_since = self._last_write = time.monotonic()
+        self._held += b"".join(super().write(events, original))
+        self.has_begun |= len(self._held) > _MOST_HELD or time.monotonic() - self._held_since >= HEARTBEAT_SECONDS
+        if not self.has_begun:
+            return ()
+        data, self._held = bytes(self._held), None
+        return (b"", data) if data else (b"",)
+
+    def end(self, events: list[Event]) -> Iterable[bytes]:
+        if isinstance(last := events[-1], Failure) and not self.has_begun:
+            return self._refuse(last.error)
+        self.begin()
+        return self.write(events, b"")
+
+
+class WholeBody(HttpBody):
+    def __init__(self, api: Api, body: Json, envelope: Envelope, original: Callable[[], bytes]) -> None:
+        super().__init__(api, body, envelope)
+        self._original, self._events = original, list[Event]()
+
+    def begin(self) -> None:
+        """Nothing leaves before the end."""
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
+        self._events += events
+        return ()
+
+    def end(self, events: list[Event]) -> Iterable[bytes]:
+        if isinstance(last := events[-1], Failure):
+            return self._refuse(last.error)
+        return b"", self._writer.whole(self._events + events, self._original())
+
+
+class UnchangedBody(HttpBody):
+    """For a response that is only observed. It writes only a failure to get any response."""
+
+    content_type = None
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
+        return ()
+
+    def end(self, events: list[Event]) -> Iterable[bytes]:
+        return self._refuse(last.error) if isinstance(last := events[-1], Failure) and not self.has_begun else ()

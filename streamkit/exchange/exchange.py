@@ -1,0 +1,131 @@
+"""One client request, which may take several upstream responses."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streamkit.errors import Failure, StreamError, stage_failed
+from streamkit.events import Event, Step, Usage
+from streamkit.exchange.attempt import Attempt, Deliver, Send
+from streamkit.exchange.course import Course
+from streamkit.exchange.gate import Gate
+from streamkit.exchange.outputs import Output
+from streamkit.exchange.setup import Setup
+from streamkit.limits import exceeded
+from streamkit.observing.observer import Observer
+from streamkit.request import Request
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.failures import read_failure
+
+
+class Exchange:
+    """A pump sends each `next_request`, passes its response to the `receive` methods, and at last calls `close`.
+
+    Those methods give the next items of the result, in the form of the `Output`: by default, events.
+    """
+
+    def __init__(self, request: Request, setup: Setup, observer: Observer | None = None) -> None:
+        self.setup, self.envelope = setup, Envelope()
+        self.wants_input = False
+        """Whether the response to the last request is still to be read."""
+        self._observer = observer or Observer(request)
+        self._gate = Gate(setup, self._observer)
+        # Async stages must see the events before the gate does, so their driver gets them and calls `admit`.
+        self._deliver: Deliver = (lambda events, _: (events,)) if setup.pipeline.async_stages else self._gate.admit
+        self._course = Course(request, setup, self.envelope, self._deliver)
+        self._legs = self._course.legs()
+        self._leg: Attempt
+        self._keeps_bodies = self._observer.room > 0
+
+    def write_to(self, output: Output[Any]) -> None:
+        self._gate.output = output
+
+    def next_request(self) -> Send | None:
+        if not self.wants_input:
+            if (leg := next(self._legs, None)) is None:
+                return None
+            self._leg, self.wants_input = leg, True
+        return self._leg.send
+
+    def receive_head(self) -> Sequence[Any]:
+        """The server has accepted the request."""
+        self._observer.accepted(self._leg.send.request, is_first=self._leg.send.is_first)
+        return self._deliver(self._course.take_due(), b"")
+
+    def receive(self, data: bytes) -> Sequence[Any]:
+        leg = self._leg
+        if self._keeps_bodies:
+            self._keep(data)
+        items = leg.read(data)
+        self.wants_input = not leg.done
+        return items
+
+    def receive_end(self, fault: Exception | None = None) -> Sequence[Any]:
+        """The response has ended or needs no more input, or `fault` has ended it."""
+        items, self.wants_input = self._leg.read_end(read_failure(fault) if fault else None), False
+        self.next_request()
+        return [*items, *self._deliver(self._course.take_due(), b"")]
+
+    def _keep(self, data: bytes) -> None:
+        self._observer.keep(data)
+        if self._observer.room < 0 and not (self._course.request.is_streamed or self.setup.only_observes):
+            self._leg.abort(exceeded(self.setup.limits, "event_size"))
+
+    def admit(self, events: list[Event]) -> Sequence[Any]:
+        """What async stages have let through. With no events it gives a heartbeat, if one is due."""
+        return self._gate.admit(events)
+
+    def close(self, ending: list[Event]) -> Iterable[Any]:
+        """`ending` is `self.ending`, what async stages have made of it, or a failure of the driver's own."""
+        failures = [event for event in self.ending if isinstance(event, Failure)]  # no stage can take one back
+        items = self._gate.close([*ending, *failures], self._course.request)
+        if self.error:
+            self.error.partial = self.step(0)
+        self._observer.end(self.error, self.usage)
+        return items
+
+    def __enter__(self) -> None:
+        """A pump runs inside this block, so that the observer hears of an end whatever happens."""
+
+    def __exit__(self, _: object, fault: BaseException | None, __: object) -> None:
+        if isinstance(fault, Exception) and not self._observer.has_ended:
+            self._observer.end(fault if isinstance(fault, StreamError) else stage_failed(fault), None)
+        self._observer.leave()
+
+    @property
+    def ending(self) -> list[Event]:
+        """The calls, the usage and each choice's last event, once there is no next request."""
+        return self._course.ending
+
+    @property
+    def response_is_whole(self) -> bool:
+        """Whether the server has ended the last response by itself, so that its connection can be used again."""
+        return self._leg.is_whole
+
+    @property
+    def error(self) -> StreamError | None:
+        return self._gate.error
+
+    @property
+    def usage(self) -> Usage | None:
+        return self._gate.usage
+
+    @property
+    def choices(self) -> list[int]:
+        return sorted({0, *self._gate.transcripts})
+
+    def step(self, choice: int) -> Step:
+        """What has been delivered so far."""
+        return self._gate.transcripts[choice].step(self.usage, self.envelope.reasoning_fields)
+
+    def result(self, choice: int) -> Step:
+        if self.error:
+            raise self.error
+        if not self._gate.is_closed:
+            raise RuntimeError("The stream was left before its end, so it has no result.")
+        if choice not in self._gate.transcripts:
+            raise ValueError(f"The response has no choice {choice}, only {sorted(self._gate.transcripts)}.")
+        if self._gate.transcripts[choice].room < 0:
+            error = exceeded(self.setup.limits, "held_size")
+            error.partial = self.step(choice)
+            raise error
+        return self.step(choice)

@@ -1,0 +1,82 @@
+"""The forms that a result can take."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from streamkit.errors import Failure
+from streamkit.events import Event, Extra
+from streamkit.jsontext import Json
+from streamkit.wire.api import Api, Writer
+from streamkit.wire.chat.encode import Encoder
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.writer import ChatWriter
+
+T = TypeVar("T")
+
+HEARTBEAT_SECONDS = 5.0
+
+
+class Output(Generic[T]):
+    has_begun = False
+    """Whether the client has had part of the response, and so can no longer just send its request again."""
+
+    def begin(self) -> None:
+        """The next events hold the first output."""
+        self.has_begun = True
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[T]:
+        """It is called for each read, even with no events, since silence is what calls for a heartbeat."""
+        raise NotImplementedError
+
+    def end(self, events: list[Event]) -> Iterable[T]:
+        """The last events. By default a failure among them is raised after the others."""
+        if isinstance(last := events[-1], Failure):
+            return _then_raise(self.write(events[:-1], b""), last)
+        return self.write(events, b"")
+
+
+def _then_raise(items: Iterable[T], failure: Failure) -> Iterator[T]:
+    yield from items
+    raise failure.error
+
+
+class Events(Output[Event]):
+    def write(self, events: list[Event], original: bytes) -> Sequence[Event]:
+        return events
+
+
+class Chunks(Output[Json]):
+    def __init__(self, body: Json, envelope: Envelope) -> None:
+        self._encoder, self._last_write = Encoder(envelope, body), time.monotonic()
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[Json]:
+        chunks, now = self._encoder.chunks(events), time.monotonic()
+        if not chunks and now - self._last_write < HEARTBEAT_SECONDS:
+            return ()
+        self._last_write = now
+        return chunks or self._encoder.chunks([Extra()])
+
+
+class EventStream(Output[bytes]):
+    def __init__(self, api: Api, body: Json, envelope: Envelope) -> None:
+        """`body` is the client's."""
+        self._api, self._body, self._envelope = api, body, envelope
+        self._last_write = time.monotonic()
+
+    @cached_property
+    def _writer(self) -> Writer:
+        """Made late, since a body that the API has refused may be too odd for one."""
+        return self._api.writer(self._body, self._envelope)
+
+    def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
+        writer, now = self._writer, time.monotonic()
+        data = writer.passed(original) if original and type(writer) is ChatWriter else events and writer.stream(events)
+        if not data and now - self._last_write < HEARTBEAT_SECONDS:
+            return ()
+        self._last_write = now
+        return (data or writer.heartbeat(),)
+
+    def end(self, events: list[Event]) -> Iterable[bytes]:
+        return self.write(events, b"")

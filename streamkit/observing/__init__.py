@@ -1,0 +1,1 @@
+"""What is told of a request: to the log, to hooks, to metrics and to saved files."""

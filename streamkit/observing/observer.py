@@ -1,0 +1,107 @@
+"""All that is known of one request, and those who listen to it."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from streamkit.errors import Refusal, StreamError
+from streamkit.events import Notice, Usage
+from streamkit.request import Request
+from streamkit.wire.headers import Headers
+
+log = logging.getLogger("streamkit")
+
+
+class Listener:
+    """Is told of each request as it goes. One listener serves them all, so it keeps nothing of any."""
+
+    room = 0
+    """How many bytes of the upstream's bodies it needs kept."""
+
+    def began(self, seen: "Observer") -> None: ...
+
+    def first_output(self, seen: "Observer") -> None: ...
+
+    def notice(self, seen: "Observer", notice: Notice) -> None: ...
+
+    def ended(self, seen: "Observer") -> None: ...
+
+
+class Observer:
+    def __init__(
+        self,
+        request: Request,
+        listeners: Sequence[Listener] = (),
+        headers: Headers | None = None,
+        *,
+        only_observes: bool = False,
+        room: int = 0,
+    ) -> None:
+        self.request = request
+        """As it was sent, once the server has accepted it."""
+        self.headers = headers or []
+        """The client's."""
+        self.only_observes, self.began_at = only_observes, time.monotonic()
+        self.is_accepted = False
+        """Whether the server has answered with a 2xx."""
+        self.has_left = False
+        """Whether the client went away before the end."""
+        self.counts: Counter[str] = Counter()
+        """Of each kind of notice, in the order of their first coming."""
+        self.error: StreamError | None = None
+        self.usage: Usage | None = None
+        self.bodies: list[bytearray] = []
+        """Of the upstream's responses, as far as there was `room`. That is below zero if it ran out."""
+        self.room = max([room, *(listener.room for listener in listeners)])
+        self._listeners, self._messages, self.has_ended = listeners, dict[str, str](), False
+        for listener in listeners:
+            listener.began(self)
+
+    def accepted(self, request: Request, *, is_first: bool) -> None:
+        if is_first:
+            self.request, self.is_accepted = request, True
+        self.bodies.append(bytearray())
+
+    def keep(self, data: bytes) -> None:
+        self.room -= len(data)
+        if self.room >= 0:
+            self.bodies[-1] += data
+
+    def first_output(self) -> None:
+        for listener in self._listeners:
+            listener.first_output(self)
+
+    def notice(self, notice: Notice) -> None:
+        self.counts[notice.kind] += 1
+        self._messages.setdefault(notice.kind, notice.message)
+        for listener in self._listeners:
+            listener.notice(self, notice)
+
+    def end(self, error: StreamError | None, usage: Usage | None) -> None:
+        if self.has_ended:
+            return
+        self.error, self.usage, self.has_ended = error, usage, True
+        # A model that loops may give the same notice a thousand times.
+        for kind, count in self.counts.items():
+            self._log(kind, self._messages[kind] + f" ({count:,} times)" * (count > 1), count)
+        if error:
+            self._log(error.kind, _without_the_servers_words(error), 1)
+        for listener in self._listeners:
+            listener.ended(self)
+
+    def leave(self) -> None:
+        if not self.has_ended:
+            self.has_left = True
+            self.end(None, None)
+
+    def _log(self, kind: str, message: str, count: int) -> None:
+        prefix, model = "observe-only, so not applied: " * self.only_observes, self.request.model
+        fields = {"kind": kind, "model": model, "count": count}
+        log.warning("%s%s (model %r): %s", prefix, kind, model[:200], message, extra=fields)
+
+
+def _without_the_servers_words(error: StreamError) -> str:
+    if isinstance(error, Refusal):
+        return f"The server answered with HTTP {error.http_status}. {error.remedy}"
+    return str(error) if error.kind in ("incomplete", "stalled") else f"The response failed. {error.remedy}"

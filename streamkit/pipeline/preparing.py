@@ -1,0 +1,24 @@
+"""Runs a request through the stages before it is sent."""
+
+from collections.abc import Iterable
+
+from streamkit.events import Event, Notice
+from streamkit.pipeline.stage import Stage
+from streamkit.request import Request
+
+
+def prepared(request: Request, stages: Iterable[Stage]) -> tuple[Request, list[Event]]:
+    notices: list[Event] = []
+    for stage in stages:
+        output = stage.prepare(request)
+        for item in output if isinstance(output, Iterable) and not isinstance(output, dict) else (output,):
+            if isinstance(item, Request):
+                request = item
+            elif isinstance(item, Notice):
+                notices.append(item)
+            else:
+                raise TypeError(
+                    f"{type(stage).__name__}.prepare gave {type(item).__name__}. "
+                    "Return or yield the request, or request.replace(...), and any notices."
+                )
+    return request, notices

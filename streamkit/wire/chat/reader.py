@@ -1,0 +1,79 @@
+"""One response's bytes to events, each chunk's with the bytes that can leave in their place."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from streamkit.errors import StreamError, stalled
+from streamkit.events import Event, Reasoning, Text
+from streamkit.limits import Limits
+from streamkit.request import Request
+from streamkit.wire.chat.decode import Decoder
+from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.template import ChunkTemplate, around_text
+from streamkit.wire.framing import Framer, framed
+
+Chunk = tuple[list[Event], bytes]
+"""Events, and the framed chunk that says them and nothing else. It is empty if they must be written afresh."""
+
+
+def _no_template(data: bytes) -> None:
+    return None
+
+
+class Reader:
+    def __init__(self, request: Request, limits: Limits, envelope: Envelope) -> None:
+        self.done = False
+        """Whether the response has said that it is over."""
+        self.read_like_last: Callable[[bytes], tuple[Event, bytes] | None] = _no_template
+        """The hot path: a read that is the last chunk again, with other text. Any other gives None, and is unread."""
+        self._framer, self._decoder = Framer(limits), Decoder(request, limits, envelope)
+        self._limits, self._envelope = limits, envelope
+        self._quiet_since = 0.0
+
+    def read(self, data: bytes) -> Iterable[Chunk]:
+        """Raises `StreamError`, perhaps in mid-iteration."""
+        if like_last := self.read_like_last(data):
+            return (([like_last[0]], like_last[1]),)
+        self.read_like_last = _no_template
+        if (payload := self._framer.lone_payload(data)) is None:
+            return self._chunks(self._framer.feed(data))
+        if (events := self._decoder.decode_plain(payload)) is None:
+            return self._chunks((payload,))
+        self._quiet_since = 0.0
+        if len(events) == 1 and isinstance(event := events[0], Text | Reasoning):
+            self._take_as_template(data, event)
+        return ((events, data if self._decoder.verbatim else b""),)
+
+    def read_end(self) -> Iterable[Chunk]:
+        return self._chunks(self._framer.end())
+
+    def ending(self, error: StreamError | None) -> dict[int, list[Event]]:
+        """Each choice's last events: its calls, then `Finish` or `Failure`."""
+        return self._decoder.ending(error)
+
+    def _take_as_template(self, data: bytes, event: Text | Reasoning) -> None:
+        if around := around_text(data, event, self._envelope.reasoning_fields):
+            self.read_like_last = ChunkTemplate(*around, event, self._limits.event_size).read
+
+    def _chunks(self, payloads: Iterable[bytes]) -> Iterator[Chunk]:
+        decoder, pings, count = self._decoder, self._decoder.pings, 0
+        for payload in payloads:
+            count += 1
+            events = decoder.decode(payload)
+            yield events, framed(payload) if decoder.verbatim else b""
+            if decoder.error:
+                raise decoder.error
+            if decoder.done:
+                self.done = True
+                break
+        if count > decoder.pings - pings:
+            self._quiet_since = 0.0
+        else:
+            self._watch_clock()
+
+    def _watch_clock(self) -> None:
+        """Keep-alives reset the read timeout, so only the clock can show a stall behind them."""
+        now = time.monotonic()
+        self._quiet_since = self._quiet_since or now
+        if now - self._quiet_since > self._limits.idle_timeout:
+            raise stalled(f"The server has sent only keep-alives for {self._limits.idle_timeout:g} s.")
