@@ -42,7 +42,7 @@ def _about_the_tool_parser(seen: Evidence, prompt: str) -> Iterator[str]:
     dialect = max(lost, key=lambda name: (name != _BARE, lost[name]))
     # Bare JSON is the model's own form only if the parser read nothing, and the template teaches no other.
     is_wrong = not (seen.parsed or holds_call_marker(prompt)) if dialect == _BARE else lost[dialect] > seen.parsed
-    steps = f"{lost.total()} of {lost.total() + seen.parsed} steps with calls"
+    steps = f"{lost[dialect] if is_wrong else lost.total()} of {lost.total() + seen.parsed} steps with calls"
     advice = f"Try --tool-call-parser {_PARSERS.get(dialect, 'NAME')}."
     if not is_wrong:
         yield f"In {steps} the model strayed from the form that the server reads. That is no fault of the tool parser."
