@@ -51,15 +51,23 @@ class ToolRunner:
             return [await self._run(calls[0])]
         distinct = {_key(call): call for call in reads}
         results: dict[str, ToolResult] = {}
+        exits: list[SystemExit] = []
 
         async def read(key: str, call: ToolCall) -> None:
-            results[key] = ToolResult(call, self._reads[key]) if key in self._reads else await self._run(call)
-            if not results[key].failed:
-                self._reads[key] = results[key].content
+            try:
+                results[key] = ToolResult(call, self._reads[key]) if key in self._reads else await self._run(call)
+            except SystemExit as fault:  # from a task of its own, it would stop the whole event loop
+                exits.append(fault)
+                tasks.cancel_scope.cancel()
+            else:
+                if not results[key].failed:
+                    self._reads[key] = results[key].content
 
         async with anyio.create_task_group() as tasks:
             for key, call in distinct.items():
                 tasks.start_soon(read, key, call)
+        if exits:
+            raise exits[0]
         return [results[_key(call)].replace(call=call) for call in reads]
 
     def is_free_read(self, call: ToolCall) -> bool:

@@ -55,11 +55,25 @@ def wait(function: Callable[[], Awaitable[T]]) -> T:
     """Run an async function on the process's one loop, and block until it returns."""
     with _lock:
         portal = _portal(os.getpid())
-    future = portal.start_task_soon(function)
+    outcome: Future[T] = Future()
+    ended = threading.Event()
+
+    async def run() -> None:
+        try:
+            outcome.set_result(await function())
+        except BaseException as fault:  # left to the loop, a tool's `sys.exit` would stop it for every caller
+            outcome.set_exception(fault)
+        finally:
+            ended.set()
+
+    task = portal.start_task_soon(run)
     try:
-        return future.result()
+        return outcome.result()
     finally:
-        future.cancel()  # after Ctrl-C, the request must not run on
+        # After Ctrl-C the request must not run on, and the caller may want to save the run or go on with it.
+        if not outcome.done():
+            task.cancel()
+            ended.wait(1)
 
 
 class SyncAnswer:
@@ -87,7 +101,7 @@ class SyncAnswer:
         return wait(partial(self._answer.result, choice))
 
     def close(self) -> None:
-        # Another thread may be in a read, or one that Ctrl-C has cancelled may not have ended yet.
+        # Another thread may be in a read, which cannot be closed from here.
         if not aiter(self._answer).ag_running:  # type: ignore[attr-defined]
             wait(self._answer.aclose)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -48,6 +49,15 @@ def test_a_sync_run_goes_on_after_approval_and_after_an_error():
         with pytest.raises(StreamError):
             run.wait()
         assert (run.wait().text, [result.content for result in run.results]) == ("Done.", ["Paid."])
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_tool_that_exits_ends_its_own_caller_and_no_other(read_only):
+    leave = tool(lambda: sys.exit(3), name="leave", read_only=read_only)
+    with SyncClient("m", transport=ScriptedServer(calling(("leave",)), "Still here.")) as client:
+        with pytest.raises(SystemExit):
+            Agent(client, [leave]).run_sync("Go.")
+        assert client.complete("Hi.").text == "Still here."
 
 
 def test_a_sync_tool_can_run_a_sub_agent_on_its_callers_turn():
