@@ -146,7 +146,7 @@ def test_a_bad_key_is_a_clear_error_that_does_not_show_it(vendor, server):
     server.answers = [(401, JSON, json.dumps({"error": {"message": f"Bad key {echo}"}}).encode())]
     with pytest.raises(StreamError, match=r"HTTP 401.*Bad key") as raised:
         vendor.complete("Go.")
-    assert KEY not in f"{raised.value!r} {raised.value.original} {vendor._client._endpoint.credentials!r}"
+    assert KEY not in f"{raised.value!r} {raised.value.original} {vendor.async_client._endpoint.credentials!r}"
     assert (len(server.requests), vendor.ledger.totals.dollars) == (1, 0)
 
 
@@ -321,7 +321,7 @@ def test_the_fast_model_goes_through_the_same_gateway(server):
     server.answers = [vendors.chat(STANDARD)]
     gateway = dataclasses.replace(PROVIDERS["openai"], base_url=server.url)
     with streamkit.SyncClient("gpt-5", provider=gateway, api_key=KEY, fast="openai:gpt-5-mini") as client:
-        assert client._client._fast._endpoint.provider.base_url == server.url
+        assert client.async_client._fast._endpoint.provider.base_url == server.url
         assert (client.title("Hello."), server.requests[0].body["model"]) == ("Hi.", "gpt-5-mini")
 
 
