@@ -1,6 +1,7 @@
 """Requests to the one upstream."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncIterator
 
@@ -9,7 +10,9 @@ from yarl import URL
 
 from streamkit.asgi.messages import Scope
 from streamkit.errors import StreamError, stalled
-from streamkit.wire.headers import Headers
+from streamkit.wire.headers import Headers, value_of, without
+
+log = logging.getLogger("streamkit")
 
 _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect"}
@@ -55,12 +58,35 @@ class Upstream:
         query = "&".join(filter(None, (own.raw_query_string, scope["query_string"].decode("latin-1"))))
         return URL.build(scheme=own.scheme, authority=own.raw_authority, path=path, query_string=query, encoded=True)
 
+    def _target_for(self, url: URL) -> str | None:
+        """The inverse of `url_for`: the proxy's own path and query for one of the upstream's URLs, if it has any."""
+        if not f"{url.raw_path}/".startswith(f"{self._base}/") or url.raw_path.startswith("//"):
+            return None
+        path = "/v1" + url.raw_path.removeprefix(self._base) if self._base else url.raw_path
+        own = self._url.raw_query_string.split("&")  # it may hold a key, and is added again
+        query = "&".join(pair for pair in url.raw_query_string.split("&") if pair not in own)
+        return f"{path}?{query}" if query else path
+
+    def location_for(self, location: str, asked: URL, *, repeats_post: bool) -> str | None:
+        """What a client is told of a `Location`. None if that would lead it past the proxy."""
+        try:
+            url = asked.join(URL(location, encoded=True))
+            is_own = (url.scheme, url.host, url.port) == (asked.scheme, asked.host, asked.port)
+        except ValueError:
+            return None
+        if is_own:
+            return self._target_for(url)
+        return None if repeats_post else location  # such as a file to download
+
     def call(self, method: str, url: URL, headers: Headers, body: bytes) -> "UpstreamCall":
-        return UpstreamCall(self._session, method, url, headers, body)
+        return UpstreamCall(self, self._session, method, url, headers, body)
 
 
 class UpstreamCall:
-    def __init__(self, session: aiohttp.ClientSession, method: str, url: URL, headers: Headers, body: bytes) -> None:
+    def __init__(
+        self, upstream: Upstream, session: aiohttp.ClientSession, method: str, url: URL, headers: Headers, body: bytes
+    ) -> None:
+        self._upstream = upstream
         self._session, self._method, self._url, self._headers, self._body = session, method, url, headers, body
         self._response: aiohttp.ClientResponse | None = None
 
@@ -75,7 +101,20 @@ class UpstreamCall:
                 )
         except (aiohttp.ClientError, TimeoutError) as fault:
             raise self._failure(fault) from fault
-        return self._response.status, _end_to_end([(name.lower(), value) for name, value in self._response.raw_headers])
+        status = self._response.status
+        # A 304 gives the length of a body that it leaves out, and uvicorn would wait for that body.
+        not_sent = [b"content-length"] if status == 304 else []
+        answered = _end_to_end([(name.lower(), value) for name, value in self._response.raw_headers], *not_sent)
+        return status, self._relocated(status, answered)
+
+    def _relocated(self, status: int, headers: Headers) -> Headers:
+        if not (given := value_of(headers, b"location").decode("latin-1")):
+            return headers
+        headers, repeats_post = without(headers, b"location"), self._method == "POST" and status in (307, 308)
+        if location := self._upstream.location_for(given, self._url, repeats_post=repeats_post):
+            return [*headers, (b"location", location.encode("latin-1"))]
+        log.warning("The upstream's %d leads outside its base URL, so Location is left out. Check that URL.", status)
+        return headers
 
     async def parts(self) -> AsyncIterator[bytes]:
         assert self._response

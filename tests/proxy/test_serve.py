@@ -50,6 +50,11 @@ class Upstream(ScriptedServer):
             self.floods += 1
             await until_disconnect(receive, flood)
             self.floods -= 1
+        elif (asked := dict(scope["headers"])).get(b"x-status"):
+            headers = [(b"location", asked.get(b"x-location", b"")), (b"content-length", asked.get(b"x-length", b"0"))]
+            await send({"type": "http.response.start", "status": int(asked[b"x-status"]), "headers": headers})
+            await send({"type": "http.response.body", "more_body": b"x-length" in asked})
+            await anyio.sleep(0.2 * (b"x-length" in asked))
         elif "echo" in scope["path"]:
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
             target = f"{scope['raw_path'].decode()}?{scope['query_string'].decode()}"
@@ -145,6 +150,17 @@ def test_it_reaches_only_its_upstream(proxy, upstream):
             assert arrived_at.startswith("/base/v1/")
         assert arrived_at == "/base/v1/echo%2Fa?b=%20"
         assert not other.requests
+
+
+def test_a_redirect_leads_back_to_the_proxy(proxy, upstream):
+    headers = {"x-status": "307", "x-location": f"{upstream.address}/base/v1/chat/completions"}
+    response = proxy.post("/v1/chat/completions/", json=REQUEST, headers=headers)
+    assert (response.status_code, response.headers["location"]) == (307, "/v1/chat/completions")
+
+
+def test_a_304_ends_without_the_body_that_it_describes(proxy):
+    response = proxy.get("/v1/models", headers={"x-status": "304", "x-length": "12"})
+    assert (response.status_code, response.headers.get("content-length")) == (304, None)
 
 
 @pytest.mark.parametrize("target", ["/v1/../echo", "/v1/%2e%2e/echo", "/v1/..%2fecho", "/v1/..\\echo"])
