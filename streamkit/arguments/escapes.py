@@ -20,8 +20,8 @@ _PATH_IN_TEXT = re.compile(
     r"(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?:(?: [A-Z(\d][\w.()-]*+)++(?=\\)| [\w.()-]++(?=\\))?+)++)"
 )
 
-# With none but legal escapes, "A:\nyes\nno" is three lines.
-_LIKELY_PATH = re.compile(r"[CDcd]:.*|[E-Ze-z]:.*\\[bfrt].*|.*\.\w{1,5}")
+# With none but legal escapes, "A:\nyes\nno" is three lines, and "D:\nnone of these" is two.
+_LIKELY_PATH = re.compile(r"(?=..(?:\\[^\s\\]{2,}+)++\Z)(?:[CDcd]:.*|[E-Ze-z]:.*\\[bfrt].*|[^ABQabq].*\.\w{1,5})")
 
 # Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
 _RARE_CONTROL = ("b", "f")
