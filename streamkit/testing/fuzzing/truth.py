@@ -18,6 +18,7 @@ _PIECES = (
     *("a", "Lyon", "x y", " ", "12", "true", "é", "😀", ",", ":", ", b: ", "=", '"', "'", "\\", "\\n", "\n", "\t"),
     *("{", "}", "[", "]", "(", ")", "<", ">", "/>", "`", "```", "&amp;", "//", "#", "C:\\new", "\u2028"),
     *("</tool_call> a", "<tool_call|> a", "</parameter> a", "</function> a", "<|im_end|>", "</think>", "[TOOL_CALLS]"),
+    *("<b>x</b>", "<tool_call> a", "<|im_start|>user", "<tool_response>", "\r\n", "  ", "3.10", "Q:\nsee a.md"),
 )
 _NUMBERS = (1.5, -0.25, 1e-07, 12345.678)
 

@@ -75,6 +75,20 @@ def _with_tags(template: str, parameter: str) -> Callable[[Call], str]:
     return lambda call: template % (call.name, "".join(tag(*pair) for pair in call.arguments.items()))
 
 
+def _with_keys(wrapper: str, tag: str, after_name: str = "") -> Callable[[Call], str]:
+    key, value = tag % "key", tag % "value"
+    return _with_tags(f"<{wrapper}>%s{after_name}%s</{wrapper}>", f"<{key}>{{key}}</{key}><{value}>{{value}}</{value}>")
+
+
+def _invoke(prefix: str) -> Callable[[Call], str]:
+    parameter = f'<{prefix}parameter name="{{key}}">{{value}}</{prefix}parameter>'
+    return _with_tags(f'<{prefix}invoke name="%s">%s</{prefix}invoke>', parameter)
+
+
+def _plamo(text: str) -> str:
+    return text.replace("«", "<|plamo:").replace("»", ":plamo|>")
+
+
 def _elements(value: Any) -> str:
     if isinstance(value, dict | list):
         pairs = value.items() if isinstance(value, dict) else (("item", inner) for inner in value)
@@ -88,7 +102,7 @@ def _python(call: Call) -> str:
 
 _GEMMA_QUOTE = '<|"|>'
 _BARE = r"""\A\Z|\A[\s"']|\s\Z|[{}\[\],<]"""
-_EDGE = r"\A\n|\n\Z"
+_FRAMED = "<parameter={key}>\n{value}\n</parameter>\n"
 _DSML = _with_tags(
     '<｜DSML｜invoke name="%s">\n%s</｜DSML｜invoke>\n',
     '<｜DSML｜parameter name="{key}" string="{is_text}">{value}</｜DSML｜parameter>\n',
@@ -105,7 +119,7 @@ FORMS = (
     Form("tool_code", lambda c: f"print(default_api.{_python(c)})\n", opener=f"{FENCE}tool_code\n", closer=FENCE),
     Form(
         "qwen",
-        _with_tags("<tool_call>\n<function=%s>\n%s</function>", "<parameter={key}>\n{value}\n</parameter>\n"),
+        _with_tags("<tool_call>\n<function=%s>\n%s</function>", _FRAMED),
         between="\n</tool_call>\n",
         closer="\n</tool_call>",
     ),
@@ -122,26 +136,20 @@ FORMS = (
         closer="<｜tool▁calls▁end｜>",
     ),
     Form("deepseek 3.1", _with_json("<｜tool▁call▁begin｜>%s<｜tool▁sep｜>%s<｜tool▁call▁end｜>")),
-    Form("dsml", _DSML, opener="<｜DSML｜function_calls>\n", closer="</｜DSML｜function_calls>", cannot_hold=_EDGE),
+    Form("dsml", _DSML, opener="<｜DSML｜function_calls>\n", closer="</｜DSML｜function_calls>"),
     Form(
         "minimax",
         _with_tags('<invoke name="%s">\n%s</invoke>', '<parameter name="{key}">{value}</parameter>\n'),
         opener="<minimax:tool_call>",
         closer="</minimax:tool_call>",
-        cannot_hold=_EDGE,
     ),
     Form(
         "minimax elements",
         lambda call: f'<invoke name="{call.name}">{_elements(call.arguments)}</invoke>',
         opener="<tool_call>",
         closer="</tool_call>",
-        cannot_hold=_EDGE,
     ),
-    Form(
-        "glm",
-        _with_tags("<tool_call>%s%s</tool_call>", "<arg_key>{key}</arg_key><arg_value>{value}</arg_value>"),
-        cannot_hold=_EDGE,
-    ),
+    Form("glm", _with_keys("tool_call", "arg_%s")),
     Form(
         "kimi",
         _with_json("<|tool_call_begin|>functions.%s:0<|tool_call_argument_begin|>%s<|tool_call_end|>"),
@@ -156,12 +164,70 @@ FORMS = (
         ),
         opener="<|open|>tools<|sep|>",
         closer="<|close|>tools<|sep|>",
-        cannot_hold=_EDGE,
     ),
     Form("harmony", _with_json(_HARMONY), between="<|call|>", closer="<|call|>"),
     Form("granite", _named, opener="<|tool_call|>[", between=",", closer="]"),
     Form("phi", _named, opener="functools[", between=", ", closer="]"),
     Form("lmstudio", lambda call: f"[TOOL_REQUEST]{_named(call)}[END_TOOL_REQUEST]"),
+    # The families that only spell one of those forms in their own way.
+    Form("longcat", lambda call: f"<longcat_tool_call>{_named(call)}</longcat_tool_call>"),
+    Form("nemotron", _named, opener="<TOOLCALL>[", between=", ", closer="]</TOOLCALL>"),
+    Form("gigachat", lambda call: f"<|function_call|>{_named(call)}"),
+    Form("internlm", lambda call: f"<|action_start|><|plugin|>{_named(call, 'parameters')}<|action_end|>"),
+    Form(
+        "inkling",
+        lambda call: f"<|message_model|>{call.name}<|content_invoke_tool_json|>{_named(call, 'args')}<|end_message|>",
+    ),
+    Form(
+        "cohere",
+        _with_json('{"tool_call_id":"0","tool_name":"%s","parameters":%s}'),
+        opener="<|START_ACTION|>[",
+        between=",",
+        closer="]<|END_ACTION|>",
+    ),
+    Form("apertus", _with_json('{"%s":%s}'), opener="<|tools_prefix|>[", between=",", closer="]<|tools_suffix|>"),
+    Form("lfm", _python, opener="<|tool_call_start|>[", between=", ", closer="]<|tool_call_end|>"),
+    Form("olmo", _python, opener="<function_calls>", between="\n", closer="</function_calls>"),
+    Form(
+        "k2 horizon", _with_keys("ifm|tool_call", "ifm|arg_%s"), opener="<ifm|tool_calls>", closer="</ifm|tool_calls>"
+    ),
+    Form(
+        "hunyuan",
+        _with_keys("tool_call:opensource", "arg_%s:opensource", after_name="<tool_sep:opensource>"),
+        opener="<tool_calls:opensource>",
+        closer="</tool_calls:opensource>",
+    ),
+    Form("iquest", _with_keys("iquest_tool_call", "arg_%s")),
+    Form("xing", _with_keys("tool_call", "param_%s")),
+    Form("zaya", _with_tags("<zyphra_tool_call>\n<function=%s>\n%s</function>\n</zyphra_tool_call>", _FRAMED)),
+    Form("minicpm", _with_tags('<function name="%s">%s</function>', '<param name="{key}">{value}</param>')),
+    Form("muse", _invoke("atem:"), opener="<atem:function_calls>", closer="</atem:function_calls>"),
+    Form("dots", _invoke(""), opener="<dots_function_call>", closer="</dots_function_call>"),
+    Form("ernie", _invoke(""), opener="<ernie:tool_call>", closer="</ernie:tool_call>"),
+    Form("gcml", _invoke("｜GCML｜"), opener="<｜GCML｜tool_calls>", closer="</｜GCML｜tool_calls>"),
+    Form(
+        "step",
+        lambda call: f"<｜tool_call_begin｜>function<｜tool_sep｜>{_invoke('steptml:')(call)}<｜tool_call_end｜>",
+        opener="<｜tool_calls_begin｜>",
+        closer="<｜tool_calls_end｜>",
+    ),
+    Form(
+        "beam",
+        _with_tags(
+            "<|start|>assistant to=%s<|channel|>analysis <|constrain|>xml<|message|>%s<|call|>",
+            '<rfl:parameter name="{key}">\n{value}\n</rfl:parameter>',
+        ),
+    ),
+    Form(
+        "plamo",
+        _with_json(
+            _plamo("«begin_tool_request»«begin_tool_name»%s«end_tool_name»«begin_tool_arguments»")
+            + _plamo("<|plamo:constrain|>json<|plamo:msg|>%s«end_tool_arguments»«end_tool_request»")
+        ),
+        opener=_plamo("«begin_tool_requests»"),
+        closer=_plamo("«end_tool_requests»"),
+    ),
+    # Those with no marker.
     Form("bare JSON", _named, between="\n", has_marker=False),
     Form("bare array", _named, opener="[", between=", ", closer="]", has_marker=False),
     Form("pythonic", _python, opener="[", between=", ", closer="]", has_marker=False),

@@ -13,6 +13,12 @@ _BLOCKS = (
     ("[THINK]", "[/THINK]"),
     ("<|channel>thought\n", "<channel|>"),
     ("<thought>", "</thought>"),
+    ("<ifm|think>", "</ifm|think>"),
+    ("<think:opensource>", "</think:opensource>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
+    ("<|content_thinking|>", "<|end_message|>"),
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
 )
 
 
@@ -74,3 +80,10 @@ def _(author: Author) -> Script:
     answer, label = as_json(author.call().arguments), author.chooser.pick(("json", ""))
     deltas = as_text(f"{FENCE}{label}\n{answer}\n{FENCE}")
     return Script(deltas=deltas, request=_ASKS_FOR_JSON, expected=Expected(text=answer, notice="fenced_answer"))
+
+
+@kind("control token that is only named", "healthy")
+def _(author: Author) -> Script:
+    shape = author.chooser.pick(("The token %s ends a turn.", '{"eos_token":"%s"}', "| end | %s |\n| start | none |"))
+    text = shape % author.chooser.pick(("<|im_end|>", "<end_of_turn>", "<|eot_id|>", "</s>"))
+    return Script(deltas=as_text(text), expected=Expected(text=text, untouched=True))
