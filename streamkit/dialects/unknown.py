@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from streamkit.dialects.dialect import Dialect, Unmarked
-from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS
+from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS, RESULT_HEADERS, TURN_HEADERS
 from streamkit.request import Request, text_of
 
-_TOKENS = (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *(opener for block in BLOCKS for opener in block.openers))
+_TOKENS = "\0".join(
+    (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *RESULT_HEADERS, *TURN_HEADERS, *(o for b in BLOCKS for o in b.openers))
+)
 _MOST_LOOKED_AT = 2000
+_QUOTES = frozenset("\"'“”‘’«»")
 
 _CANDIDATE = re.compile(
     r"""<(?<!\w<)(?P<inner>[^\s<>|｜]{1,40}[|｜][^\s<>]{1,60})>  # <ns|call>, but not List<a|b>
@@ -41,11 +44,11 @@ _CODE = re.compile(
 
 def unknown_markup(text: str, request: Request, dialects: Iterable[Dialect]) -> list[str]:
     """Each kind once, in order. What the request itself holds was asked for, and is none."""
-    if not (("<" in text or "[" in text) and _CANDIDATE.search(text)):
+    if not (("<" in text or "[" in text) and any(_suspects(text, request.tools))):
         return []
-    prose, known = _CODE.sub(" ", text), list(_TOKENS)
+    prose, known = _CODE.sub(" ", text), [_TOKENS]
     for dialect in dialects:
-        known += dialect.closers
+        known += (*dialect.markers, *dialect.closers)
         for marker in () if isinstance(dialect, Unmarked) else dialect.markers:
             if not marker[0].isalpha():  # from here on it is a known dialect's, which has notices of its own
                 prose = prose.partition(marker)[0]
@@ -58,13 +61,15 @@ def unknown_markup(text: str, request: Request, dialects: Iterable[Dialect]) -> 
 def _suspects(prose: str, tools: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each as it is shown, without its values, and by how it begins."""
     for _, match in zip(range(_MOST_LOOKED_AT), _CANDIDATE.finditer(prose), strict=False):
+        if prose[match.start() - 1 : match.start()] in _QUOTES and prose[match.end() : match.end() + 1] in _QUOTES:
+            continue  # it is only named
         name = match["tag"] or match["word"]
         if not name:
             if "/" not in match[0][:3] and (match["token"] or _OF_A_MODEL.search(match[0].replace("|", ":")[1:-1])):
                 yield match[0], match[0]
         elif _OF_A_MODEL.search(name) or (not _ELEMENTS.fullmatch(name) and _opens_a_call(match, tools)):
             opener = match[0][: 1 + len(name)]
-            yield opener + " …" * (len(match[0]) > len(opener) + 1) + match[0][-1], opener
+            yield opener + " …" * (len(match[0]) > len(opener) + 1) + match[0][-1], match[0][: len(opener) + 1]
 
 
 def _opens_a_call(match: re.Match[str], tools: Collection[str]) -> bool:

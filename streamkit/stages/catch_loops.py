@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
+from streamkit.dialects.unknown import unknown_markup
 from streamkit.errors import Failure, StreamError
 from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall
 from streamkit.jsontext import Json, as_dict, as_list, as_str, canonical, load_object
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 from streamkit.request import text_of
+from streamkit.stages.extract_tool_calls import known_dialects
 
 FEWEST_COPIES, SHORTEST_LOOP, LONGEST_PERIOD = 8, 4000, 3000
 _CHECK_EVERY = 500
@@ -44,6 +46,11 @@ class _Tail:
         """What the text repeats at its very end."""
         return _repeated(self.text + "".join(self.pieces))
 
+    def outside_code(self) -> str:
+        """What is held, from a place that is known to be in no fence, or likely to be."""
+        text = self.text + "".join(self.pieces)
+        return text if len(self.text) < FEWEST_COPIES * LONGEST_PERIOD else text.rpartition("```")[2]
+
 
 def _repeated(text: str) -> str:
     """One copy of what `text` ends in a loop of, or else nothing."""
@@ -60,6 +67,7 @@ class CatchLoops(RoutedStage):
     """Ends reasoning that loops, and gives a notice for an answer that loops or a call that gets nowhere.
 
     A loop is the same text of up to 3,000 characters, at least eight times in a row and over at least 4,000.
+    Since it keeps the answer's end anyway, it also looks there once for markup that no dialect knows.
     """
 
     cut_answer: bool = False
@@ -67,7 +75,7 @@ class CatchLoops(RoutedStage):
 
     def begin(self, context: Context) -> None:
         self._handlers = {Text: self._text, Reasoning: self._reasoning, ToolCall: self._call, Finish: self._finish}
-        self._request = context.request
+        self._request, self._stages = context.request, context.stages
         self._answer, self._thoughts = _Tail(), _Tail()
         self._has_calls = False
 
@@ -99,8 +107,14 @@ class CatchLoops(RoutedStage):
             finish = finish.replace(reason="length")
         elif Text in self._handlers and (copy := self._answer.last_loop()):
             yield self._looping_answer(copy, is_cut=False)
+        yield from self._unknown_markup()
         has_output = self._has_calls or self._answer.text or "".join(self._answer.pieces).strip()
         yield finish if has_output or not (copy := self._thoughts.last_loop()) else _looping_reasoning(copy)
+
+    def _unknown_markup(self) -> Iterator[Notice]:
+        if markup := unknown_markup(self._answer.outside_code(), self._request, known_dialects(self._stages)):
+            message = "The text holds markup that no dialect knows, so a call may be lost. See `streamkit survey`."
+            yield Notice("unknown_markup", message, "\n".join(markup))
 
     def _looping_answer(self, copy: str, *, is_cut: bool) -> Notice:
         outcome = "so it was cut" if is_cut else "and was passed on. CatchLoops(cut_answer=True) ends such answers"

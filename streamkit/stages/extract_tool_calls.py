@@ -10,7 +10,7 @@ from streamkit.dialects.scanner import Scanner
 from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
-from streamkit.pipeline.stage import Context, RoutedStage
+from streamkit.pipeline.stage import Context, RoutedStage, Stage
 from streamkit.stages.duplicates import split_loops, without_duplicates
 from streamkit.stages.surface_errors import call_cut_by
 
@@ -19,6 +19,12 @@ def further_blocks(context: Context) -> tuple[Block, ...]:
     """The reasoning markers that count for this response alone: its profile's, and those given to a stage."""
     given = (block for stage in context.stages for block in getattr(stage, "reasoning_blocks", ()))
     return (*(PLAIN_BLOCKS[name] for name in context.profile.plain_reasoning_blocks), *given)
+
+
+def known_dialects(stages: Iterable[Stage]) -> Iterator[Dialect]:
+    """The built-in ones, and those that were given to a stage."""
+    yield from DIALECTS
+    yield from (dialect for stage in stages if isinstance(stage, ExtractToolCalls) for dialect in stage.dialects)
 
 
 def as_ended(last: Finish | Failure, scanner: Scanner) -> Finish | Failure:
@@ -41,7 +47,7 @@ class ExtractToolCalls(RoutedStage):
         chosen = (
             dialect for given in ([dialects] if isinstance(dialects, str) else dialects) for dialect in _named(given)
         )
-        self._dialects = tuple(dialect for dialect in chosen if unmarked or not isinstance(dialect, Unmarked))
+        self.dialects = tuple(dialect for dialect in chosen if unmarked or not isinstance(dialect, Unmarked))
 
     def begin(self, context: Context) -> None:
         self._context, request = context, context.request
@@ -66,7 +72,7 @@ class ExtractToolCalls(RoutedStage):
 
     def _new_finder(self) -> CallFinder:
         context = self._context
-        return CallFinder(context.choice, context.limits, further_blocks(context), self._dialects, context.request)
+        return CallFinder(context.choice, context.limits, further_blocks(context), self.dialects, context.request)
 
     def _flush_text(self, last: Finish | Failure) -> list[Event]:
         return [*self._scanner.finish(cut=False), as_ended(last, self._scanner)]

@@ -1,14 +1,15 @@
 """What streamkit would do to one output."""
 
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from streamkit.dialects import DIALECTS
 from streamkit.dialects.unknown import unknown_markup
 from streamkit.drivers.replay import replay
 from streamkit.events import Step
 from streamkit.jsontext import load_object
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
+from streamkit.stages.extract_tool_calls import known_dialects
 from streamkit.survey.samples import Sample
 from streamkit.survey.tools import with_assumed_tools
 from streamkit.wire.chat.plain import PlainChoice, read_plainly
@@ -37,8 +38,10 @@ def examine(sample: Sample, pipeline: Pipeline) -> Finding:
     except Exception as crash:  # of a user's stage, which would fail this response and no other
         return Finding("newly_failed", recording, error=f"a stage raised {type(crash).__name__}")
     steps, request = outcome.steps, Request(recording.request)
-    notices = frozenset(notice.kind for step in steps.values() for notice in step.notices)
-    markup = tuple(dict.fromkeys(m for step in steps.values() for m in unknown_markup(step.text, request, DIALECTS)))
+    notices = frozenset(notice.kind for step in steps.values() for notice in step.notices) - {"unknown_markup"}
+    # Not from the notice: this looks at all of the text, with any pipeline.
+    found = (unknown_markup(step.text, request, known_dialects(pipeline.stages)) for step in steps.values())
+    markup = tuple(dict.fromkeys(chain.from_iterable(found)))
     if outcome.error:
         return Finding("newly_failed", recording, notices, outcome.error.kind, markup)
     is_changed = any(_differs(plain.choices.get(index, PlainChoice()), step) for index, step in steps.items())

@@ -22,6 +22,7 @@ RULES = {
     "or types": ("Use Map<string|number> or <a|b>, f <| x |> g and a[INDEX].", []),
     "or notes and links": ("[NOTE] See [TOOL_USE](a.md) and [1].", []),
     "or code": ("Write `<|run|>`, <code><|run|></code> or\n```\n<|run|>\n```", []),
+    "or what is named in quotes": ('{"eos_token": "<|stop|>"}', []),
     "or code that has not ended": ("~~~xml\n<|run|>", []),
     "or what a dialect knows": (f"<think></think><|im_end|>{CALL}<|inner|>", []),
     "or what was asked for": ("<thinking>So.</thinking> Yes. <|done|>", []),
