@@ -59,8 +59,9 @@ class CodeTracker:
     def _end_line(self, cursor: Cursor) -> None:
         text, start = cursor.text, cursor.position
         cursor.position += 1
-        if self._is_fence and self.may_be_unclosed:  # it is indented, so a line that is not ends it
-            if not (cursor.peek(" ", "\t", "\r", "\n", tight=True) or cursor.at_end()):
+        if self._is_fence and self.may_be_unclosed:  # it is indented, so a paragraph or fence that is not ends it
+            is_indented = cursor.peek(" ", "\t", "\r", "\n", tight=True)
+            if not is_indented and (_BLANK_LINE.search(text, start - CONTEXT, start) or cursor.peek("`", tight=True)):
                 self.inside = None
             self._on_first_line = False
         elif self._is_fence:

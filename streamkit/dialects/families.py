@@ -55,7 +55,7 @@ def _function_tags(*wrappers: str, framed: bool = True) -> Parameters:
     """`<function=tide><parameter=port>Brest</parameter></function>`"""
     closers = ("</parameter>", "</parameter >", "</ parameter>", "< /parameter>")
     ends, starts = ("</function>", *_closing(*wrappers)), ("<function=", *wrappers)
-    return Parameters(("<parameter", "< parameter"), grammar.label_key, closers, ends, starts, ("parameter",), framed)
+    return Parameters(("<parameter", "< parameter"), grammar.label_key, closers, ends, starts, ("parameter=",), framed)
 
 
 def _function(family: str, *wrappers: str, framed: bool = True, openers: Tags = ("<function=",)) -> Dialect:

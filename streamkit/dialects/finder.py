@@ -12,7 +12,7 @@ from streamkit.dialects.echoes import Echoes
 from streamkit.dialects.lines import FULL_STOPS, LineSoFar, sentence_goes_on
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import CallReader, Parse, table_for
-from streamkit.dialects.reasoning import Block
+from streamkit.dialects.reasoning import PLAIN_RESULT_HEADERS, Block
 from streamkit.dialects.scanner import Scanner
 from streamkit.dialects.showing import Showing
 from streamkit.errors import Failure, StreamError
@@ -89,7 +89,10 @@ class CallFinder(Scanner):
         return self._run is not None
 
     def _has_called(self) -> bool:
-        return bool(self._count) or self.has_native_call or any(isinstance(item, Found) for item in self._run or ())
+        return bool(self._count) or self.has_native_call or self._follows_call()
+
+    def _follows_call(self) -> bool:
+        return any(isinstance(item, Found) and item.calls for item in reversed(self._run or ()))
 
     def _pattern(self) -> re.Pattern[str]:
         return _VISIBLE if self._run is not None and not (self._thought or self._imagined) else super()._pattern()
@@ -126,6 +129,16 @@ class CallFinder(Scanner):
                     self._confirm(found)
                 self._opening.clear()
 
+    def _closer_in_text(self, closer: str, offset: int) -> None:
+        """It ends the text if only calls follow, and then it goes as an unmarked call does."""
+        self._hold(Found(offset, closer, "", [], sure=False, closed_by_end=False))
+
+    def _hold(self, found: Found) -> None:
+        if self._run is None:
+            self._run = []
+        self._run.append(found)
+        self._kept_size += len(found.markup)
+
     def _wrap_up(self) -> None:
         self._close_run(at_end=True)
         drafts = [found for found in self.found if found.offset < self._drafts_end]
@@ -147,7 +160,7 @@ class CallFinder(Scanner):
                 self._confirm(item)
             if item.sure:
                 self._out += () if after_call or silent else space
-                self.found.append(item)
+                self.found += [item] if item.calls else []
             else:
                 self._out += () if after_call and silent else space
                 self._out.append(item.markup)
@@ -176,6 +189,8 @@ class CallFinder(Scanner):
         return _GLUED if text[start - 1] in FULL_STOPS else ()
 
     def _read_markup(self, text: str, start: int, markers: list[str]) -> tuple[bool, int]:
+        if self._follows_call() and self._cursor(text, start).peek(*PLAIN_RESULT_HEADERS, tight=True):
+            return True, self._end_turn(text, start)
         places = self._places(text, start)
         if not (markers or places or text[start] == "{" or self._ended):
             return False, start + 1
@@ -336,8 +351,5 @@ class CallFinder(Scanner):
             self._confirm(found)
         elif not self.has_spoken and not (isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE):
             self._opening.append(found)
-        if self._run is None:
-            self._run = []
-        self._run.append(found)
-        self._kept_size += len(written)
+        self._hold(found)
         return True

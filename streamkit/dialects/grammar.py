@@ -102,7 +102,8 @@ def label(markup: Markup) -> str:
 
 def label_key(markup: Markup) -> tuple[str, bool | None]:
     """The rest of `<parameter=port>`, or of `<parameter name="port">` in its place."""
-    return (label(markup), None) if markup.accept("=") else attribute_key(markup)
+    has_sign = markup.text[markup.position - 1] == "=" or markup.accept("=")
+    return (label(markup), None) if has_sign else attribute_key(markup)
 
 
 def element_key(key_end: str, value: str, kind: str) -> Callable[[Markup], tuple[str, bool | None]]:

@@ -46,7 +46,8 @@ _PAIRS = (
     Block(("<think:",), ("</think:",)),
     Block(("[THINK]",), ("[/THINK]",)),
     Block(("<|channel>thought\n", "<|channel>thought"), ("<channel|>",), anywhere=True),
-    Block(("<|channel>",), ("<channel|>",)),
+    Block(("<|channel>\n", "<|channel><|channel>thought"), ("<channel|>",)),
+    Block(("<|channel>",), ("<channel|>",), glued=True),
     Block(("<|open|>think<|sep|>",), ("<|close|>think<|sep|>",)),
     Block(("<|START_THINKING|>",), ("<|END_THINKING|>",)),
     Block(("<|plamo:begin_think:plamo|>",), ("<|plamo:end_think:plamo|>",)),
@@ -111,6 +112,8 @@ RESULT_HEADERS = (
     *("<tool_result>", "<tool_output>", "[TOOL_RESULT]", "```tool_output", "<|START_TOOL_RESULT|>", "<|message_tool|>"),
 )
 """What opens a tool's result, which only the caller may write."""
+PLAIN_RESULT_HEADERS = ("Observation:", "<result>", "<output>", "<response>", "<observation>")
+"""The same, but only straight after a call, since they could be prose."""
 
 
 @lru_cache

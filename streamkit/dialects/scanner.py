@@ -226,7 +226,7 @@ class Scanner:
         elif token in _THOUGHTS and (token[-1] == "\n" or not (line.names or sentence_goes_on(cursor, end))):
             self._remove(text, start, end)
             self._thought = _THOUGHTS[token]
-        elif token not in TURN_HEADERS or line.names or sentence_goes_on(cursor, end):
+        elif token not in TURN_HEADERS or self._open_strikes or line.names or sentence_goes_on(cursor, end):
             raise NotMine
         elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
             self._remove(text, start, end)
@@ -269,7 +269,7 @@ class Scanner:
         self._end_drafts(self._offset_of(start), is_last=is_last)
         if is_last or not self.has_spoken:
             return self._remove(text, start, end)
-        self._prose(text[start:end])
+        self._closer_in_text(text[start:end], self._offset_of(start))
         self._markup_end = self._offset_of(end)
         if not self._saw_closer:
             self._saw_closer = True
@@ -344,6 +344,9 @@ class Scanner:
     def _prose(self, text: str) -> None:
         self._out.append(text)
         self.has_spoken = self.has_spoken or not text.isspace()
+
+    def _closer_in_text(self, closer: str, offset: int) -> None:
+        self._prose(closer)
 
     def _read_markup(self, text: str, start: int, literals: list[str]) -> tuple[bool, int]:
         """Whether what stands at `start` was dealt with, and where it ends. If not, it is prose."""

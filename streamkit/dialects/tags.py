@@ -222,7 +222,7 @@ class _Value:
     def _closed(self, end: int) -> str:
         """A closer that was written twice is no part of the value."""
         text, tags = self._markup.text[self._start : end], self._tags
-        spare = sum(map(text.count, tags.closers)) - sum(map(text.count, tags.openers))
+        spare = sum(map(text.count, tags.closers)) - sum(text.count(opener.rstrip()) for opener in tags.openers)
         for _ in range(min(spare, 3)):
             if text.rstrip().endswith(tags.closers):
                 text = text[: max(map(text.rfind, tags.closers))]
