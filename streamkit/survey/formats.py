@@ -182,8 +182,8 @@ def _csv(name: str, lines: Iterator[str], field: str | None) -> Entries:
             source, line = f"{name}:{line}", offset + reader.line_num + 1
             if any(map(str.strip, cells[len(headings) :])):
                 yield Unreadable(source, f"a cell has no heading. Put quotes around text that holds {delimiter!r}")
-            elif (any(map(str.strip, cells)) or cells == [""] == [""] * len(headings)) and not _are(headings, cells):
-                yield of_row(source, dict(zip(headings, chain(cells, [""] * len(headings)), strict=False)), field)
+            elif (any(map(str.strip, cells)) or len(cells) == len(headings) == 1) and not _are(headings, cells):
+                yield of_row(source, dict(zip(headings, cells, strict=False)), field)
     except csv.Error as fault:
         yield Unreadable(f"{name}:{line}", f"its quotes do not pair up ({fault}), so the rest was not read")
 

@@ -95,6 +95,7 @@ UNREADABLE = {
     "d.jsonl:1: its output is neither text nor a chat completion": '{"output": 7}',
     "a.csv: it has no row of headings": "question,answer\na,b",
     "b.csv:2: a cell has no heading": "id,text\n1,Well, yes",
+    "d.csv:3: it has none of the fields": "id,text\n1,a\nTotal: 1",
     "c.csv:3: its quotes do not pair up": 'text\na\n"b\nc',
     "a.sse: it is no response": "<html>502</html>",
     "b.sse: it holds no chunk": 'data: {"type": "message_start"}\n\n',
