@@ -3,19 +3,24 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from streamkit.drivers.guard import Guard
 from streamkit.drivers.libraries import async_body_class, body_class, library_for, library_of
 from streamkit.drivers.options import Options
 from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.responses import Response, arguments_for, async_source_of, lower_read_timeout, source_of
+from streamkit.drivers.senders import AsyncSender, EitherAsyncTransport, EitherTransport, Sender
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.exchange.attempt import Send
 from streamkit.exchange.bodies import HttpBody
 from streamkit.exchange.exchange import Exchange
 from streamkit.jsontext import Json
 from streamkit.pipeline.stage import require_sync
+
+if TYPE_CHECKING:
+    import httpx
+    import httpx2
 
 
 class _Base:
@@ -73,7 +78,7 @@ class _Guarded:
         return library_of(self._request).Response(body.status, headers=headers, stream=stream, extensions=extensions)
 
 
-class Transport(_Base):
+class Transport(_Base, EitherTransport):
     """A transport for an httpx or httpx2 `Client`. It mends chat completions, and lets all else pass."""
 
     _STOCK_CLASS = "Client"
@@ -110,7 +115,7 @@ class Transport(_Base):
         self.close()
 
 
-class AsyncTransport(_Base):
+class AsyncTransport(_Base, EitherAsyncTransport):
     """`Transport` for an `AsyncClient`."""
 
     _STOCK_CLASS = "AsyncClient"
@@ -147,13 +152,21 @@ class AsyncTransport(_Base):
         await self.aclose()
 
 
-def http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
+@overload
+def http_client(transport: "httpx.BaseTransport", **options: Unpack[Options]) -> "httpx.Client": ...  # type: ignore[overload-overlap]
+@overload
+def http_client(transport: Sender | None = None, **options: Unpack[Options]) -> "httpx2.Client": ...
+def http_client(transport: Sender | None = None, **options: Unpack[Options]) -> object:
     """A client to give an SDK as its `http_client`. It is httpx2's where that is installed, and else httpx's."""
     library = library_for(transport)
     return library.Client(transport=Transport(transport, **options), **_as_the_sdk_has_it(library))
 
 
-def async_http_client(transport: Any = None, **options: Unpack[Options]) -> Any:
+@overload
+def async_http_client(transport: "httpx.AsyncBaseTransport", **options: Unpack[Options]) -> "httpx.AsyncClient": ...  # type: ignore[overload-overlap]
+@overload
+def async_http_client(transport: AsyncSender | None = None, **options: Unpack[Options]) -> "httpx2.AsyncClient": ...
+def async_http_client(transport: AsyncSender | None = None, **options: Unpack[Options]) -> object:
     """`http_client` for async SDKs."""
     library = library_for(transport)
     return library.AsyncClient(transport=AsyncTransport(transport, **options), **_as_the_sdk_has_it(library))
