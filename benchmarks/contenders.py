@@ -1,21 +1,25 @@
 """The readers that are timed. Each reads a whole response, and gives its finish reason."""
 
+from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 import httpx
+import httpx2
 import json_repair
 import msgspec
 import openai
 
 import streamkit
-from benchmarks.playback import BASE_URL, finish_reason
+from benchmarks.playback import BASE_URL, finish_reason, playing
 from streamkit.testing.replies import DONE
 
 Reader = Callable[[], Awaitable[str]]
 
 URL = f"{BASE_URL}/chat/completions"
 STAGES = {type(stage).__name__: stage for stage in streamkit.default_pipeline().stages}
+GROWING = ("floor", "streamkit", "json_repair")
+"""Those that also read streams of ten times the size."""
 
 
 class Delta(msgspec.Struct):
@@ -76,12 +80,31 @@ def sdk(transport: httpx.AsyncBaseTransport, request: dict) -> Reader:
     return lambda: finish_reason(create(**request))
 
 
-CONTENDERS: dict[str, Callable[[httpx.AsyncBaseTransport, dict], Reader]] = {
-    "floor": floor,
-    "streamkit": wrapped,
-    "openai SDK": sdk,
-    "SDK on the transport": lambda transport, request: sdk(streamkit.AsyncTransport(transport), request),
-    "json_repair": partial(floor, repair=True),
-    "no stage": partial(wrapped, pipeline=streamkit.Pipeline()),
-    **{name: partial(wrapped, pipeline=stage) for name, stage in STAGES.items()},
+def recipe(parts: list[bytes], request: dict, make_client: Callable[..., httpx2.Client]) -> Reader:
+    """The README's first recipe: the sync SDK, on the HTTP client that it comes with."""
+    headers = {"content-type": "text/event-stream"}
+    http = make_client(
+        transport=httpx2.MockTransport(lambda _: httpx2.Response(200, headers=headers, content=iter(parts)))
+    )
+    create = openai.OpenAI(api_key="none", base_url=BASE_URL, http_client=http, max_retries=0).chat.completions.create
+
+    async def read() -> str:
+        return deque(create(**request), maxlen=1)[0].choices[0].finish_reason
+
+    return read
+
+
+def _played(reader: Callable[..., Reader], **options: object) -> Callable[[list[bytes], dict], Reader]:
+    return lambda parts, request: reader(playing(parts), request, **options)
+
+
+CONTENDERS: dict[str, Callable[[list[bytes], dict], Reader]] = {
+    "floor": _played(floor),
+    "streamkit": _played(wrapped),
+    "openai SDK": _played(sdk),
+    "recipe without streamkit": partial(recipe, make_client=httpx2.Client),
+    "recipe": partial(recipe, make_client=streamkit.http_client),
+    "json_repair": _played(floor, repair=True),
+    "no stage": _played(wrapped, pipeline=streamkit.Pipeline()),
+    **{name: _played(wrapped, pipeline=stage) for name, stage in STAGES.items()},
 }

@@ -1,129 +1,123 @@
-"""The proxy under load, beside no proxy and LiteLLM's: python -m benchmarks.proxy [--litellm PATH]
-
-One process plays both the upstream and the clients, so a chunk's delay is read from one clock.
-"""
+"""The proxy on real sockets, beside nginx, vllm-router and LiteLLM. Each is started afresh for each row."""
 
 import argparse
 import asyncio
-import json
-import os
-import re
 import resource
-import secrets
+import shutil
 import statistics
 import sys
-import tempfile
-import time
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 
-import psutil
 import uvloop
 
+from benchmarks.coding_agent import agent_request
+from benchmarks.load import CHUNKS_PER_SECOND, Clients, upstream
+from benchmarks.page import publish, table
+from benchmarks.proxies import Running, started
 from benchmarks.workloads import REQUEST
-from gpu_ci.processes import free_port, running
-from streamkit.testing.replies import DONE, chunk, event
 
-CHUNKS_PER_SECOND = 5
-KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM does not start without one
-WORD = re.compile(rb"w(\d+)t(\d+)")
+PEERS = {"nginx": "nginx", "vllm-router": "vllm-router", "LiteLLM": "litellm"}
+"""With the name of each one's command."""
+OPEN_REQUESTS = 50
 
 
-async def upstream(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """Each word holds its number and the time at which it was sent."""
-    with closing(writer):
-        head = await reader.readuntil(b"\r\n\r\n")
-        if not head.startswith(b"POST"):  # LiteLLM asks for the models
-            return
-        request = json.loads(await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1])))
-        writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")
-        writer.write(event(chunk({"role": "assistant", "content": ""})))
-        template, start = event(chunk({"content": " w%dt%d"})), time.monotonic()
-        for number in range(request["max_tokens"]):
-            await asyncio.sleep(start + number / CHUNKS_PER_SECOND - time.monotonic())
-            writer.write(template % (number, time.monotonic_ns()))
-        writer.write(event(chunk({}, "stop")) + DONE)
-
-
-@dataclass
-class Load:
-    delays: list[float] = field(default_factory=list)
-    intact: int = 0
-
-    async def client(self, port: int, words: int, wait: float) -> None:
-        await asyncio.sleep(wait)
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        body = json.dumps(REQUEST | {"model": "m", "max_tokens": words}).encode()
-        head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json\r\n"
-        head += f"authorization: Bearer {KEY}\r\n".encode()
-        writer.write(head + b"connection: close\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
-        numbers, finished = [], False
-        with closing(writer):
-            while line := await reader.readline():
-                if word := WORD.search(line):
-                    self.delays.append((time.monotonic_ns() - int(word[2])) / 1e6)
-                    numbers.append(int(word[1]))
-                finished |= b'"stop"' in line
-        self.intact += finished and numbers == list(range(words))
-
-
-async def measure(name: str, port: int, process: psutil.Process | None, streams: int, seconds: int) -> str:
-    """CPU and delays count only while all streams are open, so the cost of opening them is left out."""
-    load, ramp = Load(), 2 + streams / 250
-    words = int((ramp + seconds + 2) * CHUNKS_PER_SECOND)
-    clients = asyncio.gather(*(load.client(port, words, ramp * n / streams) for n in range(streams)))
-    await asyncio.sleep(ramp + 1)
-    first, cpu = len(load.delays), sum(process.cpu_times()[:2]) if process else 0
-    await asyncio.sleep(seconds)
-    delays = load.delays[first:]
-    cost = "| |"
-    if process:
-        per_chunk = (sum(process.cpu_times()[:2]) - cpu) / len(delays) * 1e6
-        cost = f"| {per_chunk:.0f} | {process.memory_info().rss / 1e6:.0f}"
-    await clients
-    percentiles = statistics.quantiles(delays, n=100)
-    return f"| {streams:,} | {name} | {load.intact:,} | {percentiles[49]:.2f} | {percentiles[98]:.1f} {cost} |"
-
-
-async def main(litellm: str | None, seconds: int) -> None:
+@asynccontextmanager
+async def fresh(name: str, program: str) -> AsyncIterator[Running]:
     server = await asyncio.start_server(upstream, "127.0.0.1", 0, backlog=2048)
-    direct = server.sockets[0].getsockname()[1]
-    url = f"http://127.0.0.1:{direct}/v1"
+    url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        contenders = {"no proxy": (direct, None)}
+        stack.callback(server.close)
+        yield await asyncio.to_thread(stack.enter_context, started(name, url, program))
 
-        def start(name: str, command: list[str], health: str) -> None:
-            port = free_port()
-            health_url = f"http://127.0.0.1:{port}{health}"
-            process = stack.enter_context(running([*command, "--port", str(port)], health_url, folder / f"{name}.log"))
-            contenders[name] = port, psutil.Process(process.pid)
 
-        start("streamkit", [sys.executable, "-m", "streamkit", "serve", "--upstream", url], "/healthz")
-        if litellm:
-            os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or it fetches prices as it starts
-            os.environ["LITELLM_MASTER_KEY"] = KEY
-            model = {
-                "model_name": "m",
-                "litellm_params": {"model": "hosted_vllm/m", "api_base": url, "api_key": "none"},
-            }
-            (config := folder / "litellm.yaml").write_text(json.dumps({"model_list": [model]}))
-            start("LiteLLM", [litellm, "--config", str(config), "--host", "127.0.0.1"], "/health/liveliness")
+async def streaming(proxy: Running, streams: int, seconds: int) -> tuple[float, float, float, float]:
+    """µs of CPU for each chunk, MB, and the delay's p50 and p99 in ms. They count only while all streams are open."""
+    clients, ramp = Clients(proxy.port, REQUEST), 1 + streams / 400
+    waits = [ramp * number / streams for number in range(streams)]
+    asking = asyncio.gather(*(clients.ask(int((ramp - w + seconds + 2) * CHUNKS_PER_SECOND), after=w) for w in waits))
+    await asyncio.sleep(ramp + 1)
+    first, cpu = len(clients.delays), proxy.cpu_seconds()
+    await asyncio.sleep(seconds)
+    delays, cpu, memory = clients.delays[first:], proxy.cpu_seconds() - cpu, proxy.memory()
+    await asking
+    require_intact(clients, streams)
+    percentiles = statistics.quantiles(delays, n=100)
+    return cpu / len(delays) * 1e6, memory / 1e6, percentiles[49], percentiles[98]
 
-        print("| Streams | Through | Intact | Delay p50, ms | p99, ms | CPU per chunk, µs | Memory, MB |")
-        print("|--:|---|--:|--:|--:|--:|--:|")
-        for streams in (100, 1000):
-            for name, (port, process) in contenders.items():
-                if (name, streams) != ("LiteLLM", 1000):  # more than one core can carry
-                    print(await measure(name, port, process, streams, seconds), flush=True)
+
+async def serving_an_agent(proxy: Running, requests: int) -> tuple[float, float]:
+    """ms of CPU for each request, one after another; and KB for each of those that are then open at once."""
+    clients = Clients(proxy.port, agent_request())
+    await clients.ask(1)  # the first one loads code
+    cpu = proxy.cpu_seconds()
+    for _ in range(requests):
+        await clients.ask(1)
+    cpu, memory = proxy.cpu_seconds() - cpu, proxy.memory()
+    asking = asyncio.gather(*(clients.ask(4 * CHUNKS_PER_SECOND, after=n / 25) for n in range(OPEN_REQUESTS)))
+    await asyncio.sleep(3.5)
+    memory = proxy.memory() - memory
+    await asking
+    require_intact(clients, 1 + requests + OPEN_REQUESTS)
+    return cpu / requests * 1e3, memory / OPEN_REQUESTS / 1e3
+
+
+def require_intact(clients: Clients, count: int) -> None:
+    if clients.intact != count:
+        sys.exit(f"Only {clients.intact} of {count} answers arrived intact.")
+
+
+async def streams_table(programs: dict[str, str], counts: list[int], seconds: int) -> str:
+    rows = []
+    for streams in counts:
+        figures = {}
+        for name, program in programs.items():
+            if name != "LiteLLM" or streams <= 100:  # more would take more than its one core
+                async with fresh(name, program) as proxy:
+                    figures[name] = await streaming(proxy, streams, seconds)
+        for name, (cpu, memory, p50, p99) in figures.items():
+            ratio = f"{cpu / figures['vllm-router'][0]:.2f}" if "vllm-router" in figures else ""
+            rows.append([name, f"{streams:,}", f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{p50:.2f}", f"{p99:.1f}"])
+    headings = ["Through", "Streams", "CPU per chunk, µs", "÷ vllm-router", "Memory, MB", "Delay p50, ms", "p99, ms"]
+    return table(headings, rows)
+
+
+async def agent_table(programs: dict[str, str], requests: int) -> str:
+    rows = []
+    for name, program in programs.items():
+        async with fresh(name, program) as proxy:
+            cpu, memory = await serving_an_agent(proxy, requests)
+        rows.append([name, f"{cpu:.1f}", f"{memory:,.0f}"])
+    return table(["Through", "CPU per request, ms", "Memory per open request, KB"], rows)
+
+
+def installed(options: argparse.Namespace) -> dict[str, str]:
+    programs = {"streamkit": sys.executable, "bare relay": sys.executable}
+    for name, command in PEERS.items():
+        wanted = getattr(options, command.replace("-", "_"))
+        if program := shutil.which(wanted):
+            programs[name] = program
+        else:
+            print(f"{name} is skipped: there is no command {wanted!r}. Install it, or give --{command} PATH.")
+    return programs
+
+
+async def main(options: argparse.Namespace) -> None:
+    programs = installed(options)
+    if options.streams:
+        publish(options.write, proxy=await streams_table(programs, options.streams, options.seconds))
+    if options.requests:
+        publish(options.write, agent=await agent_table(programs, options.requests))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--litellm", metavar="PATH", help="the litellm command, from an environment of its own")
-    parser.add_argument("--seconds", type=int, default=15)
-    options = parser.parse_args()
+    parser = argparse.ArgumentParser("python -m benchmarks.proxy", description=__doc__)
+    for command in PEERS.values():
+        parser.add_argument(f"--{command}", default=command, metavar="PATH", help=f"the {command} command")
+    parser.add_argument("--streams", type=int, nargs="*", default=[100, 1000], help="how many are open at once")
+    parser.add_argument("--seconds", type=int, default=6, help="for how long they are measured")
+    parser.add_argument("--requests", type=int, default=100, help="how many of a coding agent's requests are timed")
+    parser.add_argument("--write", action="store_true", help="also put the tables into docs/performance.md")
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 65536), hard_limit))
-    uvloop.run(main(options.litellm, options.seconds))
+    uvloop.run(main(parser.parse_args()))

@@ -1,9 +1,10 @@
 """The figures as the sections and the plot of docs/performance.md."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from benchmarks.accuracy import FAIR_CASES
-from benchmarks.contenders import STAGES
+from benchmarks.contenders import GROWING, STAGES
+from benchmarks.page import table
 from benchmarks.workloads import REPLIES
 from streamkit.live.page import bars, figure
 
@@ -22,42 +23,56 @@ KINDS = {
 }
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    head, *body = ("| " + " | ".join(map(str, row)) + " |" for row in (headings, *rows))
-    return "\n".join([head, "|---|" + "--:|" * (len(headings) - 1), *body])
+def _peers(times: Times) -> list[str]:
+    return [peer for peer in PEERS if ("prose", 1, peer) in times]
+
+
+def recipe(times: Times) -> str:
+    def row(stream: str) -> list[str]:
+        alone, guarded = times[stream, 1, "recipe without streamkit"], times[stream, 1, "recipe"]
+        return [stream, figure(alone), figure(guarded), f"{guarded / alone - 1:+.0%}"]
+
+    return table(["Stream", "SDK alone, µs", "With `http_client()`, µs", "Change"], map(row, REPLIES))
 
 
 def speed(times: Times) -> str:
-    def row(stream: str) -> list[str]:
-        floor, ours, sdk, litellm = (times[stream, 1, peer] for peer in PEERS)
-        return [stream, *map(figure, (floor, ours, sdk, litellm, ours / floor, sdk / ours, litellm / ours))]
+    others = _peers(times)[2:]
 
-    ratios = ["`wrap` ÷ floor", "SDK ÷ `wrap`", "LiteLLM ÷ `wrap`"]
-    alone, guarded = (times["prose", 1, name] for name in ("openai SDK", "SDK on the transport"))
+    def row(stream: str) -> list[str]:
+        floor, ours, *theirs = (times[stream, 1, peer] for peer in _peers(times))
+        return [
+            stream,
+            *map(figure, (floor, ours, *theirs)),
+            f"{ours / floor:.2f}",
+            *(figure(t / ours) for t in theirs),
+        ]
+
+    costs = [f"{name}, µs" for name in ("Floor", "`wrap`", *others)]
     return (
-        _table(["Stream", "Floor, µs", "`wrap`, µs", "SDK, µs", "LiteLLM, µs", *ratios], map(row, REPLIES))
+        table(["Stream", *costs, "`wrap` ÷ floor", *(f"{name} ÷ `wrap`" for name in others)], map(row, REPLIES))
         + f"\n\nThe floor with json_repair takes {times['broken arguments', 1, 'json_repair']:.1f} µs on the broken"
-        f" arguments.\nOn streamkit's transport, the SDK takes {guarded:.1f} µs on prose: {guarded / alone - 1:+.0%}."
+        " arguments."
     )
 
 
 def stages(times: Times) -> str:
-    names = {"no stage": "None", **{name: f"`{name}`" for name in STAGES}, "streamkit": "All five"}
+    names = {"no stage": "None", **{name: f"`{name}`" for name in STAGES}, "streamkit": "All"}
     rows = ([label, *(figure(times[stream, 1, name]) for stream in REPLIES)] for name, label in names.items())
-    return _table(["Stage", *REPLIES], rows)
+    return table(["Stage", *REPLIES], rows)
 
 
 def growth(times: Times) -> str:
     def ratio(stream: str, name: str) -> str:
         return f"{times[stream, 10, name] / times[stream, 1, name]:.1f}" if (stream, 1, name) in times else ""
 
-    names = (*PEERS, "json_repair")
-    return _table(["Stream", *names], ([stream, *(ratio(stream, name) for name in names)] for stream in REPLIES))
+    names = GROWING
+    return table(["Stream", *names], ([stream, *(ratio(stream, name) for name in names)] for stream in REPLIES))
 
 
-def delay(held: list[int]) -> str:
-    at_once, most = held.count(0) / len(held), max(held)
-    return f"In the Markdown prose, {at_once:.0%} of the chunks leave at once, and at most {most} characters are held."
+def delay(held: dict[str, list[int]]) -> str:
+    held = held | {"all": [count for counts in held.values() for count in counts]}
+    rows = ([name, f"{len(c):,}", f"{c.count(0) / len(c):.0%}", max(c)] for name, c in held.items())
+    return table(["Text", "Chunks", "Leave at once", "Most characters held"], rows)
 
 
 def cases(right: dict[str, set[str]]) -> str:
@@ -67,9 +82,9 @@ def cases(right: dict[str, set[str]]) -> str:
         return [label, len(ids), *(len(ids & right[name]) if applies[name] else "" for name in right)]
 
     rows = [row(label, [kind]) for kind, label in KINDS.items()]
-    return _table(["Kind", "Cases", *right], [*rows, row("All", {case.kind for case in FAIR_CASES})])
+    return table(["Kind", "Cases", *right], [*rows, row("All", {case.kind for case in FAIR_CASES})])
 
 
 def plot(times: Times) -> str:
-    groups = {stream: {peer: times[stream, 1, peer] for peer in PEERS} for stream in REPLIES}
+    groups = {stream: {peer: times[stream, 1, peer] for peer in _peers(times)} for stream in REPLIES}
     return bars("CPU time per chunk, in µs", groups).source + "\n"

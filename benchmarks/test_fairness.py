@@ -6,7 +6,7 @@ import pytest
 
 import streamkit
 from benchmarks import accuracy
-from benchmarks.delay import held_characters
+from benchmarks.delay import TEXTS, held_characters
 from benchmarks.playback import Seen
 from benchmarks.workloads import CODE, PROSE, REPLIES, workload
 from tests.cases import Case
@@ -40,8 +40,13 @@ def test_each_stream_is_mended(stream):
 
 
 def test_prose_is_hardly_held():
-    held = held_characters()
+    held = held_characters(PROSE * 3)
     assert held.count(0) / len(held) >= 0.95
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_no_kind_of_text_is_held_for_long(name):
+    assert max(held_characters(TEXTS[name])) <= 40
 
 
 @pytest.mark.parametrize(("expect", "got", "verdict"), VERDICTS.values(), ids=list(VERDICTS))

@@ -4,17 +4,15 @@ import asyncio
 
 import pytest
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, GROWING
 from benchmarks.litellm_peer import cpu_seconds
-from benchmarks.playback import playing
 from benchmarks.workloads import REPLIES, SIZE, workload
 
-ROUNDS = {1: 5, 10: 1}
 RUNS = [
     (stream, scale, contender)
     for stream in REPLIES
-    for scale in ROUNDS
-    for contender in (*CONTENDERS, "LiteLLM")
+    for scale, contenders in ((1, CONTENDERS), (10, GROWING))
+    for contender in contenders
     if contender != "json_repair" or stream == "broken arguments"
 ]
 
@@ -25,18 +23,24 @@ def runner():
         yield runner
 
 
+def measure(benchmark, run, key, chunks, rounds):
+    benchmark.group = f"{key[0]}, {key[1]}x"
+    benchmark.extra_info.update(key=key, chunks=chunks)
+    assert benchmark.pedantic(run, rounds=rounds) in ("stop", "tool_calls")
+
+
 @pytest.mark.benchmark(timer=cpu_seconds)
 @pytest.mark.parametrize(("stream", "scale", "contender"), RUNS)
-def test_reading(benchmark, runner, request, lap, stream, scale, contender):
+def test_reading(benchmark, runner, lap, stream, scale, contender):
     body, parts = workload(stream, SIZE * scale)
-    if contender == "LiteLLM":
-        ask = request.getfixturevalue("litellm")
-        ask("load", body, parts)
-    else:
-        read = CONTENDERS[contender](playing(parts), body)
+    read = CONTENDERS[contender](parts, body)
+    measure(benchmark, lambda: runner.run(read()), (stream, scale, contender), len(parts), 3 if scale == 1 else 1)
 
-    def run():
-        return ask("finish_reason") if contender == "LiteLLM" else runner.run(read())
 
-    benchmark.group, benchmark.extra_info["chunks"] = f"{stream}, {scale}x", len(parts)
-    assert benchmark.pedantic(run, rounds=ROUNDS[scale]) in ("stop", "tool_calls")
+@pytest.mark.benchmark(timer=cpu_seconds)
+@pytest.mark.parametrize("stream", REPLIES)
+def test_reading_with_litellm(benchmark, litellm, stream):
+    """It has one lap, since a round takes it about a second."""
+    body, parts = workload(stream, SIZE)
+    litellm("load", body, parts)
+    measure(benchmark, lambda: litellm("finish_reason"), (stream, 1, "LiteLLM"), len(parts), 2)

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from streamkit.testing import Reply
+import httpx
+
+from benchmarks.playback import BASE_URL
+from streamkit.testing import Reply, ScriptedServer
 from tests.support import after_step
 
 PROSE = (
@@ -60,4 +63,6 @@ class Workload(NamedTuple):
 @cache
 def workload(name: str, size: int = SIZE) -> Workload:
     request = REQUEST | after_step(PROSE * size) if name == "repeated step" else REQUEST
-    return Workload(request, REPLIES[name](size)._parts(request))
+    http = httpx.Client(transport=ScriptedServer(REPLIES[name](size)))
+    with http.stream("POST", f"{BASE_URL}/chat/completions", json=request) as response:
+        return Workload(request, list(response.iter_raw()))
