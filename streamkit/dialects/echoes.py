@@ -42,7 +42,8 @@ class Echoes:
 
     def _around(self, name: str, reach: int) -> str:
         """A history may have megabytes, so only the passages that have the name are compared."""
-        text, pieces, end = self._text, [], 0
+        text, end = self._text, 0
+        pieces: list[str] = []
         while end < len(text) and (found := text.find(name, max(end - reach, 0) + bool(end))) >= 0:
             start = max(found - reach, end)
             last = max(text.rfind(name, found, found + reach), found)

@@ -9,12 +9,13 @@ from streamkit.arguments.cursor import NotYet, TooDeep
 from streamkit.arguments.validation import fits
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
 from streamkit.dialects.echoes import Echoes
+from streamkit.dialects.fragments import bare_tags_end, ends_text, is_cut_call
 from streamkit.dialects.lines import FULL_STOPS, LineSoFar, sentence_goes_on
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import CallReader, Parse, table_for
 from streamkit.dialects.reasoning import PLAIN_RESULT_HEADERS, Block
-from streamkit.dialects.scanner import Scanner
 from streamkit.dialects.showing import Showing
+from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure, StreamError
 from streamkit.events import SecondTry, ToolCall, ToolCallDelta, new_call_id
 from streamkit.jsontext import load
@@ -33,8 +34,6 @@ REFUSALS = {
 # JSON may start anywhere, since a closer after it would make it a marked call.
 _BRACKETS = r"|\{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
 _REREADS, _FREE_REREADING = 16, 100_000
-_LONGEST_UNREAD = 2000
-_PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n\s*\S")
 _FENCED = re.compile(r"\A```\w*|```\Z")
 _VISIBLE = re.compile(r"\S")
 _ON_A_LINE, _GLUED = (Place.LINE, Place.SENTENCE), (Place.SENTENCE,)
@@ -55,7 +54,7 @@ def _name_in(form: str, parse: Parse) -> str:
     return next((call.name for call in parse.calls if call.name in form), "")
 
 
-class CallFinder(Scanner):
+class CallFinder(TokenScanner):
     """Takes the calls out of one choice's text."""
 
     def __init__(
@@ -196,7 +195,7 @@ class CallFinder(Scanner):
             return False, start + 1
         self._reader.reach = start
         try:
-            if end := self._leftovers(text, start, markers):
+            if end := self._leftovers_end(text, start):
                 self._remove(text, start, end)
                 return True, end
             taken, end = self._read_at(text, start, markers, places)
@@ -213,28 +212,12 @@ class CallFinder(Scanner):
         self._out.append(Failure(error, choice=self._choice))
         return False, len(text)
 
-    def _leftovers(self, text: str, start: int, tags: list[str]) -> int:
-        """Where the openers and closers end that a server's parser left beside its call; 0 if these are none."""
-        is_half = (
-            self._ended and text[start] in "<[" and len(text) > start + 1 and self._table.all.may_begin_at(text, start)
-        )
-        if (
-            not (is_half or (tags and tags[0][0] in "<[]" and tags[0] in self._table.tags))
-            or self._line(text, start).names
-        ):
+    def _leftovers_end(self, text: str, start: int) -> int:
+        """Where the tags end that a server's parser left beside its call; 0 if these are none."""
+        if text[start] not in "<[]" or self._line(text, start).names:
             return 0
-        cursor = self._cursor(text, start)
-        while cursor.accept(*self._table.all.all):
-            pass
-        end = cursor.position
-        cursor.skip_space()
-        if cursor.at_end() or self._table.all.may_begin_at(text, cursor.position):
-            return len(text) * self.has_native_call
-        return (
-            end
-            if self.has_native_call and text.endswith(self._table.closers, 0, end) and not sentence_goes_on(cursor, end)
-            else 0
-        )
+        end = bare_tags_end(self._cursor(text, start), self._table)  # it may wait, and the call may come meanwhile
+        return end if self.has_native_call else 0
 
     def _read_at(self, text: str, start: int, markers: list[str], places: tuple[Place, ...]) -> tuple[bool, int]:
         needs_closer = not (markers or places)
@@ -253,7 +236,7 @@ class CallFinder(Scanner):
             return False, markup.position if parse.calls else start + 1
         if parse.calls:
             return self._judge(parse, start, line), markup.position
-        if parse.ran_out and self._cut and self._is_cut_call(markup) and not self._is_echo(markup, start):
+        if parse.ran_out and self._cut and is_cut_call(markup) and not self._is_echo(markup, start):
             self.cut_markup = text[start:]
             return True, len(text)
         return self._unreadable(parse, start, line)
@@ -279,7 +262,11 @@ class CallFinder(Scanner):
         if text[start] == "`":  # it is a fence like any other
             self._refuse("unreadable_text_call", text[start:end])
             return False, start + 1
-        if (is_tag or is_declared) and not is_named and self._ends_step(markup, end):
+        if (
+            (is_tag or is_declared)
+            and not is_named
+            and ends_text(markup, end, self._lexicon.literals, (*self._table.closers, *self._lexicon.enders))
+        ):
             end = len(text)
             self._close_run(at_end=False)
             if not (self._cut or self.has_native_call or self._is_echo(markup, start)):
@@ -289,28 +276,9 @@ class CallFinder(Scanner):
         self._refuse("unreadable_text_call", text[start:end])
         return True, end
 
-    def _ends_step(self, markup: Markup, position: int) -> bool:
-        """Whether unreadable markup goes on from `position` to the end of the text. It looks only so far."""
-        text, limit = markup.text, position + _LONGEST_UNREAD
-        tag = self._lexicon.literals.pattern.search(text, position, limit)
-        cursor = self._cursor(text, tag.start() if tag else min(len(text), limit))
-        if not markup.opened and _PARAGRAPH_END.search(text, position, cursor.position):
-            return False
-        while cursor.position < limit and cursor.accept(*self._table.closers, *markup.closers, *self._lexicon.enders):
-            pass
-        return cursor.position < limit and cursor.at_end()
-
     def _is_echo(self, markup: Markup, start: int) -> bool:
         """For markup that goes on to the end of the text."""
         return self._echoes.hold(markup.text[start:], markup.named or markup.marker)
-
-    def _is_cut_call(self, markup: Markup) -> bool:
-        if markup.named is None:
-            return markup.marked and (markup.opened or not markup.marker[0].isalpha())
-        if markup.opened:
-            return self._tools.resolve(markup.named) is not None
-        begun = markup.named.rpartition(":")[2].removeprefix("functions.")
-        return markup.marked and any(name.startswith(begun) for name in self._tools)
 
     def _is_asked_for(self, written: str) -> bool:
         """Whether the text is the answer that `response_format` describes."""

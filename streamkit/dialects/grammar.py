@@ -21,7 +21,7 @@ _WORDS = re.compile(
     r"[a-z]*(?:V\d|(?=[A-Z]?[a-z]*[aeiouy])[A-Z][a-z]{2,}\d?)*"
     r"|(?=.*[A-Z][a-z]{0,2}[aeiouy][a-z]{2}|.*[A-Z][a-z]{4})[a-z]*(?:[A-Z](?:\d+|[a-z]+\d*|[A-Z]{1,3}))*"
 )
-_CHANNELS = ("commentary", "analysis", "final")
+CHANNELS = ("commentary", "analysis", "final")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -186,7 +186,7 @@ def mistral_body(markup: Markup) -> Json | str:
 def recipient(markup: Markup) -> str:
     """Harmony's header, which answers share up to `to=`."""
     markup.marked = False
-    for word in ("<|start|>", "assistant", "<|channel|>", *_CHANNELS):
+    for word in ("<|start|>", "assistant", "<|channel|>", *CHANNELS):
         markup.accept(word)
     markup.expect("to=")
     name = markup.name()
@@ -194,7 +194,7 @@ def recipient(markup: Markup) -> str:
     if markup.tools.resolve(name):
         return name
     name = name.removesuffix("json")  # stripping glues the next words to it
-    return next((name.removesuffix(channel) for channel in _CHANNELS if name.endswith(channel)), name)
+    return next((name.removesuffix(channel) for channel in CHANNELS if name.endswith(channel)), name)
 
 
 def fenced_json(markup: Markup) -> Json | str:

@@ -52,8 +52,8 @@ class DialectTable:
         self.markers = Literals(self.by_marker)
         # A fence's closer is no spare markup: it may open the next fence.
         self.closers = longest_first(c for dialect in dialects for c in dialect.closers if c.strip("`"))
-        self.all = Literals(tag for tag in (*self.by_marker, *self.closers) if tag[0] in "<[]")
-        self.tags = (*self.by_marker, *self.all.all)
+        self.bracketed = Literals(tag for tag in (*self.by_marker, *self.closers) if tag[0] in "<[]")
+        self.tags = (*self.by_marker, *self.bracketed.all)
         self.unmarked_starts = tuple(marker for dialect in self.unmarked for marker in dialect.markers)
 
 

@@ -3,60 +3,28 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.dialects.code import HTML_OPENERS, CodeTracker
-from streamkit.dialects.lines import CONTEXT, QUOTES, LineSoFar, abridged, sentence_goes_on
-from streamkit.dialects.literals import Literals, longest_first
+from streamkit.dialects.code import CodeTracker
+from streamkit.dialects.lexicon import lexicon_for
+from streamkit.dialects.lines import CONTEXT, LineSoFar, abridged
 from streamkit.dialects.reasoning import (
-    ANSWER_WRAPPERS,
-    BLOCKS,
-    CLOSERS,
-    END_TOKENS,
-    OWN_HEADERS,
-    RESULT_HEADERS,
-    TURN_HEADERS,
     Block,
     block_ends,
-    take_token,
 )
 from streamkit.errors import Failure
 from streamkit.events import Event, Notice, Reasoning, Text
 from streamkit.limits import Limits, exceeded
 
-_UNUSED, _STRIKE, _STRIKE_END = "<unused", "<s>", "</s>"
-_THOUGHTS = {opener: block for block in BLOCKS if block.anywhere for opener in block.openers if opener[0] == "<"}
 _ANY = re.compile("")
 _ALWAYS_RETRY_BELOW = 64
 _LONGEST_BEFORE = 256
 
 
-class _Lexicon:
-    """All that a scanner looks for."""
-
-    def __init__(self, markers: tuple[str, ...], blocks: tuple[Block, ...], starts: str, letter_after: str) -> None:
-        self.closers = {*CLOSERS, *(c for block in blocks for c in block.closers if not c[0].isalpha())}
-        self.wrappers = {*(w for w in ANSWER_WRAPPERS if w[0] == "<"), *(w for block in blocks for w in block.answer)}
-        self.enders = longest_first((*END_TOKENS, _STRIKE_END, *self.wrappers))
-        self.sequels = (*_THOUGHTS, *(marker for marker in markers if marker[0] != "`"))
-        self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *_THOUGHTS}
-        self.tokens |= {*HTML_OPENERS, _UNUSED, _STRIKE}
-        self.literals = Literals((*self.tokens, *markers))
-        common = f"`|~|{self.literals.pattern.pattern}{starts}"
-        self.common = re.compile(common)
-        self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
-        # `re` searches this four times as fast, since each branch opens with a plain character.
-        self.rough = re.compile(common + "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after))
-
-
-_lexicon = lru_cache(maxsize=32)(_Lexicon)
-
-
 class Scanner:
-    """By itself it takes control tokens and imagined turns out of one choice's text. `CallFinder` adds the dialects."""
+    """Walks one choice's text, and stops where a token or a call could begin."""
 
     def __init__(
         self,
@@ -74,7 +42,7 @@ class Scanner:
         self.turn_end: int | None = None
         """The offset from which the model wrote what is not its to write."""
         self._choice, self._limits = choice, limits
-        self._lexicon = _lexicon(tuple(markers), blocks, starts, letter_after)
+        self._lexicon = lexicon_for(tuple(markers), blocks, starts, letter_after)
         self._code = CodeTracker()
         self._aside: list[str] | None = None
         """The code that is passing."""
@@ -83,12 +51,12 @@ class Scanner:
         self._held: list[str] = []
         self._held_size = self._retry_at = self._consumed = self._line_start = self._line_searched = 0
         self._out: list[str | Event] = []
-        self._ended = self._cut = self._saw_closer = False
+        self._ended = self._cut = False
         self._search: Callable[[str, int], object] = _ANY.search
         self._rough_search = _ANY.search
         self._removed: list[str] = []
         self._imagined: list[str] = []
-        self._kept_size = self._open_strikes = self._markup_end = 0
+        self._kept_size = self._markup_end = 0
 
     @property
     def offset(self) -> int:
@@ -141,10 +109,8 @@ class Scanner:
                 except NotYet:
                     break
         self._consumed += position - len(self._before)
-        self._before, rest = (
-            text[:position] if position < _LONGEST_BEFORE else abridged(text[:position]),
-            text[position:],
-        )
+        before, rest = text[:position], text[position:]
+        self._before = before if position < _LONGEST_BEFORE else abridged(before)
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
@@ -204,82 +170,8 @@ class Scanner:
         self._aside = None
 
     def _token(self, cursor: Cursor, token: str) -> int:
-        """Raises `NotMine` where the token is only named."""
-        text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
-        take_token(cursor, token)
-        end = cursor.position
-        if token in RESULT_HEADERS and self._has_called() and not (line.names or sentence_goes_on(cursor, end)):
-            return self._end_turn(text, start)
-        if token == _STRIKE or (token == _STRIKE_END and self._open_strikes):
-            self._open_strikes += 1 if token == _STRIKE else -1
-            self._prose(token)
-        elif token in self._lexicon.enders:
-            return self._run_of_tokens(self._cursor(text, start), line)
-        elif token in self._lexicon.closers:
-            self._lone_closer(cursor, start)
-        elif token in HTML_OPENERS and not sentence_goes_on(cursor, end if token[-1] == ">" else start):
-            self._prose(token)
-            self._code.open_element(token)
-            self._aside = []
-        elif token == _UNUSED and text[start - 1] not in QUOTES:
-            self._remove(text, start, end)
-        elif token in _THOUGHTS and (token[-1] == "\n" or not (line.names or sentence_goes_on(cursor, end))):
-            self._remove(text, start, end)
-            self._thought = _THOUGHTS[token]
-        elif token not in TURN_HEADERS or self._open_strikes or line.names or sentence_goes_on(cursor, end):
-            raise NotMine
-        elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
-            self._remove(text, start, end)
-        else:
-            return self._end_turn(text, start)
-        return end
-
-    def _run_of_tokens(self, cursor: Cursor, line: LineSoFar) -> int:
-        """End tokens go where the text, the turn or one of its messages ends. An answer's wrappers go unless named."""
-        text, start, spans = cursor.text, cursor.position, []
-        while token := cursor.accept(*self._lexicon.enders):
-            spans.append((cursor.position - len(token), cursor.position))
-            if token in RESULT_HEADERS and self._has_called():
-                break
-        end, goes = cursor.position, cursor.at_end()
-        if not goes and (header := cursor.accept(*TURN_HEADERS)):
-            goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek("\n", tight=True))
-            if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
-                return self._end_turn(text, start)
-        elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
-            goes = not (line.names and sentence_goes_on(cursor, end))
-        elif not goes:
-            goes = not line.names and bool(cursor.peek(*self._lexicon.sequels, *RESULT_HEADERS))
-        if not goes:
-            self._prose(text[start:end])
-            return end
-        for first, last in spans:
-            if first > start:
-                self._prose(text[start:first])
-            if first > spans[0][0] and text[first:last] in RESULT_HEADERS:
-                return first
-            self._remove(text, first, start := last)
-        return end
-
-    def _lone_closer(self, cursor: Cursor, start: int) -> None:
-        text, end = cursor.text, cursor.position
-        while cursor.accept(*self._lexicon.enders):
-            pass
-        is_last = cursor.at_end()
-        self._end_drafts(self._offset_of(start), is_last=is_last)
-        if is_last or not self.has_spoken:
-            return self._remove(text, start, end)
-        self._closer_in_text(text[start:end], self._offset_of(start))
-        self._markup_end = self._offset_of(end)
-        if not self._saw_closer:
-            self._saw_closer = True
-            self._notice(
-                "reasoning_closer",
-                "The text closes a reasoning block that it never opened, so reasoning may be in the answer. "
-                "Turn on the server's reasoning parser, or use SplitReasoning(prompt_opens=True).",
-                text[start:end],
-            )
-        return None
+        """Deal with a control token, and return where it ends. Raises `NotMine` where it is only named."""
+        raise NotImplementedError
 
     def _end_thought(self, cursor: Cursor, block: Block) -> int:
         text, start = cursor.text, cursor.position
@@ -345,9 +237,6 @@ class Scanner:
         self._out.append(text)
         self.has_spoken = self.has_spoken or not text.isspace()
 
-    def _closer_in_text(self, closer: str, offset: int) -> None:
-        self._prose(closer)
-
     def _read_markup(self, text: str, start: int, literals: list[str]) -> tuple[bool, int]:
         """Whether what stands at `start` was dealt with, and where it ends. If not, it is prose."""
         return False, start + 1
@@ -359,13 +248,8 @@ class Scanner:
     def _is_waiting(self) -> bool:
         return not self.has_spoken
 
-    def _has_called(self) -> bool:
-        return False
-
     def _settle_code(self, text: str, line_start: int) -> None: ...
 
     def _notice_calls_in(self, text: str, kind: str) -> None: ...
-
-    def _end_drafts(self, offset: int, *, is_last: bool) -> None: ...
 
     def _wrap_up(self) -> None: ...

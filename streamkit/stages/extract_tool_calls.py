@@ -6,7 +6,7 @@ from streamkit.dialects import DIALECTS, Dialect
 from streamkit.dialects.dialect import Unmarked
 from streamkit.dialects.finder import REFUSALS, CallFinder, Found
 from streamkit.dialects.reasoning import PLAIN_BLOCKS, Block
-from streamkit.dialects.scanner import Scanner
+from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
@@ -27,7 +27,7 @@ def known_dialects(stages: Iterable[Stage]) -> Iterator[Dialect]:
     yield from (dialect for stage in stages if isinstance(stage, ExtractToolCalls) for dialect in stage.dialects)
 
 
-def as_ended(last: Finish | Failure, scanner: Scanner) -> Finish | Failure:
+def as_ended(last: Finish | Failure, scanner: TokenScanner) -> Finish | Failure:
     """A limit that cut only an imagined turn did not cut the step."""
     return Finish("stop") if isinstance(last, Finish) and scanner.turn_end is not None and _cause_of_cut(last) else last
 
@@ -52,7 +52,7 @@ class ExtractToolCalls(RoutedStage):
     def begin(self, context: Context) -> None:
         self._context, request = context, context.request
         if not request.tools or request.body.get("tool_choice") == "none":
-            self._scanner = Scanner(context.choice, context.limits, further_blocks(context))
+            self._scanner = TokenScanner(context.choice, context.limits, further_blocks(context))
             self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
             return
         self._finder = self._new_finder()

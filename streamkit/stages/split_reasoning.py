@@ -10,7 +10,7 @@ from functools import lru_cache
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.dialects.literals import Literals
 from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS, Block, block_ends, take_token
-from streamkit.dialects.scanner import Scanner
+from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure
 from streamkit.events import Event, Finish, Notice, Reasoning, Text
 from streamkit.limits import exceeded
@@ -70,7 +70,7 @@ class SplitReasoning(RoutedStage):
         self._held = ""
         self._markers: list[str] = []
         self._size, self._has_closed = 0, False
-        self._scanner = None if self._leaves_tokens(context) else Scanner(context.choice, context.limits, further)
+        self._scanner = None if self._leaves_tokens(context) else TokenScanner(context.choice, context.limits, further)
 
     def _leaves_tokens(self, context: Context) -> bool:
         """A token inside a call's value is data, and only the stage that reads calls can tell."""

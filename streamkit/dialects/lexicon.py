@@ -1,0 +1,38 @@
+"""The literals that a scanner looks for, compiled once for each set of dialects."""
+
+import re
+from functools import lru_cache
+
+from streamkit.dialects.code import HTML_OPENERS
+from streamkit.dialects.literals import Literals, longest_first
+from streamkit.dialects.reasoning import (
+    ANSWER_WRAPPERS,
+    BLOCKS,
+    CLOSERS,
+    END_TOKENS,
+    RESULT_HEADERS,
+    TURN_HEADERS,
+    Block,
+)
+
+UNUSED, STRIKE, STRIKE_END = "<unused", "<s>", "</s>"
+THOUGHTS = {opener: block for block in BLOCKS if block.anywhere for opener in block.openers if opener[0] == "<"}
+
+
+class Lexicon:
+    def __init__(self, markers: tuple[str, ...], blocks: tuple[Block, ...], starts: str, letter_after: str) -> None:
+        self.closers = {*CLOSERS, *(c for block in blocks for c in block.closers if not c[0].isalpha())}
+        self.wrappers = {*(w for w in ANSWER_WRAPPERS if w[0] == "<"), *(w for block in blocks for w in block.answer)}
+        self.enders = longest_first((*END_TOKENS, STRIKE_END, *self.wrappers))
+        self.sequels = (*THOUGHTS, *(marker for marker in markers if marker[0] != "`"))
+        self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *THOUGHTS}
+        self.tokens |= {*HTML_OPENERS, UNUSED, STRIKE}
+        self.literals = Literals((*self.tokens, *markers))
+        common = f"`|~|{self.literals.pattern.pattern}{starts}"
+        self.common = re.compile(common)
+        self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
+        # `re` searches this four times as fast, since each branch opens with a plain character.
+        self.rough = re.compile(common + "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after))
+
+
+lexicon_for = lru_cache(maxsize=32)(Lexicon)

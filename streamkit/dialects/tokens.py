@@ -1,0 +1,107 @@
+"""Decides which control tokens are used and which are only named."""
+
+from streamkit.arguments.cursor import Cursor, NotMine
+from streamkit.dialects.code import HTML_OPENERS
+from streamkit.dialects.lexicon import STRIKE, STRIKE_END, THOUGHTS, UNUSED
+from streamkit.dialects.lines import QUOTES, LineSoFar, sentence_goes_on
+from streamkit.dialects.reasoning import (
+    OWN_HEADERS,
+    RESULT_HEADERS,
+    TURN_HEADERS,
+    take_token,
+)
+from streamkit.dialects.scanner import Scanner
+
+
+class TokenScanner(Scanner):
+    """Takes control tokens and imagined turns out of one choice's text. `CallFinder` adds the dialects."""
+
+    _open_strikes = 0
+    _saw_closer = False
+
+    def _token(self, cursor: Cursor, token: str) -> int:
+        text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
+        take_token(cursor, token)
+        end = cursor.position
+        if token in RESULT_HEADERS and self._has_called() and not (line.names or sentence_goes_on(cursor, end)):
+            return self._end_turn(text, start)
+        if token == STRIKE or (token == STRIKE_END and self._open_strikes):
+            self._open_strikes += 1 if token == STRIKE else -1
+            self._prose(token)
+        elif token in self._lexicon.enders:
+            return self._run_of_tokens(self._cursor(text, start), line)
+        elif token in self._lexicon.closers:
+            self._lone_closer(cursor, start)
+        elif token in HTML_OPENERS and not sentence_goes_on(cursor, end if token[-1] == ">" else start):
+            self._prose(token)
+            self._code.open_element(token)
+            self._aside = []
+        elif token == UNUSED and text[start - 1] not in QUOTES:
+            self._remove(text, start, end)
+        elif token in THOUGHTS and (token[-1] == "\n" or not (line.names or sentence_goes_on(cursor, end))):
+            self._remove(text, start, end)
+            self._thought = THOUGHTS[token]
+        elif token not in TURN_HEADERS or self._open_strikes or line.names or sentence_goes_on(cursor, end):
+            raise NotMine
+        elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
+            self._remove(text, start, end)
+        else:
+            return self._end_turn(text, start)
+        return end
+
+    def _run_of_tokens(self, cursor: Cursor, line: LineSoFar) -> int:
+        """End tokens go where the text, the turn or one of its messages ends. An answer's wrappers go unless named."""
+        text, start, spans = cursor.text, cursor.position, []
+        while token := cursor.accept(*self._lexicon.enders):
+            spans.append((cursor.position - len(token), cursor.position))
+            if token in RESULT_HEADERS and self._has_called():
+                break
+        end, goes = cursor.position, cursor.at_end()
+        if not goes and (header := cursor.accept(*TURN_HEADERS)):
+            goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek("\n", tight=True))
+            if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
+                return self._end_turn(text, start)
+        elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
+            goes = not (line.names and sentence_goes_on(cursor, end))
+        elif not goes:
+            goes = not line.names and bool(cursor.peek(*self._lexicon.sequels, *RESULT_HEADERS))
+        if not goes:
+            self._prose(text[start:end])
+            return end
+        for first, last in spans:
+            if first > start:
+                self._prose(text[start:first])
+            if first > spans[0][0] and text[first:last] in RESULT_HEADERS:
+                return first
+            self._remove(text, first, start := last)
+        return end
+
+    def _lone_closer(self, cursor: Cursor, start: int) -> None:
+        text, end = cursor.text, cursor.position
+        while cursor.accept(*self._lexicon.enders):
+            pass
+        is_last = cursor.at_end()
+        self._end_drafts(self._offset_of(start), is_last=is_last)
+        if is_last or not self.has_spoken:
+            return self._remove(text, start, end)
+        self._closer_in_text(text[start:end], self._offset_of(start))
+        self._markup_end = self._offset_of(end)
+        if not self._saw_closer:
+            self._saw_closer = True
+            self._notice(
+                "reasoning_closer",
+                "The text closes a reasoning block that it never opened, so reasoning may be in the answer. "
+                "Turn on the server's reasoning parser, or use SplitReasoning(prompt_opens=True).",
+                text[start:end],
+            )
+        return None
+
+    # What CallFinder overrides.
+
+    def _closer_in_text(self, closer: str, offset: int) -> None:
+        self._prose(closer)
+
+    def _has_called(self) -> bool:
+        return False
+
+    def _end_drafts(self, offset: int, *, is_last: bool) -> None: ...
