@@ -20,6 +20,7 @@ MARKERS = {
     ("gemma", True): ["<|tool_call>", "<tool_call|>", '<|"|>', "<|channel>", "<channel|>", "<|tool_response>"],
     ("qwen", False): ["<tool_call>", "</tool_call>", "<think>", "</think>"],
 }
+TEMPLATE = Path(__file__).with_name("scripted.jinja").read_text(encoding="utf-8")
 # As in Qwen3.8's own template, the prompt opens a thought unless the request turns thinking off.
 QWEN_THINKING = (
     "{% if add_generation_prompt %}{{ '<think>\\n' }}"
@@ -33,8 +34,7 @@ def main(folder: Path) -> None:
         tokenizer = AutoTokenizer.from_pretrained(BASE)
         tokens = [AddedToken(marker, special=special, normalized=False) for marker in markers]
         tokenizer.add_tokens(tokens, special_tokens=special)
-        if family == "qwen":
-            tokenizer.chat_template += QWEN_THINKING
+        tokenizer.chat_template = TEMPLATE + (QWEN_THINKING if family == "qwen" else "")
         tokenizer.save_pretrained(folder / family)
         config.vocab_size = len(tokenizer)
         config.save_pretrained(folder / family)

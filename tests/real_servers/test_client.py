@@ -84,3 +84,16 @@ def test_extract_holds_the_model_to_the_schema(server, client):
 def test_extract_does_without_a_schema_that_the_grammar_refuses(client):
     bill = client.extract("Add up.", Bill, **writing({"towns": ["Lyon"], "total": "1.10"}))
     assert (bill, failures(client)) == (Bill({"Lyon"}, Decimal("1.10")), [True, False])
+
+
+def test_bench_has_samples_though_the_model_would_think_past_its_limit(server):
+    command = [sys.executable, "-m", "streamkit", "bench", "--url", server.url, "--requests", "2", "--concurrency", "1"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "not observed" in done.stdout) == (0, False), done.stdout + done.stderr
+
+
+def test_check_finds_no_fault_with_the_right_parsers(server, tmp_path):
+    report = tmp_path / "check.json"
+    command = [sys.executable, "-m", "streamkit", "check", "--url", server.url, "--runs", "1", "--json", report]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, json.loads(report.read_bytes())["diagnosis"]) == (0, []), done.stdout
