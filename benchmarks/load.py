@@ -5,66 +5,84 @@ import json
 import re
 import secrets
 import time
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 
 from streamkit.testing.replies import DONE, chunk, event
 
 CHUNKS_PER_SECOND = 5
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM does not start without one
 
-_WORD = re.compile(rb"w(\d+)t(\d+)")
-_CALL = {"index": 0, "id": "call_a", "type": "function", "function": {"name": "read_file", "arguments": '{"path":"a"}'}}
+_WORD, _COUNT = re.compile(rb"w(\d+)t(\d+)"), re.compile(rb"after(\d+)words")
 
 
-async def upstream(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """Speaks HTTP as vLLM does: chunked, on a connection that stays open."""
-    with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
-        while head := await reader.readuntil(b"\r\n\r\n"):
-            if head.startswith(b"POST"):
-                body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
-                await _stream(writer, json.loads(body)["max_tokens"])
-            else:  # a proxy asks for the health, or the models
-                writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}")
+class Load:
+    """Each word of an answer holds its number and the time at which it was sent. A call with their count follows."""
 
+    def __init__(self) -> None:
+        self.delays: list[float] = []
+        """In milliseconds, for each word that has arrived."""
+        self._begun, self._goes_on = 0, False
 
-async def _stream(writer: asyncio.StreamWriter, words: int) -> None:
-    """Each word holds its number and the time at which it was sent. A call follows the last."""
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Speaks HTTP as vLLM does: chunked, on a connection that stays open."""
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                if head.startswith(b"POST"):
+                    await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
+                    await self._answer(writer)
+                else:  # a proxy asks for the health, or the models
+                    writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}")
 
-    def send(data: bytes) -> None:
-        writer.write(b"%x\r\n%b\r\n" % (len(data), data))
+    async def _answer(self, writer: asyncio.StreamWriter) -> None:
+        def send(data: bytes) -> None:
+            writer.write(b"%x\r\n%b\r\n" % (len(data), data))
 
-    writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
-    send(event(chunk({"role": "assistant", "content": ""})))
-    template, start = event(chunk({"content": " w%dt%d"})), time.monotonic()
-    for number in range(words):
-        await asyncio.sleep(start + number / CHUNKS_PER_SECOND - time.monotonic())
-        send(template % (number, time.monotonic_ns()))
-    for data in (event(chunk({"tool_calls": [_CALL]})), event(chunk({}, "tool_calls")), DONE, b""):
-        send(data)
+        writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+        send(event(chunk({"role": "assistant", "content": ""})))
+        template, words = event(chunk({"content": " w%dt%d"})), 0
+        while self._goes_on or not words:
+            send(template % (words, time.monotonic_ns()))
+            words += 1
+            await asyncio.sleep(self._goes_on / CHUNKS_PER_SECOND)
+        function = {"name": "read_file", "arguments": json.dumps({"path": f"after{words}words"})}
+        call = {"index": 0, "id": "call_a", "type": "function", "function": function}
+        for data in (event(chunk({"tool_calls": [call]})), event(chunk({}, "tool_calls")), DONE, b""):
+            send(data)
 
-
-@dataclass
-class Clients:
-    port: int
-    request: dict
-    delays: list[float] = field(default_factory=list)
-    """In milliseconds, for each word that has arrived."""
-    intact: int = 0
-    """How many answers have had all their words, in order, and then their call."""
-
-    async def ask(self, words: int, *, after: float = 0) -> None:
-        await asyncio.sleep(after)
-        body = json.dumps(self.request | {"model": "m", "max_tokens": words}, ensure_ascii=False).encode()
-        head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json\r\n"
-        head += f"authorization: Bearer {KEY}\r\nconnection: close\r\ncontent-length: {len(body)}\r\n\r\n".encode()
-        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-        numbers, has_call = [], False
+    async def ask(self, port: int, request: bytes) -> None:
+        """Raises unless the answer arrives intact. It has one word, except in `streams_open`."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        numbers, count = [], None
         with closing(writer):
-            writer.write(head + body)
+            writer.write(request)
             while line := await reader.readline():
                 if word := _WORD.search(line):
                     self.delays.append((time.monotonic_ns() - int(word[2])) / 1e6)
+                    self._begun += not numbers
                     numbers.append(int(word[1]))
-                has_call |= b'"read_file"' in line
-        self.intact += has_call and numbers == list(range(words))
+                else:
+                    count = count or _COUNT.search(line)
+        if not count or numbers != list(range(int(count[1]))):
+            raise RuntimeError("An answer did not arrive intact.")
+
+    @asynccontextmanager
+    async def streams_open(self, port: int, request: bytes, count: int, per_second: int) -> AsyncIterator[None]:
+        """The block runs once every stream has begun, and they all go on until it ends."""
+        self._begun, self._goes_on = 0, True
+        async with asyncio.TaskGroup() as clients:
+            for _ in range(count):
+                clients.create_task(self.ask(port, request))
+                await asyncio.sleep(1 / per_second)
+            while self._begun < count:
+                await asyncio.sleep(0.1)
+            await asyncio.sleep(0.5)
+            yield
+            self._goes_on = False
+
+
+def http_request(body: dict) -> bytes:
+    content = json.dumps(body | {"model": "m"}, ensure_ascii=False).encode()
+    head = "POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json\r\n"
+    head += f"authorization: Bearer {KEY}\r\nconnection: close\r\ncontent-length: {len(content)}\r\n\r\n"
+    return head.encode() + content

@@ -12,7 +12,7 @@ from contextlib import ExitStack, asynccontextmanager
 import uvloop
 
 from benchmarks.coding_agent import agent_request
-from benchmarks.load import CHUNKS_PER_SECOND, Clients, upstream
+from benchmarks.load import Load, http_request
 from benchmarks.page import publish, table
 from benchmarks.proxies import Running, started
 from benchmarks.workloads import REQUEST
@@ -23,48 +23,36 @@ OPEN_REQUESTS = 50
 
 
 @asynccontextmanager
-async def fresh(name: str, program: str) -> AsyncIterator[Running]:
-    server = await asyncio.start_server(upstream, "127.0.0.1", 0, backlog=2048)
+async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
+    load = Load()
+    server = await asyncio.start_server(load.serve, "127.0.0.1", 0, backlog=2048)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with ExitStack() as stack:
         stack.callback(server.close)
-        yield await asyncio.to_thread(stack.enter_context, started(name, url, program))
+        proxy = await asyncio.to_thread(stack.enter_context, started(name, url, program))
+        await load.ask(proxy.port, http_request(REQUEST))  # the first request loads code
+        yield proxy, load
 
 
-async def streaming(proxy: Running, streams: int, seconds: int) -> tuple[float, float, float, float]:
+async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> tuple[float, float, float, float]:
     """µs of CPU for each chunk, MB, and the delay's p50 and p99 in ms. They count only while all streams are open."""
-    clients, ramp = Clients(proxy.port, REQUEST), 1 + streams / 400
-    waits = [ramp * number / streams for number in range(streams)]
-    asking = asyncio.gather(*(clients.ask(int((ramp - w + seconds + 2) * CHUNKS_PER_SECOND), after=w) for w in waits))
-    await asyncio.sleep(ramp + 1)
-    first, cpu = len(clients.delays), proxy.cpu_seconds()
-    await asyncio.sleep(seconds)
-    delays, cpu, memory = clients.delays[first:], proxy.cpu_seconds() - cpu, proxy.memory()
-    await asking
-    require_intact(clients, streams)
+    async with load.streams_open(proxy.port, http_request(REQUEST), streams, per_second=500):
+        first, cpu = len(load.delays), proxy.cpu_seconds()
+        await asyncio.sleep(seconds)
+        delays, cpu, memory = load.delays[first:], proxy.cpu_seconds() - cpu, proxy.memory()
     percentiles = statistics.quantiles(delays, n=100)
     return cpu / len(delays) * 1e6, memory / 1e6, percentiles[49], percentiles[98]
 
 
-async def serving_an_agent(proxy: Running, requests: int) -> tuple[float, float]:
+async def serving_an_agent(proxy: Running, load: Load, requests: int) -> tuple[float, float]:
     """ms of CPU for each request, one after another; and KB for each of those that are then open at once."""
-    clients = Clients(proxy.port, agent_request())
-    await clients.ask(1)  # the first one loads code
-    cpu = proxy.cpu_seconds()
+    request, cpu = http_request(agent_request()), proxy.cpu_seconds()
     for _ in range(requests):
-        await clients.ask(1)
+        await load.ask(proxy.port, request)
     cpu, memory = proxy.cpu_seconds() - cpu, proxy.memory()
-    asking = asyncio.gather(*(clients.ask(4 * CHUNKS_PER_SECOND, after=n / 25) for n in range(OPEN_REQUESTS)))
-    await asyncio.sleep(3.5)
-    memory = proxy.memory() - memory
-    await asking
-    require_intact(clients, 1 + requests + OPEN_REQUESTS)
+    async with load.streams_open(proxy.port, request, OPEN_REQUESTS, per_second=50):
+        memory = proxy.memory() - memory
     return cpu / requests * 1e3, memory / OPEN_REQUESTS / 1e3
-
-
-def require_intact(clients: Clients, count: int) -> None:
-    if clients.intact != count:
-        sys.exit(f"Only {clients.intact} of {count} answers arrived intact.")
 
 
 async def streams_table(programs: dict[str, str], counts: list[int], seconds: int) -> str:
@@ -73,8 +61,8 @@ async def streams_table(programs: dict[str, str], counts: list[int], seconds: in
         figures = {}
         for name, program in programs.items():
             if name != "LiteLLM" or streams <= 100:  # more would take more than its one core
-                async with fresh(name, program) as proxy:
-                    figures[name] = await streaming(proxy, streams, seconds)
+                async with fresh(name, program) as (proxy, load):
+                    figures[name] = await streaming(proxy, load, streams, seconds)
         for name, (cpu, memory, p50, p99) in figures.items():
             ratio = f"{cpu / figures['vllm-router'][0]:.2f}" if "vllm-router" in figures else ""
             rows.append([name, f"{streams:,}", f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{p50:.2f}", f"{p99:.1f}"])
@@ -85,8 +73,8 @@ async def streams_table(programs: dict[str, str], counts: list[int], seconds: in
 async def agent_table(programs: dict[str, str], requests: int) -> str:
     rows = []
     for name, program in programs.items():
-        async with fresh(name, program) as proxy:
-            cpu, memory = await serving_an_agent(proxy, requests)
+        async with fresh(name, program) as (proxy, load):
+            cpu, memory = await serving_an_agent(proxy, load, requests)
         rows.append([name, f"{cpu:.1f}", f"{memory:,.0f}"])
     return table(["Through", "CPU per request, ms", "Memory per open request, KB"], rows)
 
