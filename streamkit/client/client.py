@@ -39,7 +39,6 @@ from streamkit.request import Request
 from streamkit.spending.ledger import Entry, Ledger
 from streamkit.spending.prices import Price, Tariff
 from streamkit.stages import default_pipeline
-from streamkit.stages.regeneration import refuses_schema
 
 T = TypeVar("T")
 
@@ -242,12 +241,7 @@ class Client:
                     log.warning("The server has no tool parser, so tools are described in the prompt from now on.")
                     fit.tools_in_prompt = True
                     continue
-                if (
-                    request
-                    and not loose
-                    and refuses_schema(error.status, str(error))
-                    and fit.adds_grammar(fields, schema)
-                ):
+                if request and not loose and fit.may_pass_loose(error, fields, schema):
                     log.warning("The server cannot enforce a schema, so it is no longer asked to. %s", error)
                     request, loose = None, True
                     continue

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamkit.client.attachments import Attachment, with_plain_content
 from streamkit.client.prompted_tools import with_tools_in_prompt
+from streamkit.errors import StreamError
 from streamkit.jsontext import Json, as_dict
 from streamkit.profiles import Profile
 from streamkit.profiles.base import check_level
@@ -14,7 +15,7 @@ from streamkit.profiles.defaults import with_defaults
 from streamkit.providers import Provider
 from streamkit.providers.messages import can_enforce as claude_can_enforce
 from streamkit.request import SYSTEM_ROLES, Request, text_of
-from streamkit.stages.regeneration import any_object_format
+from streamkit.stages.regeneration import any_object_format, refuses_schema
 
 Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 """A history, or one user message as its text or its parts."""
@@ -77,8 +78,10 @@ class Fit:
         body |= {"stream": True, "messages": self._with_system_prompt(messages)}
         return {key: value for key, value in body.items() if value is not None}
 
-    def adds_grammar(self, fields: Json, schema: Json | None) -> bool:
-        """Whether a `loose` request would differ."""
+    def may_pass_loose(self, error: StreamError, fields: Json, schema: Json | None) -> bool:
+        """Whether the server has refused a grammar, and a `loose` request would ask for less."""
+        if not refuses_schema(error.status, str(error)):
+            return False
         is_ours = schema is not None and "response_format" not in fields
         return is_ours or self._tools(fields, loose=True) != self._tools(fields, loose=False)
 
