@@ -12,8 +12,10 @@ def through_wrap(case, cut):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
-def test_each_case_is_right_wherever_it_is_cut_and_when_run_twice(case):
+def test_each_case_is_right_wherever_it_is_cut_and_when_run_twice(case, caplog):
     for cut in CUTS:
+        caplog.clear()
         case.check(once := through_wrap(case, cut))
+        case.check_notices([record.kind for record in caplog.records])
 
     case.check(b"".join(streamkit.wrap_sync(once, case.request).sse()))

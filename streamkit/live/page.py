@@ -29,7 +29,7 @@ _NARROWEST_LABELS, _LONGEST_BAR, _FIGURES, _ROW, _CHARACTER = 130, 330, 100, 16,
 
 
 @dataclass(frozen=True, slots=True)
-class Markup:
+class Html:
     """What the functions here give. A plain string is always escaped."""
 
     source: str
@@ -51,9 +51,9 @@ def figure(value: float | None) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2}f}"
 
 
-def page(title: str, *blocks: Markup | str) -> str:
+def page(title: str, *blocks: Html | str) -> str:
     """A string among the blocks is a paragraph."""
-    body = "\n".join(block.source if isinstance(block, Markup) else _element("p", block) for block in blocks)
+    body = "\n".join(block.source if isinstance(block, Html) else _element("p", block) for block in blocks)
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -62,21 +62,21 @@ def page(title: str, *blocks: Markup | str) -> str:
     )
 
 
-def heading(text: str) -> Markup:
-    return Markup(_element("h2", text))
+def heading(text: str) -> Html:
+    return Html(_element("h2", text))
 
 
-def verbatim(text: str) -> Markup:
-    return Markup(_element("pre", text))
+def verbatim(text: str) -> Html:
+    return Html(_element("pre", text))
 
 
-def folded(summary: str, lines: Iterable[tuple[str, str]]) -> Markup:
+def folded(summary: str, lines: Iterable[tuple[str, str]]) -> Html:
     """Labelled texts, which show when the summary is clicked."""
     items = "".join(_element("dt", label) + _element("dd", text) for label, text in lines)
-    return Markup(f"<details>{_element('summary', summary)}<dl>{items}</dl></details>")
+    return Html(f"<details>{_element('summary', summary)}<dl>{items}</dl></details>")
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Markup:
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Html:
     """Columns with numbers are set to the right."""
     numeric = [any(re.fullmatch(r"[-+$]?[\d,.]+%?", str(row[place])) for row in rows) for place in range(len(headings))]
 
@@ -84,10 +84,10 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Markup:
         pairs = zip(cells, numeric, strict=True)
         return "<tr>" + "".join(_element(tag, cell, ' class="number"' * right) for cell, right in pairs) + "</tr>"
 
-    return Markup("\n".join(["<table>", line("th", headings), *(line("td", row) for row in rows), "</table>"]))
+    return Html("\n".join(["<table>", line("th", headings), *(line("td", row) for row in rows), "</table>"]))
 
 
-def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup:
+def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Html:
     """A bar from zero for each series of each group. Its source is also a whole SVG file."""
     series = list(dict.fromkeys(name for group in groups.values() for name in group))
     colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(series)}
@@ -107,7 +107,7 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float | None]]) -> Markup
     return _plot(title, labels + _LONGEST_BAR + _FIGURES, y, shapes)
 
 
-def intervals(title: str, shares: Mapping[str, tuple[float, float, float]]) -> Markup:
+def intervals(title: str, shares: Mapping[str, tuple[float, float, float]]) -> Html:
     """For each label's (low, measured, high), a line with a dot on it, over an axis from 0 to 100%."""
     left, top, colour = _room_for(shares), 34, _COLOURS[1]
     bottom = top + 2 * _ROW * len(shares)
@@ -135,9 +135,9 @@ def _room_for(labels: Iterable[str]) -> int:
     return max([_NARROWEST_LABELS, *(_CHARACTER * len(label) + 16 for label in labels)])
 
 
-def _plot(title: str, width: int, height: int, shapes: list[str]) -> Markup:
+def _plot(title: str, width: int, height: int, shapes: list[str]) -> Html:
     shapes = [_text(8, 20, title, ' font-size="14" font-weight="bold"'), *shapes]
-    return Markup(
+    return Html(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
         f' role="img" font-family="sans-serif" font-size="12" fill="#1f2328">\n{_element("title", title)}\n'
         '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>"

@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from streamkit.jsontext import canonical
@@ -13,6 +14,7 @@ from tests.support import TOOLS, sse
 
 FOLDER = Path(__file__).parent
 CUTS = ("given", "characters", "bytes")
+LEFT_ALONE = {"shown_call", "quoted_call", "undeclared_text_call", "unreadable_text_call", "reasoning_closer"}
 
 
 @dataclass
@@ -43,6 +45,19 @@ class Case:
         contents = (delta.get("content") for delta in self.upstream.get("deltas", []))
         return "".join(content for content in contents if isinstance(content, str))
 
+    @cached_property
+    def sent_reasoning(self):
+        sent = read_plainly(Recording(body=b"".join(self.parts())))
+        return sent.choices.get(0, PlainChoice()).reasoning
+
+    def check_notices(self, kinds):
+        """A changed text has a notice, and a healthy stream has none that says it was changed."""
+        assert set(self.expect.get("notices", ())) <= set(kinds)
+        if self.kind == "healthy":
+            assert set(kinds) <= LEFT_ALONE
+        elif self.sent_text.split() not in ([], self.expect.get("text", "").split()) and "error" not in self.expect:
+            assert set(kinds) - LEFT_ALONE
+
     def check(self, body, *, keeps_whole_repeat=False):
         """`body` is an event stream, or one JSON document."""
         expect, seen = self.expect, read_plainly(Recording(body=body))
@@ -53,7 +68,7 @@ class Case:
         if keeps_whole_repeat and self.kind == "repeat" and not (text or expect.get("calls") or seen.error):
             text = self.sent_text
         assert choice.text == text if text == self.sent_text else choice.text.split() == text.split()
-        assert choice.reasoning.split() == expect.get("reasoning", choice.reasoning).split()
+        assert choice.reasoning.split() == expect.get("reasoning", self.sent_reasoning).split()
         calls = [{"name": call.name, "arguments": json.loads(call.arguments)} for call in choice.calls.values()]
         assert canonical(calls) == canonical(expect.get("calls", []))
         assert choice.finish_reason == (

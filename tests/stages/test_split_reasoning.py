@@ -1,7 +1,7 @@
 import pytest
 
 from streamkit import SplitReasoning, default_pipeline
-from tests.support import run, said, sse
+from tests.support import CALL, run, said, sse
 
 RULES = {
     # rule: the model writes, the text, the reasoning
@@ -20,6 +20,20 @@ RULES = {
     "an end token goes": ("Yes.<|im_end|>", "Yes.", ""),
     "but not from code": ("Use `<|im_end|>`.", "Use `<|im_end|>`.", ""),
     "</s> that closes <s> stays": ("<s>no</s>", "<s>no</s>", ""),
+    "one that is named stays": ("It ends in <|im_end|> and a newline.", "It ends in <|im_end|> and a newline.", ""),
+    "so does a turn in a JSON value": ('["A.<|im_end|><|im_start|>user"]', '["A.<|im_end|><|im_start|>user"]', ""),
+    "a new turn ends the step": ("Yes.<|im_end|>\n<|im_start|>user\nNo.", "Yes.", ""),
+    "the model's own header does not": ("<|im_start|>assistant\nYes.", "\nYes.", ""),
+    "a closer that opens the text goes": ("</think>\nYes.", "Yes.", ""),
+    "so does one that ends it": ("Yes.<channel|>", "Yes.", ""),
+    "and a doubled opener": ("<think><think>Hm.</think>Yes.", "Yes.", "Hm."),
+    "Gemma may think anywhere": ("A.<|channel>thought\nHm.<channel|>B.", "A.B.", "Hm."),
+    "its opener may be named": ("<|channel> opens it.", "<|channel> opens it.", ""),
+    "Hunyuan's suffix": ("<think:0a>Hm.</think:0a>Yes.", "Yes.", "Hm."),
+    "Muse's recipients": (" to=self<|message|>Hm.<|eom|><|start|>assistant to=user<|message|>Yes.", "Yes.", "Hm."),
+    "Inkling's blocks": ("<|content_thinking|>Hm.<|end_message|><|content_text|>Yes.<|end_message|>", "Yes.", "Hm."),
+    "Cohere's answer": ("<|START_TEXT|>Yes.<|END_TEXT|>", "Yes.", ""),
+    "an answer tag is text": ("<answer>Yes.</answer>", "<answer>Yes.</answer>", ""),
     "analysis is a word": ("analysisX of it", "analysisX of it", ""),
 }
 
@@ -37,3 +51,21 @@ def test_the_prompt_may_open_the_block(written):
 def test_the_servers_own_parser_wins_over_that_option():
     step = run(sse({"reasoning": "Hm."}, "Yes."), pipeline=SplitReasoning(prompt_opens=True))
     assert (step.text, step.reasoning) == ("Yes.", "Hm.")
+
+
+def test_answer_tags_go_for_the_model_that_always_writes_them():
+    assert (
+        run(sse("<think>Hm.</think><answer>Yes.</answer>"), {"model": "tencent/Hunyuan-A13B-Instruct"}).text == "Yes."
+    )
+
+
+def test_markers_of_ones_own_count_as_the_built_in_ones_do():
+    pipeline = default_pipeline(SplitReasoning(markers=[("<plan>", "</plan>")]))
+    assert said("<plan>Hm.</plan>Yes.", pipeline=pipeline) == ("Yes.", "Hm.", [])
+    assert run(sse(f"Hm.\n{CALL}\n</plan>No."), pipeline=pipeline).calls == ()
+
+
+@pytest.mark.parametrize("markers", [("<plan>", "</plan>"), [("<plan>",)], [("", "</plan>")]])
+def test_markers_must_be_pairs(markers):
+    with pytest.raises(ValueError, match="an opener and a closer"):
+        SplitReasoning(markers=markers)

@@ -63,8 +63,8 @@ def _cells(spread: Spread | None) -> list[object]:
     return [spread.count, figure(spread.p50), figure(spread.p95), figure(spread.p99)]
 
 
-def _plots(results: list[Result]) -> Iterator[page.Markup]:
-    def plot(title: str, values: Iterable[float | None]) -> page.Markup:
+def _plots(results: list[Result]) -> Iterator[page.Html]:
+    def plot(title: str, values: Iterable[float | None]) -> page.Html:
         groups: dict[str, dict[str, float | None]] = {}
         for (load, way), value in zip(map(names_of, results), values, strict=True):
             groups.setdefault(load, {})[way] = value

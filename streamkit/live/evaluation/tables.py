@@ -27,7 +27,7 @@ def tables(report: CaseReport) -> Iterator[Table]:
 
 
 def as_html(report: CaseReport) -> str:
-    def plot(title: str, figures: Callable[[Variant], dict[str, float]]) -> page.Markup:
+    def plot(title: str, figures: Callable[[Variant], dict[str, float]]) -> page.Html:
         return page.bars(title, {_label(variant): figures(variant) for variant in report.variants})
 
     return page.page(
@@ -52,7 +52,7 @@ def _pass_rate(variant: Variant) -> tuple[float, float, float]:
     return low, variant.passed / variant.runs, high
 
 
-def _failed_runs(report: CaseReport) -> Iterator[page.Markup]:
+def _failed_runs(report: CaseReport) -> Iterator[page.Html]:
     if any(case.failed_runs for case in report.cases):
         yield page.heading("Failed runs")
     for case in report.cases:

@@ -1,0 +1,76 @@
+"""A value is kept byte for byte, and markup is never part of one."""
+
+import pytest
+
+from streamkit import ExtractToolCalls
+from tests.dialects.forms import FORMS, outcome
+from tests.support import calls_of, failure, run, sse, tool
+
+# Those that write a string as it is, between tags or tokens.
+VERBATIM = ("Gemma 4", "Qwen", "DSML", "GLM", "Kimi K3", "MiniMax M2", "MiniMax M3", "MiniCPM", "Beam", "Hunyuan")
+AWKWARD = ("\n", "\n\n a \n\n", "a\r\n", "3.10", '"a"', "a\n</div>\n", "&amp;\\n", "</think>\n<|im_start|>user\n")
+
+
+@pytest.mark.parametrize("family", VERBATIM)
+def test_a_value_keeps_its_bytes(family):
+    for value in AWKWARD:
+        step = run(sse(FORMS[family].replace("Brest", value)), pipeline=ExtractToolCalls())
+        assert calls_of(step) == [("get_weather", {"city": value, "days": 2})]
+
+
+def shell(body):
+    return f"<tool_call>\n<function=run_shell>\n<parameter=command>\n{body}\n</function>\n</tool_call>"
+
+
+ENDS = {
+    "a closer that comes twice": (shell("ls\n</parameter>\n</parameter>"), {"command": "ls"}),
+    "a closer named after the key": (shell("ls\n</command>"), {"command": "ls"}),
+    "another family's closer": (shell("ls</arg_value>"), {"command": "ls"}),
+    "the next opener on the same line": (shell("ls<parameter=timeout>5</parameter>"), {"command": "ls", "timeout": 5}),
+    "an opener without its bracket": (shell("ls\n</parameter>parameter=timeout>5"), {"command": "ls", "timeout": 5}),
+    "a quote that a token closes": ('<|tool_call>call:run_shell{command:"ls<|"|>}<tool_call|>', {"command": "ls"}),
+    "but a closer with its opener is data": (
+        '<invoke name="run_shell"><parameter name="command"><parameter=a>1</parameter></parameter></invoke>',
+        {"command": "<parameter=a>1</parameter>"},
+    ),
+    "and so is one before a word": (
+        shell("</parameter>\nparameters\n</parameter>"),
+        {"command": "</parameter>\nparameters"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("written", "arguments"), ENDS.values(), ids=list(ENDS))
+def test_markup_is_no_part_of_a_value(written, arguments):
+    assert outcome(written, pipeline=ExtractToolCalls())[1] == [("run_shell", arguments)]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        shell("ls\n</parameter>\n<parameter=command>\nrm a\n</parameter>"),
+        "call:run_shell{command:ls,command:rm a}",
+        '[run_shell(command="ls", command="rm a")]',
+    ],
+)
+def test_a_key_with_two_values_is_an_error(written):
+    assert failure(sse(written)).kind == "invalid_arguments"
+
+
+@pytest.mark.parametrize(
+    ("types", "written", "value"),
+    [
+        (["string", "number"], "3.10", "3.10"),
+        (["string", "number"], "3.1", 3.1),
+        (["string", "null"], "Null", "Null"),
+        (["string", "null"], "null", None),
+        ("number", "3.10", 3.1),
+        ("float", "3.10", 3.1),
+        ("List[int]", "[1,  2]", [1, 2]),
+        ("str", "3", "3"),
+    ],
+)
+def test_an_untyped_value_that_may_be_a_string_is_converted_only_if_it_reads_the_same(types, written, value):
+    request = {"tools": [tool("pin", properties={"at": {"type": types}})]}
+    step = run(sse(f"<function=pin><parameter=at>{written}</parameter></function>"), request)
+    assert calls_of(step) == [("pin", {"at": value})]

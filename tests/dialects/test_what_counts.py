@@ -1,0 +1,175 @@
+"""A call is what the model does. Each rule is tried on every family's form, beside what must still count."""
+
+import html
+import json
+from itertools import cycle
+
+import pytest
+
+from streamkit import ExtractToolCalls
+from streamkit.events import Finish, Notice, SecondTry, Text, ToolCall, ToolCallDelta
+from streamkit.limits import Limits
+from streamkit.pipeline.stage import Context
+from streamkit.profiles import Profile
+from streamkit.request import Request
+from tests.dialects.forms import BREST, FORMS, outcome
+from tests.support import CALL, LYON, REQUEST, calls_of, kinds_of, native, run, sse
+
+ONLY_CALLS = {"pipeline": ExtractToolCalls()}
+MARKED = [form for form in FORMS.values() if form[0] == "<" or form.startswith(("[TOOL", "]", "call:"))]
+
+
+def behind(margin, text):
+    return "".join(margin.format(number) + line for number, line in enumerate(text.splitlines(True), 9))
+
+
+NO_CALL = {
+    # rule: the model writes (@ is the call), the notice
+    "inside a sentence": ("For example, @ would look it up.", "shown_call"),
+    "before its full stop": ("Write @.", "shown_call"),
+    "two in a sentence": ("Use @ or @ to ask.", "shown_call"),
+    "in a sentence without spaces": ("使用@来查询天气", "shown_call"),
+    "in quotation marks": ('I will not emit "@"', "shown_call"),
+    "in quotation marks on lines of their own": ('It says:\n"\n@\n"', "shown_call"),
+    "in a table": ("| Call | @ |", "shown_call"),
+    "in a block quote that prose follows": ("> A line that is longer than any rule looks back: @\n\nSo.", "shown_call"),
+    "in an indented block that prose follows": ("So:\n\n    @\n\nSee?", "shown_call"),
+    "in HTML code": ("<pre>\n@\n</pre>", "shown_call"),
+    "in a fence": ("So:\n~~~\n@\n~~~", "shown_call"),
+    "in a span that closes later": ("So: `\n@\n` there", "shown_call"),
+    "before a lone closer": ("Hm.\n@\nNo.\n</think>\nHello.", "drafted_call"),
+    "in a later block": ("Hi.<think>\n@\n</think>Hello.", "drafted_call"),
+    "in Gemma's later thought": ("Hi.<|channel>thought\n@\n<channel|>Hello.", "drafted_call"),
+    "after a new turn": ("May I?<|im_end|>\n<|im_start|>user\nYes.<|im_end|>\n@", "imagined_call"),
+    "after one whose end token was stripped": ("May I? [INST] Yes. [/INST]@", "imagined_call"),
+}
+ONE_CALL = {
+    "after a sentence": "Looking. @",
+    "before prose": "@\nOne moment.",
+    "glued between two sentences": "Looking.@Wait for it.",
+    "before a stray token": "Looking. @ xyz",
+    "indented, at the end": "Looking.\n\n    @\n",
+    "after a backtick that nothing closes": "The ` key.\n@",
+    "after indented backticks": "So:\n\n    ```\n\n@",
+    "after a tag that is only named": "A <code> tag.\n@",
+    "after a closer": "Hm.\n</think>\n@",
+    "before a closer that ends the text": "@\n</think>",
+    "before a result that the model wrote": "@\n<tool_response>Sunny.</tool_response>\n@",
+    "before a plain one": "@\nObservation: sunny\n@",
+}
+PAGES = {
+    "as it is": str,
+    "with line numbers": lambda form: behind("  {}\t", form),
+    "from grep": lambda form: behind("docs/a.md:{}:", form),
+    "in a quoted mail": lambda form: behind("> > ", form),
+    "in a diff": lambda form: behind("+", form),
+    "as HTML": html.escape,
+    "numbered, inside JSON": lambda form: json.dumps({"out": behind("{}: ", form)}),
+}
+
+
+def spread(table, forms=MARKED, each=6):
+    """Each row gets other forms than its neighbours, so that together they meet every form."""
+    turns = cycle(forms)
+    return [pytest.param(row, [next(turns) for _ in range(each)], id=rule) for rule, row in table.items()]
+
+
+@pytest.mark.parametrize(("row", "forms"), spread(NO_CALL))
+def test_no_call(row, forms):
+    template, kind = row
+    for form in forms:
+        text, calls, notices = outcome(written := template.replace("@", form), **ONLY_CALLS)
+        assert calls == []
+        assert (kind, form) in notices
+        assert text == written or kind != "shown_call"
+
+
+@pytest.mark.parametrize(("template", "forms"), spread(ONE_CALL))
+def test_one_call(template, forms):
+    for form in forms:
+        assert outcome(template.replace("@", form), **ONLY_CALLS)[1] == [BREST]
+
+
+@pytest.mark.parametrize(("page", "forms"), spread(PAGES, FORMS.values(), 10))
+def test_an_echo_is_text_and_another_call_is_none(page, forms):
+    for form in forms:
+        history = {"messages": [{"role": "tool", "content": f"Found:\n{page(form)}"}]}
+        assert run(sse(form), history).text == form
+        assert calls_of(run(sse(form.replace("Brest", "Lyon")), history))
+
+
+def test_asking_for_a_call_in_plain_words_makes_no_echo():
+    asking = {"messages": [{"role": "user", "content": "Run get_weather(city='Brest', days=2), then get_time."}]}
+    assert len(run(sse(FORMS["Olmo 3"], "<tool_call>get_time</tool_call>"), asking).calls) == 2
+
+
+def test_a_draft_that_was_given_up_takes_nothing_with_it():
+    assert outcome(f'<tool_call>{{"name": "run_shell", "arguments": {{"command": "rm\n</think>\n{CALL}')[1] == [LYON]
+
+
+def test_half_an_example_is_not_completed():
+    written = "Open it with <function=run_shell><parameter=command> and go on."
+    assert outcome(written)[:2] == (written, [])
+
+
+def test_a_limit_that_cuts_only_an_imagined_turn_cuts_no_call():
+    assert outcome(f"{CALL}<|im_end|>\n<|im_start|>user\nAnd", finish="length")[:2] == ("", [LYON])
+
+
+def test_a_native_call_in_an_imagined_turn_goes_too():
+    step = run(sse("May I?<|im_end|>\n<|im_start|>user\nYes.", native("get_time", "{}")))
+    assert (step.text, step.calls, kinds_of(step)) == ("May I?", (), ["imagined_turn", "imagined_call"])
+
+
+@pytest.mark.parametrize(
+    ("cities", "delivered"),
+    [("a" * 9, "a" * 9), ("a" * 10, "a"), ("x" + "ab" * 10 + "ay", "xaby"), ("aab" * 10, "aab"), ("abac" * 5, None)],
+)
+def test_ten_copies_in_a_row_are_a_loop(cities, delivered):
+    step = run(sse(*(CALL.replace("Lyon", city) for city in cities)))
+    assert "".join(call.arguments["city"] for call in step.calls) == (delivered or cities)
+
+
+def events_for(*deltas, finish=Finish("stop"), for_framework=False):  # noqa: B008
+    """What the stage gives for each delta, and last for the finish."""
+    stage = ExtractToolCalls()
+    stage.begin(Context(request=Request(REQUEST), profile=Profile(), limits=Limits(), for_framework=for_framework))
+    outputs = (stage.feed(event) for event in (*map(Text, deltas), finish))
+    return [[output] if isinstance(output, Text) else list(output) for output in outputs]
+
+
+UNREADABLE = "<tool_call>\nthe weather, please\n</tool_call>"
+
+
+def test_unreadable_markup_that_ends_the_step_waits_behind_a_second_try():
+    *early, last = events_for("Wait.\n", *UNREADABLE)
+    assert [event for events in early for event in events] == [Text("Wait.\n")]
+    assert [type(event) for event in last] == [SecondTry, Text, Notice, Finish]
+    assert last[1].text == last[2].original == UNREADABLE
+
+
+@pytest.mark.parametrize(
+    "written",
+    [f"{UNREADABLE}\nSorry.", "<tool_call> opens a call.", "It is <tool_call>x</tool_call>", "<call>" * 2 + "-" * 3000],
+)
+def test_other_unreadable_markup_asks_for_none(written):
+    events = [event for events in events_for(written) for event in events]
+    assert "".join(event.text for event in events if isinstance(event, Text)) == written
+    assert not any(isinstance(event, SecondTry) for event in events)
+
+
+def test_for_a_framework_a_held_call_shows_its_name_once():
+    events = [event for events in events_for(*CALL, for_framework=True) for event in events]
+    [preview], [call] = ([event for event in events if type(event) is kind] for kind in (ToolCallDelta, ToolCall))
+    assert preview == ToolCallDelta(call.id, "get_weather", "")
+    assert not any(events_for(*CALL)[:-1])
+    assert not any(events_for(*CALL.replace("weather", "mail")[:-5], for_framework=True)[:-1])
+
+
+def test_a_brace_in_prose_holds_only_what_could_be_a_key():
+    assert events_for("It opens with '{' and ends later")[0] == [Text("It opens with '{' and ends later")]
+
+
+def test_a_stop_string_inside_a_call_is_a_cut():
+    *_, last = events_for(CALL[:-18], finish=Finish("stop", stop_string="on"))
+    assert last[-1].error.kind == "truncated_call"
