@@ -25,7 +25,7 @@ class Showing:
         """`offset` is that of `start` in the whole text. Raises `NotYet` until enough has followed."""
         if offset < self._row_end:
             return self._row_is_shown
-        if markup.closed_by_end and line.names:  # half an example would take the rest of its sentence for arguments
+        if markup.closed_by_end and (line.names or line.is_block):  # half an example takes the prose for arguments
             return True
         if markup.text[start - CONTEXT : start].rstrip().endswith(tuple(QUOTES)) and markup.peek(*QUOTES):
             return True

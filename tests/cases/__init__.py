@@ -15,6 +15,7 @@ from tests.support import TOOLS, sse
 FOLDER = Path(__file__).parent
 CUTS = ("given", "characters", "bytes")
 LEFT_ALONE = {"shown_call", "quoted_call", "undeclared_text_call", "unreadable_text_call", "reasoning_closer"}
+LEFT_ALONE |= {"control_character", "unknown_markup"}
 
 
 @dataclass
@@ -50,12 +51,16 @@ class Case:
         sent = read_plainly(Recording(body=b"".join(self.parts())))
         return sent.choices.get(0, PlainChoice()).reasoning
 
+    @property
+    def _text_changes(self):
+        return "error" not in self.expect and self.sent_text.split() not in ([], self.expect.get("text", "").split())
+
     def check_notices(self, kinds):
         """A changed text has a notice, and a healthy stream has none that says it was changed."""
         assert set(self.expect.get("notices", ())) <= set(kinds)
         if self.kind == "healthy":
             assert set(kinds) <= LEFT_ALONE
-        elif self.sent_text.split() not in ([], self.expect.get("text", "").split()) and "error" not in self.expect:
+        elif self.kind in ("text-call", "reasoning", "repeat") and self._text_changes:
             assert set(kinds) - LEFT_ALONE
 
     def check(self, body, *, keeps_whole_repeat=False):

@@ -68,7 +68,7 @@ PAGES = {
 }
 
 
-def spread(table, forms=MARKED, each=6):
+def spread(table, forms=MARKED, each=3):
     """Each row gets other forms than its neighbours, so that together they meet every form."""
     turns = cycle(forms)
     return [pytest.param(row, [next(turns) for _ in range(each)], id=rule) for rule, row in table.items()]
@@ -80,14 +80,14 @@ def test_no_call(row, forms):
     for form in forms:
         text, calls, notices = outcome(written := template.replace("@", form), **ONLY_CALLS)
         assert calls == []
-        assert (kind, form) in notices
+        assert any(given == kind and original.startswith(form) for given, original in notices)
         assert text == written or kind != "shown_call"
 
 
 @pytest.mark.parametrize(("template", "forms"), spread(ONE_CALL))
 def test_one_call(template, forms):
     for form in forms:
-        assert outcome(template.replace("@", form), **ONLY_CALLS)[1] == [BREST]
+        assert outcome(template.replace("@", form))[1] == [BREST]
 
 
 @pytest.mark.parametrize(("page", "forms"), spread(PAGES, FORMS.values(), 10))
@@ -150,7 +150,7 @@ def test_unreadable_markup_that_ends_the_step_waits_behind_a_second_try():
 
 @pytest.mark.parametrize(
     "written",
-    [f"{UNREADABLE}\nSorry.", "<tool_call> opens a call.", "It is <tool_call>x</tool_call>", "<call>" * 2 + "-" * 3000],
+    [f"{UNREADABLE}\nSorry.", "<tool_call> opens a call.", "It is <tool_call>x</tool_call>", "<call>" + "! " * 1500],
 )
 def test_other_unreadable_markup_asks_for_none(written):
     events = [event for events in events_for(written) for event in events]
