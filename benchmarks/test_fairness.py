@@ -8,13 +8,13 @@ import streamkit
 from benchmarks import accuracy
 from benchmarks.delay import TEXTS, held_characters
 from benchmarks.playback import Seen
-from benchmarks.workloads import CODE, PROSE, REPLIES, workload
+from benchmarks.workloads import CODE, PROSE, REPLIES, copies, workload
 from tests.cases import Case
 
-FILE = [{"path": "a.md", "content": PROSE}]
+FILE = [{"path": "a.md", "content": copies(PROSE, 1)}]
 MENDED = {
-    "prose": (PROSE, []),
-    "code": (CODE, []),
+    "prose": (copies(PROSE, 1), []),
+    "code": (copies(CODE, 1), []),
     "native call": ("", FILE),
     "call as text": ("", FILE),
     "broken arguments": ("", FILE),
@@ -37,6 +37,12 @@ def test_each_stream_is_mended(stream):
     request, parts = workload(stream, 1)
     step = streamkit.wrap_sync(parts, request).result()
     assert (step.text, [call.arguments for call in step.calls]) == MENDED[stream]
+
+
+@pytest.mark.parametrize("stream", ["prose", "code"])
+def test_a_healthy_stream_gives_no_notice(stream):
+    request, parts = workload(stream)
+    assert not streamkit.wrap_sync(parts, request).result().notices
 
 
 def test_prose_is_hardly_held():

@@ -39,17 +39,22 @@ REQUEST = {
 }
 
 
+def copies(text: str, size: int) -> str:
+    """They are numbered, or `CatchLoops` would see a loop and then stop looking."""
+    return "".join(f"Part {number}:\n\n{text}" for number in range(size))
+
+
 def file_arguments(size: int) -> str:
-    return json.dumps({"path": "a.md", "content": PROSE * size})
+    return json.dumps({"path": "a.md", "content": copies(PROSE, size)})
 
 
 REPLIES: dict[str, Callable[[int], Reply]] = {
-    "prose": lambda size: Reply(PROSE * size),
-    "code": lambda size: Reply(CODE * size),
+    "prose": lambda size: Reply(copies(PROSE, size)),
+    "code": lambda size: Reply(copies(CODE, size)),
     "native call": lambda size: Reply(calls=[("write_file", file_arguments(size))]),
     "call as text": lambda size: Reply(f'<tool_call>{{"name": "write_file", "arguments": {file_arguments(size)}}}'),
     "broken arguments": lambda size: Reply(calls=[("write_file", file_arguments(size)[:-1] + ",}")]),
-    "repeated step": lambda size: Reply(f"{PROSE * size}The file is saved."),
+    "repeated step": lambda size: Reply(f"{copies(PROSE, size)}The file is saved."),
 }
 SIZE = 25  # about 2,000 chunks, so that what a request costs once hardly shows
 
@@ -62,7 +67,7 @@ class Workload(NamedTuple):
 
 @cache
 def workload(name: str, size: int = SIZE) -> Workload:
-    request = REQUEST | after_step(PROSE * size) if name == "repeated step" else REQUEST
+    request = REQUEST | after_step(copies(PROSE, size)) if name == "repeated step" else REQUEST
     http = httpx.Client(transport=ScriptedServer(REPLIES[name](size)))
     with http.stream("POST", f"{BASE_URL}/chat/completions", json=request) as response:
         return Workload(request, list(response.iter_raw()))
