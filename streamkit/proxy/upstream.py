@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import AsyncIterator
 
 import aiohttp
@@ -34,13 +35,14 @@ class Upstream:
                 "The upstream's URL must hold no credentials. Clients send their own, which are passed on."
             )
         self._base = self._url.raw_path.rstrip("/").removesuffix("/chat/completions")
-        self._idle_timeout = idle_timeout
+        self.idle_timeout = idle_timeout
 
     async def open(self) -> None:
         self._session = aiohttp.ClientSession(
             # uvicorn, and so vLLM, closes an idle connection after 5 s. Reusing one at that moment would fail.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=self._idle_timeout),
+            # Its read timeout would set a new timer for every chunk, so `UpstreamCall` keeps the time itself.
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
@@ -89,13 +91,15 @@ class UpstreamCall:
         self._upstream = upstream
         self._session, self._method, self._url, self._headers, self._body = session, method, url, headers, body
         self._response: aiohttp.ClientResponse | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._waits_since: float | None = None
+        """None while no read waits, as when the client is slow."""
 
     async def head(self) -> tuple[int, Headers]:
         sent = _end_to_end(self._headers, b"host", b"content-length")
         headers = [(name.decode("latin-1"), value.decode(errors="replace")) for name, value in sent]
         try:
-            # The read timeout starts only when the body has been sent.
-            async with asyncio.timeout(self._session.timeout.sock_read):
+            async with asyncio.timeout(self._upstream.idle_timeout):
                 self._response = await self._session.request(
                     self._method, self._url, headers=headers, data=self._body or None, allow_redirects=False
                 )
@@ -119,19 +123,35 @@ class UpstreamCall:
     async def parts(self) -> AsyncIterator[bytes]:
         assert self._response
         read = self._response.content.readany
+        self._waits_since = time.monotonic()
+        self._watch(self._response.content)
         try:
             while part := await read():
+                self._waits_since = None
                 yield part
-        except aiohttp.ClientError as fault:
+                self._waits_since = time.monotonic()
+        except (aiohttp.ClientError, TimeoutError) as fault:
             raise self._failure(fault) from fault
 
+    def _watch(self, body: aiohttp.StreamReader) -> None:
+        """Fail a read that has waited too long, or else look again when one could have."""
+        if (timeout := self._upstream.idle_timeout) is None:
+            return
+        waited = 0 if self._waits_since is None else time.monotonic() - self._waits_since
+        if waited >= timeout:
+            body.set_exception(TimeoutError())
+        else:
+            self._timer = asyncio.get_running_loop().call_later(max(timeout - waited, 0.01), self._watch, body)
+
     def close(self, *, ended_well: bool = False) -> None:
+        if self._timer:
+            self._timer.cancel()
         if self._response:
             self._response.release()  # which closes the connection unless the body has ended
 
     def _failure(self, fault: Exception) -> StreamError:
         if isinstance(fault, TimeoutError) and not isinstance(fault, aiohttp.ConnectionTimeoutError):
-            return stalled(f"The upstream sent nothing for {self._session.timeout.sock_read:g} s.")
+            return stalled(f"The upstream sent nothing for {self._upstream.idle_timeout:g} s.")
         # aiohttp's own message may quote the URL, whose query may hold a key.
         cause = f"The connection to the upstream failed ({type(fault).__name__})."
         return StreamError(cause, kind="incomplete", remedy="Check that it is running, and retry.")
