@@ -13,6 +13,8 @@ KINDS = (
     "empty",
     "truncated_call",
     "invalid_arguments",
+    "changed_call",
+    "request",
     "stalled",
     "limit",
     "loop",

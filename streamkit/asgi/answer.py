@@ -1,111 +1,110 @@
 """Answers one ASGI request from calls to whatever stands behind: an app, or an upstream server."""
 
-import zlib
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import aclosing, closing
-from typing import Protocol
+from collections.abc import Iterable
+from contextlib import aclosing, closing, suppress
+from functools import partial
 
+import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from streamkit.asgi.messages import Send, send_error, send_whole
-from streamkit.drivers.guard import Guard, log
+from streamkit.asgi.behind import Behind, Reach, source_behind
+from streamkit.asgi.messages import Receive, Send, send_error, send_whole, until_disconnect
+from streamkit.drivers.guard import Guarded, log
 from streamkit.drivers.pumps import pump
-from streamkit.drivers.sources import AsyncSource, refusal
+from streamkit.drivers.sources import AsyncSource
 from streamkit.errors import Failure, StreamError, stage_failed
-from streamkit.exchange import attempt
-from streamkit.exchange.bodies import HttpBody
-from streamkit.exchange.exchange import Exchange
-from streamkit.wire.api import Api
-from streamkit.wire.headers import Headers, value_of, without
+from streamkit.exchange import sends
+from streamkit.exchange.bodies import StreamedBody
+from streamkit.wire.headers import Headers, without
+
+_SHORTEST_TICK = 0.5
 
 
-class Behind(Protocol):
-    """One request to what stands behind. Its failures are raised as `StreamError`."""
-
-    async def head(self) -> tuple[int, Headers]: ...
-
-    def parts(self) -> AsyncIterator[bytes]: ...
-
-    def close(self, *, ended_well: bool = False) -> None: ...
-
-
-Reach = Callable[[Headers, bytes, bool], Behind]
-"""Takes a request's headers, its body, and whether events are due within the idle timeout."""
+async def answer(guarded: Guarded, reach: Reach, receive: Receive, send: Send) -> None:
+    answering = _Answering(guarded, reach, send)
+    timers = [answering.tick] if isinstance(guarded.body, StreamedBody) else []
+    try:
+        await until_disconnect(receive, answering.run, *timers)
+    except anyio.get_cancelled_exc_class():
+        cause = "The server shut down before the response was complete."
+        with anyio.move_on_after(1, shield=True), suppress(OSError):
+            await answering.fail(StreamError(cause, kind="incomplete", remedy="Retry the request.", status=503))
+        raise
 
 
-class _Body(AsyncSource):
-    def __init__(self, call: Behind, headers: Headers) -> None:
-        # Some gateways compress though they were asked not to.
-        is_zipped = value_of(headers, b"content-encoding").lower() in (
-            b"gzip",
-            b"deflate",
-        )
-        super().__init__(_unzipped(call.parts()) if is_zipped else call.parts(), drains=True)
-        self._call, self._is_whole = call, False
-
-    async def drain(self) -> None:
-        self._is_whole = True
-        await super().drain()
-
-    async def aclose(self) -> None:
-        self._call.close(ended_well=self._is_whole)
-        await super().aclose()
-
-
-async def _unzipped(parts: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    unzipper = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    async for part in parts:
-        while part:  # in pieces, since a small part may grow a thousandfold
-            yield unzipper.decompress(part, 64 * 1024)
-            part = unzipper.unconsumed_tail
-    yield unzipper.flush()
-
-
-class _GuardedAnswer:
-    def __init__(self, exchange: Exchange, body: HttpBody, reach: Reach, headers: Headers, send: Send) -> None:
-        self._exchange, self._body, self._reach, self._send = exchange, body, reach, send
-        self._headers = [*without(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
+class _Answering:
+    def __init__(self, guarded: Guarded, reach: Reach, send: Send) -> None:
+        self._exchange, self._body, self._reach, self._send = guarded.exchange, guarded.body, reach, send
+        self._headers = [*without(guarded.headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
         self._answered: Headers = []
-        self._is_streaming = self._has_status = False
+        self._has_status = self._is_streaming = self._is_over = False
+        # The pump and the timer take turns. A lock would cost each chunk more than its stages do.
+        self._pump_sends = False
+        self._timer_sends: anyio.Event | None = None
 
-    async def give(self) -> None:
+    async def run(self) -> None:
         try:
             async with aclosing(pump(self._exchange, self._send_upstream)) as parts:
                 async for part in parts:
+                    self._pump_sends = True
+                    if self._timer_sends:
+                        await self._timer_sends.wait()
                     # anyio cancels only a task that waits, and behind a fast upstream this one never does.
                     await checkpoint_if_cancelled()
                     if self._is_streaming:
                         await self._send({"type": "http.response.body", "body": part, "more_body": True})
                     else:
-                        await self._begin(part)
+                        await self._write([part])
+                    self._pump_sends = False
         except (StreamError, OSError):  # an observed body broke off, or the client has left
             raise
         except Exception as fault:
             log.exception("A stage of the pipeline failed.")
-            await self._write(self._exchange.close([Failure(stage_failed(fault))]))
+            await self.fail(stage_failed(fault))
+        else:
+            await self._end(())
+
+    async def tick(self) -> None:
+        """Lets heartbeats and long calls leave while the upstream is silent."""
+        with suppress(OSError):
+            while not self._is_over:
+                wait = 0 if self._exchange.setup.streams_calls else self._body.seconds_to_heartbeat
+                await anyio.sleep(max(wait, _SHORTEST_TICK))
+                if not (self._pump_sends or self._is_over) and (parts := self._exchange.tick()):
+                    self._timer_sends = sent = anyio.Event()
+                    try:
+                        await self._write(parts)
+                    finally:
+                        self._timer_sends = None
+                        sent.set()
+
+    async def fail(self, error: StreamError) -> None:
+        is_observed = self._exchange.setup.only_observes and self._is_streaming  # it must not look whole
+        if not (self._is_over or is_observed):
+            await self._end(() if self._exchange.is_closed else self._exchange.close([Failure(error)]))
+
+    async def _end(self, parts: Iterable[bytes]) -> None:
+        self._is_over = True
+        await self._write(parts)
         if self._is_streaming:
             await self._send({"type": "http.response.body"})
 
     async def _write(self, parts: Iterable[bytes]) -> None:
+        """The first part is empty. For a whole body, the headers wait for its length."""
+        body = self._body
         for part in parts:
             if self._is_streaming:
                 await self._send({"type": "http.response.body", "body": part, "more_body": True})
-            else:
-                await self._begin(part)
+            elif body.has_begun:
+                self._is_streaming = True
+                headers = body.headers(self._answered)
+                await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+            elif self._has_status:
+                await send_whole(self._send, body.status, body.headers(self._answered), part)
+            self._has_status = True
 
-    async def _begin(self, part: bytes) -> None:
-        """The first part is empty. For a whole body, the headers wait for its length."""
-        body = self._body
-        if body.has_begun and body.status == 200:
-            self._is_streaming = True
-            await self._send({"type": "http.response.start", "status": 200, "headers": body.headers(self._answered)})
-        elif part or self._has_status:
-            await send_whole(self._send, body.status, body.headers(self._answered), part)
-        self._has_status = True
-
-    async def _send_upstream(self, send: attempt.Send) -> AsyncSource:
-        events_are_due = send.request.is_streamed and not self._exchange.setup.only_observes
-        call = self._reach(send.headers(self._headers), send.request.to_bytes(), events_are_due)
+    async def _send_upstream(self, send: sends.Send) -> AsyncSource:
+        call = self._reach(send, send.headers(self._headers))
         try:
             status, headers = await call.head()
         except BaseException:
@@ -113,20 +112,15 @@ class _GuardedAnswer:
             raise
         if send.is_first:
             self._answered = headers
-        if not 200 <= status < 300:
-            raise await refusal(status, _Body(call, headers))
-        return _Body(call, headers)
+        return await source_behind(call, status, headers)
 
 
-async def answer(guard: Guard, api: Api | None, reach: Reach, headers: Headers, content: bytes, send: Send) -> None:
-    if begun := api and guard.exchange_for(api, content, headers):
-        await _GuardedAnswer(*begun, reach, headers, send).give()
-    else:
-        await _hand_on(reach(headers, content, False), send)
+async def hand_on(call: Behind, receive: Receive, send: Send) -> None:
+    """Answer with the call's response as it comes."""
+    await until_disconnect(receive, partial(_hand_on, call, send))
 
 
 async def _hand_on(call: Behind, send: Send) -> None:
-    """Answer with the call's response as it comes."""
     with closing(call):
         try:
             status, headers = await call.head()
@@ -137,4 +131,3 @@ async def _hand_on(call: Behind, send: Send) -> None:
             await checkpoint_if_cancelled()
             await send({"type": "http.response.body", "body": part, "more_body": True})
         await send({"type": "http.response.body"})
-        call.close(ended_well=True)

@@ -1,6 +1,6 @@
 """The few things that an ASGI app needs to say and hear."""
 
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Coroutine, MutableMapping
 from typing import Any
 
 import anyio
@@ -15,6 +15,7 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
+Work = Callable[[], Coroutine[Any, Any, None]]
 
 LARGEST_REQUEST = 64 * MIB
 
@@ -46,7 +47,7 @@ async def send_error(send: Send, error: StreamError) -> None:
     await send_whole(send, error.status, [(b"content-type", JSON)], error_body(error))
 
 
-async def until_disconnect(receive: Receive, work: Callable[[], Awaitable[None]]) -> None:
+async def until_disconnect(receive: Receive, work: Work, *beside: Work) -> None:
     """Run `work`, and cancel it when the client leaves. Servers say so only to an app that keeps listening."""
 
     async def listen() -> None:
@@ -56,7 +57,8 @@ async def until_disconnect(receive: Receive, work: Callable[[], Awaitable[None]]
 
     fault = None
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(listen)
+        for task in (listen, *beside):
+            tasks.start_soon(task)
         try:
             await work()
         except Exception as error:  # raised below, or the task group would wrap it

@@ -2,19 +2,19 @@
 
 import logging
 import os
-from functools import partial
 from typing import Unpack
+from urllib.parse import quote
 
 import anyio
 
 from streamkit.asgi.answer import answer
 from streamkit.asgi.inner import InnerCall
-from streamkit.asgi.messages import App, Receive, Scope, Send, read_body, until_disconnect
-from streamkit.drivers.guard import Guard, log
+from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body
+from streamkit.drivers.guard import Guard, Guarded, log
 from streamkit.drivers.options import Options, options_from
 from streamkit.errors import StreamError
-from streamkit.wire.api import Api
-from streamkit.wire.headers import Headers
+from streamkit.exchange import sends
+from streamkit.wire.headers import Headers, without
 
 
 class Middleware:
@@ -25,30 +25,42 @@ class Middleware:
         _log_where_vllm_does()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not (api := self._guard.api_for(scope["method"], scope["path"])):
+        if scope["type"] != "http" or not (route := self._guard.route_of(scope["method"], scope["path"])):
             await self._app(scope, receive, send)
-        elif (content := await read_body(scope, receive, send)) is not None:
-            await self._answer(api, scope, content, receive, send)
+        elif (content := await read_body(scope, receive, send)) is None:
+            return
+        elif guarded := self._guard.begin(route, content, list(scope["headers"])):
+            await self._answer(guarded, scope, receive, send)
+        else:
+            unread = [{"type": "http.request", "body": content}]
 
-    async def _answer(self, api: Api, scope: Scope, content: bytes, receive: Receive, send: Send) -> None:
-        untouched = _copy(scope)
+            async def receive_again() -> Message:
+                return unread.pop() if unread else await receive()
+
+            await self._app(scope, receive_again, send)
+
+    async def _answer(self, guarded: Guarded, scope: Scope, receive: Receive, send: Send) -> None:
+        untouched, setup = _copy(scope), self._guard.setup
         calls: list[InnerCall] = []
         faults: list[Exception | None] = []
 
-        def open_call(headers: Headers, body: bytes, events_are_due: bool) -> InnerCall:
-            idle_timeout = self._guard.setup.limits.idle_timeout if events_are_due else None
-            own = _copy(untouched) if calls else scope  # outer middleware reads what the app leaves in the first
-            sent = [header for header in headers if header[0] not in (b"content-length", b"transfer-encoding")]
+        def reach(wanted: sends.Send, headers: Headers) -> InnerCall:
+            # Outer middleware reads what the app leaves in the client's own scope.
+            own, body = scope if wanted.is_first else _copy(untouched), wanted.content
+            if not wanted.is_clients_own:
+                path = wanted.path(untouched["path"])
+                own.update(method=wanted.method, path=path, raw_path=quote(path).encode())
+            sent = without(headers, b"content-length", b"transfer-encoding")
             own["headers"] = [*sent, (b"content-length", b"%d" % len(body))]
             # Only plain body messages can be read.
             own["extensions"] = {k: v for k, v in (own.get("extensions") or {}).items() if "http.response" not in k}
-            calls.append(InnerCall(self._app, own, body, tasks, idle_timeout))
+            events_are_due = wanted.request.is_streamed and not setup.only_observes
+            calls.append(InnerCall(self._app, own, body, tasks, setup.limits.idle_timeout if events_are_due else None))
             return calls[-1]
 
-        work = partial(answer, self._guard, api, open_call, list(scope["headers"]), content, send)
         async with anyio.create_task_group() as tasks:
             try:
-                await until_disconnect(receive, work)
+                await answer(guarded, reach, receive, send)
             except Exception as fault:  # raised below, or the task group would wrap it
                 faults.append(fault)
         # The app's own exceptions go on to the server, which logs them.

@@ -9,8 +9,8 @@ from streamkit.drivers.pumps import pump
 from streamkit.drivers.sources import AsyncSource
 from streamkit.errors import StreamError
 from streamkit.events import Event, Usage
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 from streamkit.jsontext import Json
 from streamkit.providers import converse, messages
 from streamkit.providers.endpoint import Endpoint, Headers

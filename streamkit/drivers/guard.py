@@ -2,76 +2,105 @@
 
 import logging
 import re
-from typing import Unpack
+from dataclasses import replace
+from typing import NamedTuple, Unpack
 
-from streamkit.drivers.options import Options
+from streamkit.drivers.options import Options, listeners_for, setup_for
+from streamkit.errors import StreamError
 from streamkit.exchange.bodies import HttpBody, StreamedBody, UnchangedBody, WholeBody
+from streamkit.exchange.counting import CountingExchange
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.observed import ObservedExchange
-from streamkit.exchange.setup import Setup
-from streamkit.limits import MIB, Limits
-from streamkit.observing.archive import Archive
-from streamkit.observing.hook import NoticeHook
+from streamkit.jsontext import Json
 from streamkit.observing.observer import Listener, Observer
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request, chat_body, sharing_tools
-from streamkit.stages import default_pipeline
+from streamkit.stages.limit_text import LimitText
 from streamkit.wire.api import Api
 from streamkit.wire.chat.writer import CHAT
-from streamkit.wire.headers import Headers
+from streamkit.wire.headers import Headers, value_of
+from streamkit.wire.messages import MESSAGES
+from streamkit.wire.responses import RESPONSES
 
 log = logging.getLogger("streamkit")
 
-_CHAT = re.compile(r"/chat/+completions/*\Z")
-_UNGUARDED = re.compile(r"/(responses|messages)/*\Z")
+_ROUTE = re.compile(r"/(chat/+completions|responses|messages|messages/count_tokens)/*\Z")
+_TRANSLATED = {"responses": RESPONSES, "messages": MESSAGES, "messages/count_tokens": MESSAGES}
+# To translate for the provider whose own API it is would only lose its signatures, stored state and hosted tools.
+_OWN_HOSTS = {
+    RESPONSES.name: re.compile(r"(?:\A|\.)(?:api\.openai\.com|openai\.azure\.com)\Z"),
+    MESSAGES.name: re.compile(r"\Aapi\.anthropic\.com\Z"),
+}
+
+
+class Guarded(NamedTuple):
+    exchange: Exchange
+    body: HttpBody
+    headers: Headers
+    """For the upstream."""
 
 
 class Guard:
     def __init__(self, *listeners: Listener, **options: Unpack[Options]) -> None:
-        if unknown := options.keys() - Options.__optional_keys__:
-            known = ", ".join(sorted(Options.__optional_keys__))
-            raise TypeError(f"streamkit has no option {min(unknown)!r}. Its options are {known}.")
-        if not isinstance(limits := options.get("limits") or Limits(), Limits):
-            raise TypeError(f"limits must be a streamkit.Limits, not {type(limits).__name__}.")
-        stages, only_observes = options.get("pipeline"), options.get("observe_only", False)
-        pipeline = default_pipeline() if stages is None else Pipeline(stages)
-        self.pipeline = pipeline
-        self.setup = Setup(
-            Pipeline(*pipeline.stages) if only_observes else pipeline,
-            limits,
-            only_observes=only_observes,
-            for_framework=True,
-            mends_history=options.get("profiles", False),
-            fills_defaults=options.get("profiles", False),
-        )
-        self._listeners = list(listeners)
-        if (on_notice := options.get("on_notice")) is not None:
-            self._listeners.append(NoticeHook(on_notice))
-        if folder := options.get("save_to"):
-            self._listeners.append(Archive(folder, options.get("save_limit") or 64 * MIB))
+        self.setup = setup = setup_for(options)
+        # The last event of a Responses stream says all the text again.
+        limited = Pipeline(*setup.pipeline.stages, LimitText(), *setup.pipeline.async_stages)
+        self._setups = {RESPONSES.name: replace(setup, pipeline=limited)}
+        self._listeners = [*listeners, *listeners_for(options)]
+        self._translates = options.get("translate", options.get("for_agents", False)) and not setup.only_observes
         self._warned_of: set[str] = set()
 
-    def api_for(self, method: str, path: str) -> Api | None:
+    def route_of(self, method: str, path: str, host: str = "") -> str | None:
         """None for a request that is only handed on."""
-        if method != "POST":
+        if method != "POST" or not (found := _ROUTE.search(path)):
             return None
-        if (route := _UNGUARDED.search(path)) and "/threads/" not in path and route[1] not in self._warned_of:
-            self._warned_of.add(route[1])
+        if (api := _TRANSLATED.get(route := found[1])) is None:
+            return route
+        if "/threads/" in path:
+            return None
+        if self._translates:
+            return None if _OWN_HOSTS[api.name].search(host) else route
+        if route == api.name and route not in self._warned_of:
+            self._warned_of.add(route)
             log.warning(
-                "Requests to the %s API are not guarded: streamkit reads only /chat/completions. Switch the client to "
-                "chat completions: OpenAIChatModel in pydantic-ai, use_responses_api=False in LangChain, "
-                "OpenAIChatCompletionsModel in openai-agents, client.chat.completions in the openai SDK.",
-                route[1].title(),
+                "Requests to the %s API are not guarded. To guard them, pass --translate or --for-agents "
+                "(translate=True, STREAMKIT_TRANSLATE=1), without observe-only, or use chat completions.",
+                route.title(),
             )
-        return CHAT if _CHAT.search(path) else None
+        return None
 
-    def exchange_for(self, api: Api, content: bytes, headers: Headers) -> tuple[Exchange, HttpBody] | None:
-        """None for a body that is no JSON object, which is the server's to refuse."""
-        if (body := chat_body(content)) is None:
-            log.warning("A chat request was not guarded, because its body is not plain JSON.")
-            return None
-        setup, body = self.setup, sharing_tools(body)
-        request = Request(body, content=content)
+    def begin(self, route: str, content: bytes, headers: Headers) -> Guarded | None:
+        """None for a chat request that is no JSON object, which is the server's to refuse."""
+        api, body = _TRANSLATED.get(route, CHAT), chat_body(content)
+        if api is CHAT:
+            if body is None:
+                log.warning("A chat request was not guarded, because its body is not plain JSON.")
+                return None
+            body = sharing_tools(body)
+            return self._guarded(api, body, Request(body, content=content), headers)[0]
+        if (key := value_of(headers, b"x-api-key")) and not value_of(headers, b"authorization"):
+            headers = [*headers, (b"authorization", b"Bearer " + key)]
+        if route.endswith("count_tokens"):
+            counting = CountingExchange(Request(body, content=content), self.setup)
+            return Guarded(counting, counting.body, headers)
+        return self._translated(api, body, headers)
+
+    def _translated(self, api: Api, body: Json | None, headers: Headers) -> Guarded:
+        try:
+            if body is None:
+                raise StreamError("The request's body is not a JSON object.", kind="request", status=400)
+            chat, notices = api.read(body := sharing_tools(body))
+        except StreamError as error:
+            guarded, _ = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers)
+            guarded.exchange.refuse(error)
+            return guarded
+        guarded, observer = self._guarded(api, body, Request(sharing_tools(chat)), headers)
+        for notice in notices:
+            observer.notice(notice)
+        return guarded
+
+    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers) -> tuple[Guarded, Observer]:
+        setup = self._setups.get(api.name, self.setup)
         is_whole = not (request.is_streamed or setup.only_observes)
         room = setup.limits.event_size if is_whole else 0
         observer = Observer(request, self._listeners, headers, only_observes=setup.only_observes, room=room)
@@ -82,4 +111,4 @@ class Guard:
         else:
             output = (UnchangedBody if setup.only_observes else StreamedBody)(api, body, exchange.envelope)
         exchange.write_to(output)
-        return exchange, output
+        return Guarded(exchange, output, headers), observer

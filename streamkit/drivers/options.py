@@ -1,16 +1,21 @@
-"""The options of the three, from arguments or from the environment."""
+"""The options of the transport, the middleware and the proxy, from arguments or from the environment."""
 
 import os
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any, TypedDict
 
 import msgspec
 
 from streamkit.events import Notice
-from streamkit.limits import Limits
-from streamkit.pipeline.stage import StageLike
+from streamkit.exchange.setup import Setup
+from streamkit.limits import MIB, Limits
+from streamkit.observing.archive import Archive
+from streamkit.observing.hook import NoticeHook
+from streamkit.observing.observer import Listener
+from streamkit.pipeline.stage import Pipeline, StageLike
+from streamkit.stages import CatchLoops, default_pipeline
 
 PREFIX = "STREAMKIT_"
 
@@ -25,10 +30,43 @@ class Options(TypedDict, total=False):
     """Report what would have been done, and change nothing."""
     profiles: bool
     """Apply each model's default sampling and history fixes to the requests."""
+    translate: bool
+    """Serve the Responses and Messages APIs by asking the upstream for chat completions."""
+    stream_calls: bool
+    """Let a call that is still being written after a second begin to leave."""
+    for_agents: bool
+    """`translate` and `stream_calls`, the profiles' history rules, and the cut of an answer that loops."""
     save_to: str | os.PathLike[str] | None
     """A folder in which each faulty exchange is saved for `streamkit replay`."""
     save_limit: int
     """The most bytes that the folder's recordings may take."""
+
+
+def setup_for(options: Options) -> Setup:
+    if unknown := options.keys() - Options.__optional_keys__:
+        known = ", ".join(sorted(Options.__optional_keys__))
+        raise TypeError(f"streamkit has no option {min(unknown)!r}. Its options are {known}.")
+    if not isinstance(limits := options.get("limits") or Limits(), Limits):
+        raise TypeError(f"limits must be a streamkit.Limits, not {type(limits).__name__}.")
+    pipeline = default_pipeline() if (given := options.get("pipeline")) is None else Pipeline(given)
+    only_observes, for_agents = options.get("observe_only", False), options.get("for_agents", False)
+    stages = [CatchLoops(cut_answer=True) if for_agents and type(s) is CatchLoops else s for s in pipeline.stages]
+    return Setup(
+        Pipeline(*stages, *(() if only_observes else pipeline.async_stages)),
+        limits,
+        only_observes=only_observes,
+        for_framework=True,
+        streams_calls=options.get("stream_calls", for_agents) and not only_observes,
+        mends_history=options.get("profiles", False) or for_agents,
+        fills_defaults=options.get("profiles", False),
+    )
+
+
+def listeners_for(options: Options) -> Iterator[Listener]:
+    if (on_notice := options.get("on_notice")) is not None:
+        yield NoticeHook(on_notice)
+    if folder := options.get("save_to"):
+        yield Archive(folder, options.get("save_limit") or 64 * MIB)
 
 
 def load_named(name: str) -> Any:
@@ -46,9 +84,8 @@ def options_from(environment: Mapping[str, str]) -> Options:
         given = {name: text for name in kinds if (text := environment.get(PREFIX + name.upper(), "").strip())}
         return {name: _parsed(name, text, kinds[name]) for name, text in given.items()}
 
-    options: Options = read(
-        {"pipeline": None, "on_notice": None, "observe_only": bool, "profiles": bool, "save_to": str, "save_limit": int}
-    )
+    switches = {name: bool for name, kind in Options.__annotations__.items() if kind is bool}
+    options: Options = read({"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int, **switches})
     if limits := read({field.name: field.type for field in fields(Limits)}):
         options["limits"] = Limits(**limits)
     return options

@@ -4,10 +4,12 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import ExitStack, aclosing, closing, nullcontext
 from typing import Any
 
+import anyio
+
 from streamkit.drivers.async_stages import through_async_stages
 from streamkit.drivers.sources import AsyncSource, SyncSource, as_bytes
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 
 Sender = Callable[[Send], SyncSource]
 AsyncSender = Callable[[Send], Awaitable[AsyncSource]]
@@ -48,11 +50,17 @@ def pump(exchange: Exchange, send: AsyncSender) -> AsyncGenerator[Any, None]:
     return _pump(exchange, send, closes=True)
 
 
+async def _within(request: Send, send: AsyncSender) -> AsyncSource:
+    with anyio.fail_after(request.timeout):
+        async with aclosing(await send(request)) as source:
+            return AsyncSource([part async for part in source.parts])
+
+
 async def _pump(exchange: Exchange, send: AsyncSender, *, closes: bool) -> AsyncGenerator[Any, None]:
     with exchange if closes else nullcontext():
         while request := exchange.next_request():
             try:
-                source, fault = await send(request), None
+                source, fault = await (_within(request, send) if request.timeout else send(request)), None
             except Exception as error:
                 for item in exchange.receive_end(error):
                     yield item

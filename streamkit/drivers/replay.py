@@ -11,9 +11,9 @@ from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
 from streamkit.events import Event, Step
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.outputs import Output
+from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline

@@ -5,10 +5,11 @@ from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
 from typing import Any, TypeAlias
 
 from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
-from streamkit.exchange.attempt import Send
+from streamkit.exchange.sends import Send
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.request import chat_body
+from streamkit.wire.headers import Headers
 
 Response: TypeAlias = Any
 Client: TypeAlias = Any
@@ -36,14 +37,16 @@ def lower_read_timeout(request: Any, limits: Limits) -> None:
     timeout["read"] = min(timeout.get("read") or limits.idle_timeout, limits.idle_timeout)
 
 
-def arguments_for(send: Send, first: Any) -> dict[str, Any]:
+def arguments_for(send: Send, first: Any, headers: Headers | None = None) -> dict[str, Any]:
     """Those of a request that goes where the caller's own went, with its headers and timeouts."""
+    path, mark, query = first.url.raw_path.decode().partition("?")
+    timeout = {"timeout": dict.fromkeys(("connect", "read", "write", "pool"), send.timeout)} if send.timeout else {}
     return {
-        "method": "POST",
-        "url": str(first.url),
-        "headers": send.headers(first.headers.raw),
-        "content": send.request.to_bytes(),
-        "extensions": first.extensions,
+        "method": send.method,
+        "url": str(first.url.copy_with(raw_path=(send.path(path) + mark + query).encode())),
+        "headers": send.headers(headers or first.headers.raw),
+        "content": send.content,
+        "extensions": first.extensions | timeout,
     }
 
 

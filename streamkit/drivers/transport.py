@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from streamkit.drivers.guard import Guard
+from streamkit.drivers.guard import Guard, Guarded
 from streamkit.drivers.libraries import async_body_class, body_class, library_for, library_of
 from streamkit.drivers.options import Options
 from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.responses import Response, arguments_for, async_source_of, lower_read_timeout, source_of
 from streamkit.drivers.senders import AsyncSender, EitherAsyncTransport, EitherTransport, Sender
 from streamkit.drivers.sources import AsyncSource, SyncSource
-from streamkit.exchange.attempt import Send
-from streamkit.exchange.bodies import HttpBody
-from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 from streamkit.jsontext import Json
 from streamkit.pipeline.stage import require_sync
 
@@ -48,11 +46,11 @@ class _Base:
         return list(stock.values()) if self._given is None else [self._given]
 
 
-class _Guarded:
+class _Sending:
     """One guarded request, and what the server has first said to it."""
 
-    def __init__(self, request: Any, exchange: Exchange, body: HttpBody) -> None:
-        self.exchange, self._request, self._body = exchange, request, body
+    def __init__(self, request: Any, guarded: Guarded) -> None:
+        self._request, (self.exchange, self._body, self._headers) = request, guarded
         self.upstream: Response | None = None
         self.fault: Exception | None = None
 
@@ -64,7 +62,7 @@ class _Guarded:
         if send.request.is_streamed and not setup.only_observes:
             lower_read_timeout(request, setup.limits)
         try:
-            yield request if send.is_first and send.request.content else type(request)(**arguments_for(send, request))
+            yield request if send.is_clients_own else type(request)(**arguments_for(send, request, self._headers))
         except Exception as fault:
             self.fault = fault if send.is_first else self.fault
             raise
@@ -85,13 +83,13 @@ class Transport(_Base, EitherTransport):
 
     def __init__(self, transport: Any = None, **options: Unpack[Options]) -> None:
         super().__init__(transport, **options)
-        require_sync(self._guard.pipeline, "Use AsyncTransport or async_http_client.")
+        require_sync(self._guard.setup.pipeline, "Use AsyncTransport or async_http_client.")
 
     def handle_request(self, request: Any) -> Any:
-        api, inner = self._guard.api_for(request.method, request.url.path), self._inner(request)
-        if not (begun := api and self._guard.exchange_for(api, request.read(), request.headers.raw)):
+        route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
+        if not (begun := route and self._guard.begin(route, request.read(), request.headers.raw)):
             return inner.handle_request(request)
-        guarded = _Guarded(request, *begun)
+        guarded = _Sending(request, begun)
 
         def send(wanted: Send) -> SyncSource:
             with guarded.sending(wanted) as sent:
@@ -121,10 +119,10 @@ class AsyncTransport(_Base, EitherAsyncTransport):
     _STOCK_CLASS = "AsyncClient"
 
     async def handle_async_request(self, request: Any) -> Any:
-        api, inner = self._guard.api_for(request.method, request.url.path), self._inner(request)
-        if not (begun := api and self._guard.exchange_for(api, await request.aread(), request.headers.raw)):
+        route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
+        if not (begun := route and self._guard.begin(route, await request.aread(), request.headers.raw)):
             return await inner.handle_async_request(request)
-        guarded = _Guarded(request, *begun)
+        guarded = _Sending(request, begun)
 
         async def send(wanted: Send) -> AsyncSource:
             with guarded.sending(wanted) as sent:

@@ -10,8 +10,8 @@ from streamkit.drivers.responses import Response
 from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
 from streamkit.drivers.streams import AsyncStream, Stream
 from streamkit.errors import Failure
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits

@@ -2,36 +2,22 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamkit.errors import Failure, StreamError
 from streamkit.events import Answered, Ask, Event, Finish, SecondTry, ToolCall, Usage
+from streamkit.exchange.sends import Send
 from streamkit.limits import exceeded
 from streamkit.pipeline import Context
 from streamkit.pipeline.chain import Chain
-from streamkit.request import Request
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.reader import Chunk, Reader
-from streamkit.wire.headers import JSON, Headers, with_type, without
 
 ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 """What waits until the whole response is known to have ended well."""
 
 Deliver = Callable[[list[Event], bytes], Sequence[Any]]
 """Takes events that may leave, and their chunk's own bytes if no stage has changed them."""
-
-
-class Send(NamedTuple):
-    """A request for a driver to send."""
-
-    request: Request
-    is_first: bool = False
-    """Whether the client is to get this response's headers."""
-
-    def headers(self, clients: Headers) -> Headers:
-        if self.is_first and self.request.content:
-            return clients
-        return with_type(clients if self.is_first else without(clients, b"idempotency-key"), JSON)
 
 
 class Attempt:

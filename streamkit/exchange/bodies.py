@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from streamkit.errors import Failure, Refusal, StreamError
 from streamkit.events import Event
-from streamkit.exchange.outputs import HEARTBEAT_SECONDS, EventStream
+from streamkit.exchange import outputs
+from streamkit.exchange.outputs import EventStream
 from streamkit.jsontext import Json
 from streamkit.wire.api import Api
 from streamkit.wire.chat.envelope import Envelope
@@ -23,7 +24,7 @@ class HttpBody(EventStream):
     def headers(self, upstream: Headers) -> Headers:
         return with_type(upstream, self.content_type) if self.content_type else for_decoded_body(upstream)
 
-    def _refuse(self, error: StreamError) -> Sequence[bytes]:
+    def refuse(self, error: StreamError) -> Sequence[bytes]:
         self.status, self.content_type = error.status, JSON
         if isinstance(error, Refusal) and self._api is CHAT:  # handed on as it came
             self.status, self.content_type = error.http_status, None
@@ -46,7 +47,9 @@ class StreamedBody(HttpBody):
         if not self._held_since:
             self._held_since = self._last_write = time.monotonic()
         self._held += b"".join(super().write(events, original))
-        self.has_begun |= len(self._held) > _MOST_HELD or time.monotonic() - self._held_since >= HEARTBEAT_SECONDS
+        self.has_begun |= (
+            len(self._held) > _MOST_HELD or time.monotonic() - self._held_since >= outputs.HEARTBEAT_SECONDS
+        )
         if not self.has_begun:
             return ()
         data, self._held = bytes(self._held), None
@@ -54,7 +57,7 @@ class StreamedBody(HttpBody):
 
     def end(self, events: list[Event]) -> Iterable[bytes]:
         if isinstance(last := events[-1], Failure) and not self.has_begun:
-            return self._refuse(last.error)
+            return self.refuse(last.error)
         self.begin()
         return self.write(events, b"")
 
@@ -73,7 +76,7 @@ class WholeBody(HttpBody):
 
     def end(self, events: list[Event]) -> Iterable[bytes]:
         if isinstance(last := events[-1], Failure):
-            return self._refuse(last.error)
+            return self.refuse(last.error)
         return b"", self._writer.whole(self._events + events, self._original())
 
 
@@ -86,4 +89,4 @@ class UnchangedBody(HttpBody):
         return ()
 
     def end(self, events: list[Event]) -> Iterable[bytes]:
-        return self._refuse(last.error) if isinstance(last := events[-1], Failure) and not self.has_begun else ()
+        return self.refuse(last.error) if isinstance(last := events[-1], Failure) and not self.has_begun else ()

@@ -5,7 +5,8 @@ from functools import reduce
 
 from streamkit.errors import Failure, StreamError
 from streamkit.events import Answered, Ask, Event, Finish, Text, Usage
-from streamkit.exchange.attempt import Attempt, Deliver, Send
+from streamkit.exchange.attempt import Attempt, Deliver
+from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.usage import add_usage
 from streamkit.pipeline import Context, Stage

@@ -1,14 +1,16 @@
 """One client request, which may take several upstream responses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from streamkit.errors import Failure, StreamError, stage_failed
 from streamkit.events import Event, Step, Usage
-from streamkit.exchange.attempt import Attempt, Deliver, Send
+from streamkit.exchange.attempt import Attempt, Deliver
 from streamkit.exchange.course import Course
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.outputs import Output
+from streamkit.exchange.progress import ProgressGate
+from streamkit.exchange.sends import Fetch, Send
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
@@ -28,16 +30,21 @@ class Exchange:
         self.wants_input = False
         """Whether the response to the last request is still to be read."""
         self._observer = observer or Observer(request)
-        self._gate = Gate(setup, self._observer)
+        shows_progress = setup.streams_calls and request.is_streamed and request.has_one_choice
+        self._gate = (ProgressGate if shows_progress else Gate)(setup, self._observer)
         # Async stages must see the events before the gate does, so their driver gets them and calls `admit`.
         self._deliver: Deliver = (lambda events, _: (events,)) if setup.pipeline.async_stages else self._gate.admit
         self._course = Course(request, setup, self.envelope, self._deliver)
-        self._legs = self._course.legs()
-        self._leg: Attempt
+        self._legs: Iterator[Attempt | Fetch] = self._course.legs()
+        self._leg: Attempt | Fetch
         self._keeps_bodies = self._observer.room > 0
 
     def write_to(self, output: Output[Any]) -> None:
         self._gate.output = output
+
+    def refuse(self, error: StreamError) -> None:
+        """End without asking the server."""
+        self._legs, self._course.ending = iter(()), [Failure(error)]
 
     def next_request(self) -> Send | None:
         if not self.wants_input:
@@ -62,8 +69,17 @@ class Exchange:
     def receive_end(self, fault: Exception | None = None) -> Sequence[Any]:
         """The response has ended or needs no more input, or `fault` has ended it."""
         items, self.wants_input = self._leg.read_end(read_failure(fault) if fault else None), False
+        self._gate.end_response()
         self.next_request()
         return [*items, *self._deliver(self._course.take_due(), b"")]
+
+    def tick(self) -> Sequence[Any]:
+        """Time has passed with no input.
+
+        Before the server's status is known, a heartbeat would hide it. Only a client that wants progress gets one.
+        """
+        may_write = self._observer.is_accepted or self.setup.streams_calls
+        return self._gate.admit([]) if may_write and not self.is_closed else ()
 
     def _keep(self, data: bytes) -> None:
         self._observer.keep(data)
@@ -71,7 +87,7 @@ class Exchange:
             self._leg.abort(exceeded(self.setup.limits, "event_size"))
 
     def admit(self, events: list[Event]) -> Sequence[Any]:
-        """What async stages have let through. With no events it gives a heartbeat, if one is due."""
+        """What async stages have let through."""
         return self._gate.admit(events)
 
     def close(self, ending: list[Event]) -> Iterable[Any]:
@@ -100,6 +116,10 @@ class Exchange:
     def response_is_whole(self) -> bool:
         """Whether the server has ended the last response by itself, so that its connection can be used again."""
         return self._leg.is_whole
+
+    @property
+    def is_closed(self) -> bool:
+        return self._gate.is_closed
 
     @property
     def error(self) -> StreamError | None:

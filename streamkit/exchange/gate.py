@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from streamkit.errors import Failure, StreamError
-from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Text, ToolCall, Usage, new_call_id
+from streamkit.events import CallPart, Event, Extra, Finish, Notice, Reasoning, Text, ToolCall, Usage, new_call_id
 from streamkit.exchange.outputs import Events, Output
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
@@ -24,7 +24,7 @@ class Gate:
         self.output: Output[Any] = Events()
         self.usage: Usage | None = None
         self.error: StreamError | None = None
-        self.is_closed = False
+        self.is_closed = self.has_open_calls = False
         self._setup, self._observer, self._has_output = setup, observer, False
 
     def admit(self, events: list[Event], original: bytes = b"") -> Sequence[Any]:
@@ -34,6 +34,9 @@ class Gate:
             else:
                 self._record(event)
         return self.output.write(events, original)
+
+    def end_response(self) -> None:
+        """One upstream response is over, though another may follow."""
 
     def close(self, ending: list[Event], request: Request) -> Iterable[Any]:
         """Write each choice's calls, the usage and the finishes, or else one `Failure`."""
@@ -86,7 +89,7 @@ def _first_error(events: list[Event]) -> StreamError | None:
 def _is_output(event: Event) -> bool:
     if isinstance(event, Text | Reasoning):
         return not event.text.isspace()
-    return isinstance(event, ToolCall) or (isinstance(event, Extra) and bool(event.delta))
+    return isinstance(event, ToolCall | CallPart) or (isinstance(event, Extra) and bool(event.delta))
 
 
 def _distinct(calls: list[ToolCall], request: Request) -> Iterator[Event]:

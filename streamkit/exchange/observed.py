@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 
 from streamkit.events import Event
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 
 log = logging.getLogger("streamkit")
 

@@ -65,6 +65,10 @@ class EventStream(Output[bytes]):
         self._api, self._body, self._envelope = api, body, envelope
         self._last_write = time.monotonic()
 
+    @property
+    def seconds_to_heartbeat(self) -> float:
+        return self._last_write + HEARTBEAT_SECONDS - time.monotonic()
+
     @cached_property
     def _writer(self) -> Writer:
         """Made late, since a body that the API has refused may be too odd for one."""

@@ -20,6 +20,7 @@ class Setup:
     only_observes: bool = False
     for_framework: bool = False
     """The result goes back on the wire, so nobody will ask for a `Step`."""
+    streams_calls: bool = False
     mends_history: bool = False
     fills_defaults: bool = False
 

@@ -9,8 +9,8 @@ from streamkit.drivers.pumps import pump_sync
 from streamkit.drivers.replay import Outcome, replay
 from streamkit.drivers.sources import SyncSource
 from streamkit.errors import StreamError
-from streamkit.exchange.attempt import Send
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits

@@ -4,18 +4,19 @@ import gc
 import os
 import tempfile
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Unpack
 
 import uvicorn
 
-from streamkit.asgi.answer import Behind, answer
-from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole, until_disconnect
+from streamkit.asgi.answer import answer, hand_on
+from streamkit.asgi.behind import Behind
+from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
 from streamkit.drivers.guard import Guard
 from streamkit.drivers.options import PREFIX, Options, options_from
 from streamkit.errors import StreamError
+from streamkit.exchange import sends
 from streamkit.proxy.metrics import WORKERS_FOLDER, Metrics
-from streamkit.proxy.upstream import Upstream
+from streamkit.proxy.upstream import Upstream, with_path
 from streamkit.wire.headers import Headers
 
 _LOGGING = {
@@ -52,14 +53,17 @@ class Proxy:
         if (content := await read_body(scope, receive, send)) is None:
             return None
 
-        def open_call(headers: Headers, body: bytes, _: bool) -> Behind:
-            return self._upstream.call(scope["method"], url, headers, body)
+        def reach(wanted: sends.Send, headers: Headers) -> Behind:
+            target = with_path(url, wanted.path(url.raw_path))
+            return self._upstream.call(wanted.method, target, headers, wanted.content)
 
-        api = self._guard.api_for(scope["method"], scope["path"])
-        work = partial(answer, self._guard, api, open_call, scope["headers"], content, send)
+        route = self._guard.route_of(scope["method"], scope["path"], url.host or "")
         # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
         with suppress(StreamError):
-            await until_disconnect(receive, work)
+            if guarded := route and self._guard.begin(route, content, scope["headers"]):
+                await answer(guarded, reach, receive, send)
+            else:
+                await hand_on(self._upstream.call(scope["method"], url, scope["headers"], content), receive, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

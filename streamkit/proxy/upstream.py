@@ -157,6 +157,11 @@ class UpstreamCall:
         return StreamError(cause, kind="incomplete", remedy="Check that it is running, and retry.")
 
 
+def with_path(url: URL, path: str) -> URL:
+    query = url.raw_query_string
+    return URL.build(scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True)
+
+
 def _end_to_end(headers: Headers, *also_not: bytes) -> Headers:
     named = (word.strip().lower() for name, value in headers if name == b"connection" for word in value.split(b","))
     dropped = _HOP_BY_HOP.union(named, also_not)

@@ -134,7 +134,7 @@ class CatchLoops(RoutedStage):
         """The calls of this turn whose latest result had come before."""
         latest: dict[tuple[str, str], str] = {}
         counts: Counter[tuple[tuple[str, str], str]] = Counter()
-        for call, result in _calls_of_turn(self._request.messages):
+        for call, result in _calls_of_turn(self._request.as_given.messages):
             latest[call] = result
             counts[call, result] += 1
         return {call for call, result in latest.items() if counts[call, result] > 1}

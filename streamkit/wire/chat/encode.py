@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from streamkit.errors import Failure
-from streamkit.events import Event, Extra, Finish, Reasoning, Text, ToolCall, Usage, new_call_id
+from streamkit.events import CallPart, Event, Extra, Finish, Reasoning, Text, ToolCall, Usage, new_call_id
 from streamkit.jsontext import Json, as_str, dump_bytes, merge
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.framing import framed
@@ -33,6 +33,8 @@ class Encoder:
         self._envelope, self._model = envelope, as_str(body.get("model"))
         self._begun: set[int] = set()
         self._stand_in_head: Json = {}
+        self._open_calls: dict[str, tuple[int, int]] = {}
+        """For each call that has begun to leave: its index, and how much of its arguments has."""
         self._around_text: dict[int, tuple[bytes, bytes]] = {}
 
     def chunks(self, events: Sequence[Event]) -> list[Json]:
@@ -40,6 +42,8 @@ class Encoder:
         chunks: list[Json] = []
         last: Event | None = None
         for event in events:
+            if isinstance(event, CallPart):
+                chunks.append(self._chunk(event.choice, {"tool_calls": [self._part(event)]}))
             if not isinstance(event, Text | Reasoning | Extra):
                 continue
             joins = isinstance(event, Extra) and isinstance(last, Text | Reasoning) and last.choice == event.choice
@@ -76,7 +80,7 @@ class Encoder:
         for finish in (event for event in ending if isinstance(event, Finish)):
             calls = (e for e in ending if isinstance(e, ToolCall) and e.choice == finish.choice)
             for index, call in enumerate(calls):
-                chunks.append(self._chunk(finish.choice, {"tool_calls": [{"index": index, **call_fields(call)}]}))
+                chunks.append(self._chunk(finish.choice, {"tool_calls": [{"index": index, **self._rest(call)}]}))
             chunks.append(self._chunk(finish.choice, {}))
             beside = self._envelope.finish_fields.get(finish.choice, {})
             chunks[-1]["choices"][0] |= {"finish_reason": finish.reason, **beside}
@@ -89,6 +93,21 @@ class Encoder:
         if chunks:
             chunks[-1] |= self._envelope.closing_fields
         return chunks
+
+    def _part(self, part: CallPart) -> Json:
+        index, size = self._open_calls.get(part.id, (len(self._open_calls), 0))
+        self._open_calls[part.id] = index, size + len(part.arguments)
+        if size:
+            return {"index": index, "function": {"arguments": part.arguments}}
+        function = {"name": part.name, "arguments": part.arguments}
+        return {"index": index, "id": part.id, "type": "function", "function": function}
+
+    def _rest(self, call: ToolCall) -> Json:
+        """Clients join what comes twice, so a call that has begun says only what is left."""
+        if call.id not in self._open_calls:
+            return call_fields(call)
+        rest = call.arguments_json[self._open_calls[call.id][1] :]
+        return call.extra | {"function": {"arguments": rest, **call.extra.get("function", {})}}
 
     def passed(self, event: bytes) -> bytes:
         """A chunk leaves as it came. Its choice must not get a second role: the openai SDK would join the two."""

@@ -1,0 +1,133 @@
+"""The beginning of a call's arguments, as far as no repair or conversion will change it."""
+
+import json
+import re
+from collections import deque
+from dataclasses import dataclass
+
+from streamkit.arguments.schema import Schema
+from streamkit.jsontext import dump
+
+# Leaked markup is taken off a value's end, so the end must still be here when it shows.
+_KEPT_BACK = 32
+_LONGEST_TOKEN = 1024
+_ESCAPE = r'\\["\\/nrt]|\\u(?![dD][89abAB])[0-9a-fA-F]{4}|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}'
+_IN_STRING = re.compile(rf'(?:[^"\\\ud800-\udfff]++|{_ESCAPE})++')
+_CONTROL = re.compile(r"[\x00-\x1f]")
+_KEY = re.compile(r'\s*"([^"\\\x00-\x1f]*)"\s*:')
+_AFTER_VALUE = re.compile(r"\s*([,\]}])")
+_VALUE = re.compile(
+    r'\s*(?:(?P<string>")|(?P<object>\{(?=\s*\S))|(?P<array>\[(?=\s*\S))|(?:(?P<boolean>true|false)|(?P<null>null)'
+    r"|(?P<integer>-?(?:0|[1-9]\d*))|(?P<number>-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?))(?=\s*[,\]}]))"
+)
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+)("?)|\s+', re.DOTALL)
+
+
+@dataclass(slots=True)
+class _Container:
+    schema: Schema
+    closer: str
+    count: int = 0
+
+
+class CertainArguments:
+    """Follows valid JSON that fits its schema, and stops for good at anything else. It never gives the last brace."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.is_closed = False
+        self._unread, self._is_stuck = "", False
+        self._open: list[_Container] = []
+        self._schema: Schema | None = schema
+        """That of the value which must come next, if one must."""
+        self._in_string = self._after_value = False
+        self._lead_in = self._tail = ""
+        self._sure: deque[str] = deque()
+        self._size = 0
+
+    def add(self, text: str) -> None:
+        if self._is_stuck or self.is_closed:
+            return
+        text, position = self._unread + text, 0
+        while not (self._is_stuck or self.is_closed) and (end := self._step(text, position)):
+            position = end
+        self._unread = text[position:]
+        self._is_stuck |= len(self._unread) > _LONGEST_TOKEN
+
+    def take(self) -> str:
+        """What has become certain since the last time."""
+        pieces = []
+        while self._sure and self._size - len(self._sure[0]) >= _KEPT_BACK:
+            pieces.append(self._sure.popleft())
+            self._size -= len(pieces[-1])
+        return "".join(pieces)
+
+    def _step(self, text: str, position: int) -> int | None:
+        """Read one token, and give its end."""
+        if self._in_string:
+            return self._string(text, position)
+        if self._schema is not None:
+            return self._value(self._schema, text, position)
+        container, found = self._open[-1], _AFTER_VALUE.match(text, position)
+        if found and found[1] == container.closer and (self._after_value or not container.count):
+            self._open.pop()
+            self._after_value, self.is_closed = True, not self._open
+        elif self._after_value:
+            if not (found and found[1] == ","):
+                return None
+            self._after_value = False
+        elif container.closer == "]":
+            self._schema, container.count = container.schema.item(container.count), container.count + 1
+            return self._step(text, position)
+        elif found := _KEY.match(text, position):
+            self._is_stuck = bool(container.schema.keys) and found[1] not in container.schema.keys
+            self._schema, container.count = container.schema.member(found[1]), container.count + 1
+        else:
+            return None
+        self._lead_in += found[0]  # a comma or a key is certain only with the value that follows
+        return found.end()
+
+    def _value(self, schema: Schema, text: str, position: int) -> int | None:
+        if not (found := _VALUE.match(text, position)):
+            return None
+        kind = found.lastgroup or ""
+        if not schema.allows(kind) or not (self._open or kind == "object"):
+            self._is_stuck = True
+            return None
+        if kind in ("object", "array"):
+            self._open.append(_Container(schema, "}" if kind == "object" else "]"))
+        self._schema, self._in_string, self._tail = None, kind == "string", ""
+        self._after_value = kind not in ("object", "array")
+        self._keep(found[0])
+        return found.end()
+
+    def _string(self, text: str, position: int) -> int | None:
+        if found := _IN_STRING.match(text, position):
+            self._tail = self._tail[-_KEPT_BACK:] + found[0]
+            self._is_stuck = '<|\\"|>' in self._tail
+            if not self._is_stuck:  # a raw newline has only one reading
+                self._keep(_CONTROL.sub(lambda control: dump(control[0])[1:-1], found[0]))
+            return found.end()
+        if not text.startswith('"', position):
+            return None
+        self._is_stuck = self._tail == "null" or self._tail.removesuffix("\\n").rstrip().endswith(">")
+        self._in_string, self._lead_in = False, '"'
+        return position + 1
+
+    def _keep(self, text: str) -> None:
+        self._sure.append(self._lead_in + text)
+        self._size, self._lead_in = self._size + len(self._sure[-1]), ""
+
+
+def continued(begun: str, whole: str) -> str | None:
+    """`whole`, spelt so that it starts with `begun`. None if it says something else."""
+    if whole.startswith(begun):
+        return whole
+    start, compact = _compact(begun), _compact(whole)
+    return begun + compact[len(start) :] if compact.startswith(start) else None
+
+
+def _compact(text: str) -> str:
+    """One spelling for white space and escapes. The last string may be open."""
+    return _STRING_OR_SPACE.sub(
+        lambda found: dump(json.loads(f'{found[1]}"'))[:-1] + found[2] if found[1] else "", text
+    )

@@ -1,0 +1,73 @@
+"""What an exchange asks a driver to send, and the answers that are no chat completions."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from streamkit.errors import StreamError
+from streamkit.jsontext import Json, load_object
+from streamkit.limits import Limits, exceeded
+from streamkit.request import Request
+from streamkit.wire.headers import JSON, Headers, with_type, without
+
+_CLIENTS_ROUTE = re.compile(r"/(?:chat/+completions|responses|messages(?:/count_tokens)?)/*\Z")
+
+
+class Send(NamedTuple):
+    request: Request
+    route: Literal["chat/completions", "detokenize", "models", "messages/count_tokens"] = "chat/completions"
+    is_first: bool = False
+    """Whether the client is to get this response's headers."""
+    timeout: float | None = None
+    """Seconds for the whole answer, where it is not worth a long wait."""
+
+    @property
+    def is_clients_own(self) -> bool:
+        return self.is_first and bool(self.request.content) and self.route == "chat/completions"
+
+    @property
+    def method(self) -> str:
+        return "GET" if self.route == "models" else "POST"
+
+    @property
+    def content(self) -> bytes:
+        return b"" if self.route == "models" else self.request.to_bytes()
+
+    def path(self, clients: str) -> str:
+        base = _CLIENTS_ROUTE.sub("", clients)
+        base = base.removesuffix("/v1") if self.route == "detokenize" else base
+        return clients if self.is_clients_own else f"{base}/{self.route}"
+
+    def headers(self, clients: Headers) -> Headers:
+        if self.is_clients_own:
+            return clients
+        return with_type(clients if self.is_first else without(clients, b"idempotency-key"), JSON)
+
+
+class Fetch:
+    """One JSON object, read as an `Attempt` is."""
+
+    is_whole = False
+
+    def __init__(self, send: Send, limits: Limits) -> None:
+        self.send, self.done = send, False
+        self.error: StreamError | None = None
+        self._limits, self._body = limits, bytearray()
+
+    def read(self, data: bytes) -> Sequence[Any]:
+        self._body += data
+        if len(self._body) > self._limits.event_size:
+            self.abort(exceeded(self._limits, "event_size"))
+        return ()
+
+    def read_end(self, error: StreamError | None) -> Sequence[Any]:
+        self.error = self.error or error
+        return ()
+
+    def abort(self, error: StreamError) -> None:
+        self.done, self.error = True, error
+
+    @property
+    def answer(self) -> Json:
+        """Empty if there is none."""
+        return {} if self.error else load_object(self._body.decode(errors="replace")) or {}

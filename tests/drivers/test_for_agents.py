@@ -1,0 +1,130 @@
+"""Translation and streamed calls, through each way in."""
+
+import json
+
+import pytest
+
+from streamkit.exchange import outputs, progress
+from streamkit.testing import Reply
+from streamkit.testing.replies import tokens
+from tests.support import CALL, native, payloads, sse
+
+CONTENT = 'def f():\n\treturn "é"\n' * 12
+WRITE = json.dumps({"path": "a.py", "content": CONTENT})
+TEXT_WRITE = f'<tool_call>{{"name": "write_file", "arguments": {WRITE}}}</tool_call>'
+
+
+@pytest.fixture
+def all_calls_are_long(monkeypatch):
+    monkeypatch.setattr(progress, "SHORT_CALL_SECONDS", 0)
+
+
+def writing(arguments, index=0, name="write_file"):
+    pieces = ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in tokens(arguments))
+    return [native(name, "", index), *pieces]
+
+
+def calls_in(response):
+    """Each call's name and the pieces of its arguments."""
+    calls = {}
+    for chunk in payloads(response.content):
+        for fragment in chunk.get("choices", [{"delta": {}}])[0]["delta"].get("tool_calls", ()):
+            _, pieces = calls.setdefault(fragment["index"], (fragment["function"].get("name"), []))
+            assert bool(pieces) != ("id" in fragment)
+            pieces.append(fragment["function"]["arguments"])
+    return list(calls.values())
+
+
+@pytest.mark.usefixtures("all_calls_are_long")
+class TestALongCall:
+    def test_leaves_in_pieces_with_its_own_bytes(self, ask):
+        [(name, pieces)] = calls_in(ask(sse(*writing(WRITE)), stream_calls=True))
+        assert (name, "".join(pieces), len(pieces) > 20) == ("write_file", WRITE, True)
+
+    def test_waits_unless_asked(self, ask):
+        assert calls_in(ask(sse(*writing(WRITE)))) == [("write_file", [WRITE])]
+
+    def test_shows_its_name_when_it_is_written_as_text(self, ask):
+        [(name, pieces)] = calls_in(ask(TEXT_WRITE, stream_calls=True))
+        assert (name, pieces[0], json.loads("".join(pieces))) == ("write_file", "{", json.loads(WRITE))
+
+    @pytest.mark.parametrize(
+        "written", [WRITE[:-1] + ",}", WRITE.replace("\\n", "\n"), WRITE.replace('"path"', "path")]
+    )
+    def test_is_still_repaired(self, ask, written):
+        [(_, pieces)] = calls_in(ask(sse(*writing(written)), stream_calls=True))
+        assert json.loads("".join(pieces)) == json.loads(WRITE)
+
+    @pytest.mark.parametrize(("finish", "kind"), [("length", "truncated_call"), ("abort", "upstream")])
+    def test_never_closes_in_a_step_that_fails(self, ask, finish, kind):
+        response = ask(sse(*writing(WRITE), finish=finish), stream_calls=True)
+        [(_, pieces)] = calls_in(response)
+        assert (payloads(response.content)[-1]["error"]["type"], len(response.server.requests)) == (kind, 1)
+        assert WRITE.startswith("".join(pieces))
+        assert "".join(pieces) != WRITE
+
+    @pytest.mark.parametrize("stage", [lambda e: e.replace(arguments={}), lambda e: ()], ids=["changed", "dropped"])
+    def test_fails_if_the_final_call_does_not_continue_it(self, ask, stage):
+        def on_calls(event):
+            return stage(event) if type(event).__name__ == "ToolCall" else event
+
+        response = ask(sse(*writing(WRITE)), stream_calls=True, pipeline=on_calls)
+        assert payloads(response.content)[-1]["error"] | {"message": ""} == {
+            "message": "",
+            "type": "changed_call",
+            "code": 502,
+        }
+
+    def test_keeps_its_place_behind_a_short_one(self, ask):
+        parts = sse(native("get_weather", "{'city': 'Lyon'}"), *writing(WRITE, 1))
+        calls = [(name, json.loads("".join(pieces))) for name, pieces in calls_in(ask(parts, stream_calls=True))]
+        assert calls == [("get_weather", {"city": "Lyon"}), ("write_file", json.loads(WRITE))]
+
+
+def test_a_short_call_leaves_whole(ask):
+    assert calls_in(ask(sse(*writing(WRITE)), stream_calls=True)) == [("write_file", [WRITE])]
+
+
+@pytest.mark.parametrize("ask", ["Middleware", "proxy"], indirect=True)
+@pytest.mark.parametrize(
+    ("silence", "options", "beats"),
+    [({"pause": 0.7}, {}, True), ({"wait": 1.2}, {"stream_calls": True}, True), ({"wait": 0.7}, {}, False)],
+    ids=["after the upstream's status", "before it, for a client that wants progress", "but not for others"],
+)
+def test_heartbeats_leave_while_the_upstream_is_silent(ask, monkeypatch, silence, options, beats):
+    monkeypatch.setattr(outputs, "HEARTBEAT_SECONDS", 0.1)
+    response = ask(Reply(body=[b"".join(sse("Hi."))], **silence), **options)
+    assert ("content" not in payloads(response.content)[0]["choices"][0]["delta"]) == beats
+
+
+def test_messages_are_served_by_chat_completions(ask):
+    tools = [{"name": "get_weather", "input_schema": {"type": "object"}}]
+    response = ask(
+        CALL, path="/v1/messages?beta=true", body={"tools": tools, "max_tokens": 99, "stream": False}, translate=True
+    )
+    assert [(block["name"], block["input"]) for block in response.json()["content"]] == [
+        ("get_weather", {"city": "Lyon"})
+    ]
+
+
+def test_an_upstreams_refusal_takes_the_routes_shape(ask):
+    response = ask(Reply(status=429), path="/v1/messages", body={"tools": [], "max_tokens": 9}, translate=True)
+    assert (response.status_code, response.json()["type"]) == (429, "error")
+
+
+def test_a_request_that_needs_stored_state_never_reaches_the_upstream(ask):
+    body = {"tools": [], "input": "Hi.", "previous_response_id": "resp_1"}
+    response = ask("Hi.", path="/v1/responses", body=body, for_agents=True)
+    assert (response.status_code, response.server.requests) == (400, [])
+    assert "previous_response_id" in response.json()["error"]["message"]
+
+
+def test_tokens_are_estimated_where_the_server_cannot_count(ask):
+    response = ask("Hi.", path="/v1/messages/count_tokens", body={"tools": []}, translate=True)
+    assert (response.status_code, response.json()["input_tokens"] > 0) == (200, True)
+
+
+def test_for_agents_cuts_an_answer_that_loops(ask):
+    parts = sse(*["I will try once more. " * 20] * 40)
+    assert payloads(ask(parts, for_agents=True).content)[-1]["choices"][0]["finish_reason"] == "length"
+    assert payloads(ask(parts).content)[-1]["choices"][0]["finish_reason"] == "stop"
