@@ -2,13 +2,13 @@
 
 import re
 
-from streamkit.arguments.cursor import Cursor
+from streamkit.arguments.cursor import Cursor, NotYet
 from streamkit.dialects.lines import sentence_goes_on
 from streamkit.dialects.literals import Literals
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import DialectTable
 
-_LONGEST_UNREAD = 2000
+_LONGEST_UNREAD, _MOST_BARE_TAGS = 2000, 6
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n\s*\S")
 
 
@@ -25,8 +25,8 @@ def is_cut_call(markup: Markup) -> bool:
 def ends_text(markup: Markup, position: int, literals: Literals, closers: tuple[str, ...]) -> bool:
     """Whether unreadable markup goes on from `position` to the end of the text. It looks only so far."""
     text, limit = markup.text, position + _LONGEST_UNREAD
-    tag = literals.pattern.search(text, position, limit)
-    cursor = Cursor(text, tag.start() if tag else min(len(text), limit), ended=markup.ended)
+    tag = literals.find(text, position, min(len(text), limit))
+    cursor = Cursor(text, tag if literals.at(text, tag) else min(len(text), limit), ended=markup.ended)
     if not markup.opened and _PARAGRAPH_END.search(text, position, cursor.position):
         return False
     while cursor.position < limit and cursor.accept(*closers, *markup.closers):
@@ -39,10 +39,14 @@ def bare_tags_end(cursor: Cursor, table: DialectTable) -> int:
     text, start, tags = cursor.text, cursor.position, table.bracketed
     if not (tags.at(text, start) or (len(text) > start + 1 and tags.may_begin_at(text, start))):
         return 0
-    while cursor.position < start + _LONGEST_UNREAD and cursor.accept(*tags.all):
-        pass
-    end = cursor.position
-    cursor.skip_space()
+    end = start
+    for _ in range(_MOST_BARE_TAGS):
+        if not cursor.ended and tags.may_begin_at(text, cursor.position):
+            raise NotYet
+        if not (found := tags.at(text, cursor.position)):
+            break
+        cursor.position = end = cursor.position + len(found[0])
+        cursor.skip_space()
     if cursor.at_end() or (cursor.ended and tags.may_begin_at(text, cursor.position)):
         return len(text)
     return end if text.endswith(table.closers, 0, end) and not sentence_goes_on(cursor, end) else 0

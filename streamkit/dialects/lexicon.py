@@ -28,7 +28,7 @@ class Lexicon:
         self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *THOUGHTS}
         self.tokens |= {*HTML_OPENERS, UNUSED, STRIKE}
         self.literals = Literals((*self.tokens, *markers))
-        common = f"`|~|{self.literals.pattern.pattern}{starts}"
+        common = f"`|~|{self.literals.heads}{starts}"
         self.common = re.compile(common)
         self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
         # `re` searches this four times as fast, since each branch opens with a plain character.

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import groupby
 
+_HEAD = 10
 _WORD_START = r"(?<![A-Za-z0-9_/-].)"
 
 
@@ -30,16 +32,33 @@ class Literals:
 
     def __init__(self, literals: Iterable[str], *, at_word_start: bool = True) -> None:
         self.all = longest_first(literals)
-        self.pattern = re.compile(whole_or_begun(self.all, at_word_start=at_word_start) or "(?!)")
-        self._by_start = {start: list(group) for start, group in groupby(sorted(self.all), key=lambda each: each[0])}
-        self._longest = len(self.all[0]) if self.all else 0
+        # Patterns for whole literals would take a long time to compile.
+        self.heads = whole_or_begun((each[:_HEAD] for each in self.all), at_word_start=at_word_start) or "(?!)"
+        """A pattern for each place where one may stand."""
+        self._set, self._longest = set(self.all), len(self.all[0]) if self.all else 0
         self._beginnings = {literal[:length] for literal in self.all for length in range(1, len(literal))}
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(self.heads)
 
     def at(self, text: str, position: int) -> list[str]:
         """Longest first."""
-        return [
-            found for found in self._by_start.get(text[position : position + 1], ()) if text.startswith(found, position)
-        ][::-1]
+        found = []
+        for end in range(position + 1, len(text) + 1):
+            if (piece := text[position:end]) in self._set:
+                found.append(piece)
+            if piece not in self._beginnings:
+                break
+        return found[::-1]
+
+    def find(self, text: str, position: int, limit: int) -> int:
+        """Where the first whole one begins before `limit`, or one that the text stops in; else `limit`."""
+        while (found := self.pattern.search(text, position, limit + _HEAD)) and (start := found.start()) < limit:
+            if self.at(text, start) or self.may_begin_at(text, start):
+                return start
+            position = start + 1
+        return limit
 
     def may_begin_at(self, text: str, position: int) -> bool:
         """Whether more text could complete one here."""

@@ -39,8 +39,9 @@ class Showing:
         """Whether prose comes after this row of calls, on its line or after its block; and where the row ends."""
         text, position = markup.text, markup.position
         while True:
-            tag = self._literals.pattern.search(text, position)
-            gap = text[position : tag.start() if tag else None]
+            tag = self._literals.find(text, position, len(text))
+            literals = self._literals.at(text, tag)
+            gap = text[position : tag if literals or not markup.ended else None]
             if line.is_block:
                 is_prose = not _MARGIN.fullmatch(gap)
             elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
@@ -49,12 +50,11 @@ class Showing:
                 is_prose = not _STRAY_WORD.fullmatch(gap)
             if is_prose:
                 return True, position
-            if not markup.ended and (tag is None or self._literals.may_begin_at(text, tag.start())):
+            if not markup.ended and (tag == len(text) or self._literals.may_begin_at(text, tag)):
                 raise NotYet
-            literals = self._literals.at(text, tag.start()) if tag else []
-            if tag is None or not literals or literals[0] in _ENDINGS:
+            if not literals or literals[0] in _ENDINGS:
                 return False, position
-            parse = self._reader.read(text, tag.start(), literals, (), ended=markup.ended, cut=markup.cut)
+            parse = self._reader.read(text, tag, literals, (), ended=markup.ended, cut=markup.cut)
             if not (parse and parse.calls):
                 return not (parse and parse.markup.marked), position
             position = parse.markup.position
