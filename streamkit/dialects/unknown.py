@@ -24,9 +24,9 @@ _OF_A_MODEL = re.compile(
     r"(?:tool|function)s?[_:.-]?(?:call|use|request|invo)|(?:^|[_:])think(?:ing)?(?:$|[_:])|^(?:start|end)_of_",
     re.IGNORECASE,
 )
-_JSON_CALL = r"""\{\s*["']\w*(?:name|tool|function)["']\s*:[^{}]{1,120}["'](?:arg|param|input)\w*["']\s*:"""
-_CALL_FOLLOWS = re.compile(rf"""\s*\[?\s*(?:{_JSON_CALL}|[A-Za-z_][\w.-]{{0,80}}\s*\{{")""")
-_FIRST_NAME = re.compile(r"""\s*\[?\s*(?:\{\s*["'](?:\w+["']\s*:\s*["'])?)?([\w.-]{1,80})["']?\s*[({<\[,:]""")
+_JSON_CALL = r"""\{\s*+["']\w{0,20}(?:name|tool|function)["']\s*+:[^{}]{1,120}["'](?:arg|param|input)\w*+["']\s*+:"""
+_CALL_FOLLOWS = re.compile(rf"""\s*+\[?\s*+(?:{_JSON_CALL}|[A-Za-z_][\w.-]{{0,80}}\s*+\{{")""")
+_FIRST_NAME = re.compile(r"""\s*+\[?\s*+(?:\{\s*+["'](?:\w++["']\s*+:\s*+["'])?)?([\w.-]{1,80})["']?\s*+[({<\[,:]""")
 _NAME = re.compile(r"[\w.-]+")
 # Those in which a page or a document would put a function's name.
 _ELEMENTS = re.compile(

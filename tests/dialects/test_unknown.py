@@ -23,6 +23,7 @@ RULES = {
     "or notes and links": ("[NOTE] See [TOOL_USE](a.md) and [1].", []),
     "or code": ("Write `<|run|>`, <code><|run|></code> or\n```\n<|run|>\n```", []),
     "or what is named in quotes": ('{"eos_token": "<|stop|>"}', []),
+    "or a tag before endless white space": ("<do>" + "\n" * 300_000, []),
     "or code that has not ended": ("~~~xml\n<|run|>", []),
     "or what a dialect knows": (f"<think></think><|im_end|>{CALL}<|inner|>", []),
     "or what was asked for": ("<thinking>So.</thinking> Yes. <|done|>", []),
