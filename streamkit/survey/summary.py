@@ -55,7 +55,7 @@ def as_page(report: SurveyReport) -> str:
         model.model: {title: 100 * getattr(model, fate) / model.outputs for fate, title in _FATES.items()}
         for model in report.models
     }
-    blocks: list[page.Markup | str] = [
+    blocks: list[page.Html | str] = [
         *caveats(report),
         page.table(headings, rows),
         page.bars("Share of each model's outputs, in %", shares),
