@@ -12,6 +12,8 @@ from streamkit.dialects.reasoning import (
 )
 from streamkit.dialects.scanner import Scanner
 
+_HEADER_ENDS = ("\n", "<|end_header_id|>\n", "<|header_end|>\n")
+
 
 class TokenScanner(Scanner):
     """Takes control tokens and imagined turns out of one choice's text. `CallFinder` adds the dialects."""
@@ -58,7 +60,7 @@ class TokenScanner(Scanner):
                 break
         end, goes = cursor.position, cursor.at_end()
         if not goes and (header := cursor.accept(*TURN_HEADERS)):
-            goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek("\n", tight=True))
+            goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek(*_HEADER_ENDS, tight=True))
             if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
                 return self._end_turn(text, start)
         elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):

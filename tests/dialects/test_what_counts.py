@@ -41,6 +41,10 @@ NO_CALL = {
     "in a later block": ("Hi.<think>\n@\n</think>Hello.", "drafted_call"),
     "in Gemma's later thought": ("Hi.<|channel>thought\n@\n<channel|>Hello.", "drafted_call"),
     "after a new turn": ("May I?<|im_end|>\n<|im_start|>user\nYes.<|im_end|>\n@", "imagined_call"),
+    "after Llama's, on a line that opens like data": (
+        "[1] May I?<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nYes.<|eot_id|>@",
+        "imagined_call",
+    ),
     "after one whose end token was stripped": ("May I? [INST] Yes. [/INST]@", "imagined_call"),
 }
 ONE_CALL = {
