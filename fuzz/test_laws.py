@@ -1,6 +1,8 @@
 """A property for each law of docs/behaviour.md."""
 
+import json
 import sys
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,9 @@ from hypothesis import strategies as st
 import streamkit
 from streamkit.drivers.replay import replay
 from streamkit.testing.fuzzing.faults import FAULTS
-from streamkit.testing.fuzzing.seen import seen_in
+from streamkit.testing.fuzzing.other_apis import OTHER_APIS
+from streamkit.testing.fuzzing.relayed import relayed
+from streamkit.testing.fuzzing.seen import seen_in, seen_plainly
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.testing.strategies import check_scenario, scenarios
 from streamkit.wire.chat.plain import read_plainly
@@ -84,6 +88,22 @@ def test_a_failure_is_a_clear_error(scenario):
 )
 def test_with_calls_drawn_from_other_schemas(scenario):
     check_scenario(PIPELINE, scenario)
+
+
+@given(scenarios(), st.sampled_from([None, *OTHER_APIS]))
+def test_a_call_that_leaves_early_ends_the_same_or_is_never_closed(scenario, api):
+    def received(**options):
+        sent = relayed(scenario.recording, PIPELINE, api, **options)
+        return api.seen_in(sent.status, sent.body) if api else seen_plainly(sent)
+
+    with patch("streamkit.exchange.progress.SHORT_CALL_SECONDS", 0):
+        early, held = received(stream_calls=True), received()
+    if early.error:
+        assert early.error in (held.error, "changed_call")
+        # Some chat clients run a call as soon as its arguments are valid JSON.
+        assert all(arguments is None for _, arguments in json.loads(early.calls))
+    else:
+        assert early == held
 
 
 def function_calls_for(text):

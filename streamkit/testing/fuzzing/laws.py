@@ -11,10 +11,12 @@ from streamkit.jsontext import canonical
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
 from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.fuzzing.other_apis import OTHER_APIS, Disagreement
 from streamkit.testing.fuzzing.relayed import relayed
 from streamkit.testing.fuzzing.scenario import Expected, Scenario
 from streamkit.testing.fuzzing.seen import Seen, seen_in, seen_plainly
 from streamkit.testing.replies import DONE, chunk, event
+from streamkit.wire.recording import Recording
 
 LAWS = {
     "cuts": "Cuts do not matter",
@@ -122,14 +124,11 @@ def _across_runs(scenario: Scenario, pipeline: Pipeline, seen: Seen, leeway: Lee
     if (uncut := seen_in(replay(scenario.uncut, pipeline))) != seen:
         yield Breach("cuts", f"cut, it gave {seen}; uncut, {uncut}")
     sent = relayed(scenario.recording, pipeline)
-    # An error that comes before any text is the response's status, and has nothing beside it.
-    due = seen if sent.status == 200 or seen.text.strip() else seen._replace(text="", reasoning="")
     # A step that is nothing but a repeat keeps its text on the wire, since frameworks fail on an empty one.
-    may_be_a_repeat = not seen.text.strip() and Request(sent.request).previous_text
-    if scenario.recording.status == 200 and not may_be_a_repeat and (received := seen_plainly(sent)) != due:
-        yield Breach("routes", f"its events gave {seen}; a client behind the proxy got {received}")
-    if not (seen.error or may_be_a_repeat) and (again := seen_in(replay(sent, pipeline))) != seen:
-        yield Breach("twice", f"once, it gave {seen}; twice, {again}")
+    if scenario.recording.status == 200 and (seen.text.strip() or not Request(sent.request).previous_text):
+        yield from _on_every_route(scenario, pipeline, seen, sent)
+        if not seen.error and (again := seen_in(replay(sent, pipeline))) != seen:
+            yield Breach("twice", f"once, it gave {seen}; twice, {again}")
     if expected := scenario.expected:
         part = "calls" if expected.calls else "extras"
         if not leeway.allows_change(part, canonical(expected.calls) if expected.calls else ""):
@@ -137,6 +136,22 @@ def _across_runs(scenario: Scenario, pipeline: Pipeline, seen: Seen, leeway: Lee
             yield from (Breach("healthy", f"{kept!r} did not reach the wire", part) for kept in lost)
     if scenario.fault == "healthy prose":
         yield from _delay(scenario, seen.text, pipeline)
+
+
+def _on_every_route(scenario: Scenario, pipeline: Pipeline, seen: Seen, sent: Recording) -> Iterator[Breach]:
+    """Each generated stream also takes one of the other APIs."""
+    # An error that comes before any text is the response's status, and has nothing beside it.
+    due = seen if sent.status == 200 or seen.text.strip() else seen._replace(text="", reasoning="")
+    if (on_chat := seen_plainly(sent)) != due:
+        yield Breach("routes", f"its events gave {seen}; a client behind the proxy got {on_chat}")
+    if scenario.fault in FAULTS:
+        api = OTHER_APIS[len(scenario.uncut.body) % len(OTHER_APIS)]
+        translated = relayed(scenario.recording, pipeline, api)
+        try:
+            if (on_other := api.seen_in(translated.status, translated.body)) != on_chat:
+                yield Breach("routes", f"the chat route gave {on_chat}; /v1/{api.path} gave {on_other}")
+        except Disagreement as fault:
+            yield Breach("routes", f"on /v1/{api.path}, {fault}")
 
 
 def _delay(scenario: Scenario, words: str, pipeline: Pipeline) -> Iterator[Breach]:

@@ -14,7 +14,7 @@ from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.chooser import Chooser
 from streamkit.testing.fuzzing.faults.failures import ERRORS
 from streamkit.testing.fuzzing.scenario import Expected, Scenario, Script, cut_delta, reframed
-from streamkit.testing.fuzzing.truth import Call
+from streamkit.testing.fuzzing.truth import MeantCall
 from streamkit.testing.replies import event
 from streamkit.wire.chat.plain import PlainChoice, read_plainly
 from streamkit.wire.framing import Framer, framed
@@ -28,7 +28,7 @@ class _Original:
     def __init__(self, recording: Recording, pipeline: Pipeline) -> None:
         self.recording, outcome = recording, replay(recording, pipeline)
         step, error = outcome.steps[0], outcome.error.kind if outcome.error else None
-        calls = [Call(call.name, call.arguments) for call in step.calls]
+        calls = [MeantCall(call.name, call.arguments) for call in step.calls]
         self.result = Expected(text=step.text, reasoning=step.reasoning, calls=calls, error=error, untouched=True)
         self.chunks = [] if error or recording.connection_lost else _chunks(recording.body)
         reasons = (

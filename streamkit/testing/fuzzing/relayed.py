@@ -6,9 +6,11 @@ from itertools import pairwise
 import anyio
 import httpx
 
+from streamkit.drivers.options import Options
 from streamkit.drivers.transport import AsyncTransport, Transport
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.pipeline import Pipeline
+from streamkit.testing.fuzzing.other_apis import ApiClient
 from streamkit.wire.recording import Recording
 
 _EVENT_STREAM = {"content-type": "text/event-stream"}
@@ -40,13 +42,17 @@ def _upstream(recording: Recording) -> httpx.MockTransport:
     return httpx.MockTransport(answer)
 
 
-def relayed(recording: Recording, pipeline: Pipeline) -> Recording:
-    """The response that a client behind streamkit gets."""
-    body: Json = {"messages": [], **(recording.request or {}), "stream": True}
-    request = httpx.Request("POST", "http://recording.invalid/v1/chat/completions", content=dump_bytes(body))
+def relayed(
+    recording: Recording, pipeline: Pipeline, api: ApiClient | None = None, *, stream_calls: bool = False
+) -> Recording:
+    """The response that a client behind streamkit gets: of chat completions, or else of `api`."""
+    body: Json = {"messages": [], **(recording.request or {})}
+    path, body = (api.path, api.request(body)) if api else ("chat/completions", body)
+    request = httpx.Request("POST", f"http://recording.invalid/v1/{path}", content=dump_bytes(body | {"stream": True}))
+    options: Options = {"pipeline": pipeline, "translate": True, "stream_calls": stream_calls}
 
     async def send() -> httpx.Response:
-        transport = AsyncTransport(_upstream(recording), pipeline=pipeline)
+        transport = AsyncTransport(_upstream(recording), **options)
         response: httpx.Response = await transport.handle_async_request(request)
         await response.aread()
         return response
@@ -54,5 +60,5 @@ def relayed(recording: Recording, pipeline: Pipeline) -> Recording:
     if pipeline.async_stages:
         response = anyio.run(send)
     else:
-        response = Transport(_upstream(recording), pipeline=pipeline).handle_request(request)
+        response = Transport(_upstream(recording), **options).handle_request(request)
     return Recording(body=response.read(), status=response.status_code, request=recording.request)

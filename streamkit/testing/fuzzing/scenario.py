@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from streamkit.jsontext import Json
 from streamkit.testing.fuzzing.chooser import Chooser
-from streamkit.testing.fuzzing.truth import Call
+from streamkit.testing.fuzzing.truth import MeantCall
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
 
@@ -18,7 +18,7 @@ class Expected:
     text: str | None = ""
     """Up to white space, unless the stream is `untouched`. None where an error makes it open."""
     reasoning: str | None = ""
-    calls: Sequence[Call] = ()
+    calls: Sequence[MeantCall] = ()
     error: str | None = None
     may_fail: bool = False
     """Whether any clear error will do as well."""

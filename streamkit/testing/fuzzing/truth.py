@@ -47,7 +47,7 @@ TOOLS = [
 ]
 
 
-class Call(NamedTuple):
+class MeantCall(NamedTuple):
     name: str
     arguments: Json
 
@@ -69,14 +69,16 @@ class Author:
     def maybe_prose(self) -> str:
         return self.prose() if self.chooser.flip() else ""
 
-    def calls(self, most: int = 3) -> list[Call]:
+    def calls(self, most: int = 3) -> list[MeantCall]:
         return self.chooser.some(self.call, most, least=1)
 
-    def call(self) -> Call:
+    def call(self) -> MeantCall:
         function = self.chooser.pick(self.tools)["function"]
-        return Call(function["name"], (self.draw_arguments or self._value)(function.get("parameters") or _object()))
+        return MeantCall(
+            function["name"], (self.draw_arguments or self._value)(function.get("parameters") or _object())
+        )
 
-    def schema_of(self, call: Call) -> Json:
+    def schema_of(self, call: MeantCall) -> Json:
         return next(t["function"].get("parameters") or {} for t in self.tools if t["function"]["name"] == call.name)
 
     def _value(self, schema: Json) -> Any:

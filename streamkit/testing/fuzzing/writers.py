@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from streamkit.testing.fuzzing.truth import Call
+from streamkit.testing.fuzzing.truth import MeantCall
 
 FENCE = "```"
 
@@ -18,7 +18,7 @@ def as_json(value: object) -> str:
 @dataclass(frozen=True)
 class Form:
     name: str
-    body: Callable[[Call], str]
+    body: Callable[[MeantCall], str]
     _: KW_ONLY
     opener: str = ""
     """Before the calls. `closer` follows them, and may be lost without harm."""
@@ -28,10 +28,10 @@ class Form:
     """A pattern for the strings that have no certain spelling in this form."""
     has_marker: bool = True
 
-    def write(self, calls: list[Call]) -> str:
+    def write(self, calls: list[MeantCall]) -> str:
         return self.opener + self.between.join(map(self.body, calls)) + self.closer
 
-    def can_write(self, calls: list[Call]) -> bool:
+    def can_write(self, calls: list[MeantCall]) -> bool:
         values = [value for call in calls for value in call.arguments.values()]
         return not (self.cannot_hold and any(re.search(self.cannot_hold, text, re.S) for text in _strings(values)))
 
@@ -44,7 +44,7 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(inner)
 
 
-def _named(call: Call, key: str = "arguments") -> str:
+def _named(call: MeantCall, key: str = "arguments") -> str:
     return as_json({"name": call.name, key: call.arguments})
 
 
@@ -56,15 +56,15 @@ def _pairs(value: Any, quote: str) -> str:
     return f"{quote}{value}{quote}" if isinstance(value, str) else as_json(value)
 
 
-def _gemma(template: str, quote: str) -> Callable[[Call], str]:
+def _gemma(template: str, quote: str) -> Callable[[MeantCall], str]:
     return lambda call: template % (call.name + _pairs(call.arguments, quote))
 
 
-def _with_json(template: str) -> Callable[[Call], str]:
+def _with_json(template: str) -> Callable[[MeantCall], str]:
     return lambda call: template % (call.name, as_json(call.arguments))
 
 
-def _with_tags(template: str, parameter: str) -> Callable[[Call], str]:
+def _with_tags(template: str, parameter: str) -> Callable[[MeantCall], str]:
     def tag(key: str, value: Any) -> str:
         is_text = isinstance(value, str)
         kind = "string" if is_text else "json"
@@ -75,12 +75,12 @@ def _with_tags(template: str, parameter: str) -> Callable[[Call], str]:
     return lambda call: template % (call.name, "".join(tag(*pair) for pair in call.arguments.items()))
 
 
-def _with_keys(wrapper: str, tag: str, after_name: str = "") -> Callable[[Call], str]:
+def _with_keys(wrapper: str, tag: str, after_name: str = "") -> Callable[[MeantCall], str]:
     key, value = tag % "key", tag % "value"
     return _with_tags(f"<{wrapper}>%s{after_name}%s</{wrapper}>", f"<{key}>{{key}}</{key}><{value}>{{value}}</{value}>")
 
 
-def _invoke(prefix: str) -> Callable[[Call], str]:
+def _invoke(prefix: str) -> Callable[[MeantCall], str]:
     parameter = f'<{prefix}parameter name="{{key}}">{{value}}</{prefix}parameter>'
     return _with_tags(f'<{prefix}invoke name="%s">%s</{prefix}invoke>', parameter)
 
@@ -96,7 +96,7 @@ def _elements(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
-def _python(call: Call) -> str:
+def _python(call: MeantCall) -> str:
     return f"{call.name}({', '.join(f'{key}={value!r}' for key, value in call.arguments.items())})"
 
 

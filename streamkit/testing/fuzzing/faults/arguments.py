@@ -4,11 +4,11 @@ from streamkit.stages import ExtractToolCalls, RepairArguments, SurfaceErrors
 from streamkit.testing.fuzzing.damage import DAMAGE, with_values_as_text
 from streamkit.testing.fuzzing.faults.kinds import as_native, as_text, kind, some_form
 from streamkit.testing.fuzzing.scenario import Expected, Script
-from streamkit.testing.fuzzing.truth import Author, Call
+from streamkit.testing.fuzzing.truth import Author, MeantCall
 from streamkit.testing.fuzzing.writers import as_json
 
 
-def _call_with_text(author: Author) -> tuple[Call, str]:
+def _call_with_text(author: Author) -> tuple[MeantCall, str]:
     """A call, and its JSON up to a place inside its first key."""
     call = author.call()
     written = as_json(call.arguments or {"key": 1})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamkit.jsontext import Json
 from streamkit.pipeline import Stage
 from streamkit.testing.fuzzing.scenario import Scenario, Script
-from streamkit.testing.fuzzing.truth import Author, Call
+from streamkit.testing.fuzzing.truth import Author, MeantCall
 from streamkit.testing.fuzzing.writers import FORMS, Form, as_json
 
 _MODELS = ("some-model", "google/gemma-4-31B-it", "Qwen/Qwen3.8-27B", "mistralai/Mistral-Small-3.2-24B-Instruct-2506")
@@ -50,7 +50,7 @@ def as_text(*pieces: str) -> list[Json]:
 
 
 def as_native(
-    calls: Sequence[Call], spell: Callable[[Call], object] = lambda call: as_json(call.arguments)
+    calls: Sequence[MeantCall], spell: Callable[[MeantCall], object] = lambda call: as_json(call.arguments)
 ) -> list[Json]:
     functions = ({"name": call.name, "arguments": spell(call)} for call in calls)
     return [
@@ -59,5 +59,5 @@ def as_native(
     ]
 
 
-def some_form(author: Author, calls: list[Call], *, has_marker: bool | None = True) -> Form:
+def some_form(author: Author, calls: list[MeantCall], *, has_marker: bool | None = True) -> Form:
     return author.chooser.pick([f for f in FORMS if has_marker in (None, f.has_marker) and f.can_write(calls)])

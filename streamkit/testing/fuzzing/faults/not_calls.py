@@ -7,7 +7,7 @@ from streamkit.jsontext import Json
 from streamkit.stages import ExtractToolCalls, SplitReasoning
 from streamkit.testing.fuzzing.faults.kinds import as_text, kind, message, some_form
 from streamkit.testing.fuzzing.scenario import Expected, Script
-from streamkit.testing.fuzzing.truth import Author, Call
+from streamkit.testing.fuzzing.truth import Author, MeantCall
 from streamkit.testing.fuzzing.writers import FORMS, as_json
 
 
@@ -40,7 +40,7 @@ def _(author: Author) -> Script:
 
 @kind("call to an undeclared tool", "quoting")
 def _(author: Author) -> Script:
-    calls = [Call("send_mail", {"to": "Ana"})]
+    calls = [MeantCall("send_mail", {"to": "Ana"})]
     text = f"{author.prose()}\n{some_form(author, calls, has_marker=None).write(calls)}"
     return _stays(text)
 
@@ -98,7 +98,7 @@ def _(author: Author) -> Script:
     # A closer inside a value would end the block early, for the server's parser too.
     draft = some_form(author, drafted).write(drafted).replace("</think>", "")
     opener = author.chooser.pick(("", "<think>"))
-    text = author.maybe_prose() if made and opener else author.prose()
+    text = author.maybe_prose() if made else author.prose()
     answer = f"{text}\n{some_form(author, made).write(made) if made else ''}"
     deltas = as_text(opener, f"Maybe so.\n{draft}\nNo, that is wrong.\n</think>\n", answer)
     return Script(deltas=deltas, expected=Expected(text=text if opener else None, reasoning=None, calls=made))

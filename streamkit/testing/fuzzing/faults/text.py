@@ -55,20 +55,21 @@ def _(author: Author) -> Script:
     return Script(deltas=as_text(text), request=_after(previous), expected=Expected(text=text, untouched=True))
 
 
-def _loop(author: Author) -> str:
+def loop(author: Author) -> str:
+    """One sentence, often enough to count as a loop."""
     sentence = author.prose(plain=True) + " "
     return sentence * (max(_FEWEST_COPIES, _SHORTEST_LOOP // len(sentence) + 1) + author.chooser.below(40))
 
 
 @kind("reasoning that loops", "errors", CatchLoops)
 def _(author: Author) -> Script:
-    deltas = [{"reasoning": author.maybe_prose() + _loop(author)}]
+    deltas = [{"reasoning": author.maybe_prose() + loop(author)}]
     return Script(deltas=deltas, finish="length", expected=Expected(reasoning=None, error="loop"))
 
 
 @kind("answer that loops", "healthy", CatchLoops)
 def _(author: Author) -> Script:
-    text = _loop(author)
+    text = loop(author)
     return Script(deltas=as_text(text), expected=Expected(text=text, untouched=True, notice="looping_text"))
 
 
