@@ -11,13 +11,15 @@ _TOKENS = "\0".join(
     (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *RESULT_HEADERS, *TURN_HEADERS, *(o for b in BLOCKS for o in b.openers))
 )
 _MOST_LOOKED_AT = 2000
+_SIGNS = ("<", "[", "@@", "%%", ">>>", "«", "⟦")
 _QUOTES = frozenset("\"'“”‘’«»")
 
 _CANDIDATE = re.compile(
     r"""<(?<!\w<)(?P<inner>[^\s<>|｜]{1,40}[|｜][^\s<>]{1,60})>  # <ns|call>, but not List<a|b>
     | (?P<token></?[|｜][^\s<>]{1,60}> | <[\w:]{1,40}[|｜]>)      # <|call|>, <|call>, <call|>
     | <(?P<tag>[A-Za-z_][\w:.-]{0,60})(?P<attributes>[\s=][^<>]{0,200})?>
-    | \[(?<![\w\]]\[)(?P<word>[A-Z][A-Z_]{2,40})(?:[:=\s][^\[\]\n]{0,200})?\](?![(\[])""",
+    | \[(?<![\w\]]\[)(?P<word>[A-Z][A-Z_]{2,40})(?:[:=\s][^\[\]\n]{0,200})?\](?![(\[])
+    | (?P<sigil>(?:@@|%%|>>>|\[\[|«|⟦)[A-Za-z_]{2,30}+[^\w\s{(]{0,3}+)  # @@run, [[call]], «call»""",
     re.VERBOSE,
 )
 _OF_A_MODEL = re.compile(
@@ -44,7 +46,7 @@ _CODE = re.compile(
 
 def unknown_markup(text: str, request: Request, dialects: Iterable[Dialect]) -> list[str]:
     """Each kind once, in order. What the request itself holds was asked for, and is none."""
-    if not (("<" in text or "[" in text) and any(_suspects(text, request.tools))):
+    if not (any(sign in text for sign in _SIGNS) and any(_suspects(text, request.tools))):
         return []
     prose, known = _CODE.sub(" ", text), [_TOKENS]
     for dialect in dialects:
@@ -64,7 +66,10 @@ def _suspects(prose: str, tools: Collection[str]) -> Iterator[tuple[str, str]]:
         if prose[match.start() - 1 : match.start()] in _QUOTES and prose[match.end() : match.end() + 1] in _QUOTES:
             continue  # it is only named
         name = match["tag"] or match["word"]
-        if not name:
+        if match["sigil"]:
+            if _opens_a_call(match, tools):
+                yield match[0], match[0]
+        elif not name:
             if "/" not in match[0][:3] and (match["token"] or _OF_A_MODEL.search(match[0].replace("|", ":")[1:-1])):
                 yield match[0], match[0]
         elif _OF_A_MODEL.search(name) or (not _ELEMENTS.fullmatch(name) and _opens_a_call(match, tools)):
