@@ -104,6 +104,11 @@ def truncated_call(cut_by: str, original: str, tool: str = "") -> StreamError:
     )
 
 
+def changed_call() -> StreamError:
+    cause = "A call that had begun to leave was then changed or withdrawn, so it was not completed."
+    return StreamError(cause, kind="changed_call", remedy="Retry the request.")
+
+
 def no_credentials(cause: str, remedy: str) -> StreamError:
     return StreamError(cause, kind="credentials", remedy=remedy, status=401)
 

@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from streamkit.arguments.schema import Schema
-from streamkit.jsontext import dump
+from streamkit.jsontext import dump, load_object
 
 # Leaked markup is taken off a value's end, so the end must still be here when it shows.
 _KEPT_BACK = 32
@@ -14,13 +14,17 @@ _LONGEST_TOKEN = 1024
 _ESCAPE = r'\\["\\/nrt]|\\u(?![dD][89abAB])[0-9a-fA-F]{4}|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}'
 _IN_STRING = re.compile(rf'(?:[^"\\\ud800-\udfff]++|{_ESCAPE})++')
 _CONTROL = re.compile(r"[\x00-\x1f]")
-_KEY = re.compile(r'\s*"([^"\\\x00-\x1f]*)"\s*:')
-_AFTER_VALUE = re.compile(r"\s*([,\]}])")
+# Python's own \s and \d take characters that JSON does not.
+_SPACE = r"[ \t\n\r]*+"
+_INTEGER = r"-?(?:0|[1-9][0-9]*)"
+_NUMBER = rf"{_INTEGER}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+_KEY = re.compile(rf'{_SPACE}"([^"\\\x00-\x1f]*)"{_SPACE}:')
+_AFTER_VALUE = re.compile(rf"{_SPACE}([,\]}}])")
 _VALUE = re.compile(
-    r'\s*(?:(?P<string>")|(?P<object>\{(?=\s*\S))|(?P<array>\[(?=\s*\S))|(?:(?P<boolean>true|false)|(?P<null>null)'
-    r"|(?P<integer>-?(?:0|[1-9]\d*))|(?P<number>-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?))(?=\s*[,\]}]))"
+    rf'{_SPACE}(?:(?P<string>")|(?P<object>\{{(?=\s*\S))|(?P<array>\[(?=\s*\S))|(?:(?P<boolean>true|false)'
+    rf"|(?P<null>null)|(?P<integer>{_INTEGER})|(?P<number>{_NUMBER}))(?={_SPACE}[,\]}}]))"
 )
-_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+)("?)|\s+', re.DOTALL)
+_SPELLING = re.compile(rf'(?P<string>"(?:[^"\\]++|\\.)*+)(?P<quote>"?)|(?P<number>{_NUMBER})|\s+', re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -123,11 +127,17 @@ def continued(begun: str, whole: str) -> str | None:
     if whole.startswith(begun):
         return whole
     start, compact = _compact(begun), _compact(whole)
-    return begun + compact[len(start) :] if compact.startswith(start) else None
+    spelt = begun + compact[len(start) :]
+    # A prefix is not enough: 1.50 does not go on to 1.55.
+    return spelt if compact.startswith(start) and load_object(spelt) == load_object(whole) else None
 
 
 def _compact(text: str) -> str:
-    """One spelling for white space and escapes. The last string may be open."""
-    return _STRING_OR_SPACE.sub(
-        lambda found: dump(json.loads(f'{found[1]}"'))[:-1] + found[2] if found[1] else "", text
-    )
+    """One spelling for white space, escapes and numbers. The last string may be open."""
+    return _SPELLING.sub(_respelt, text)
+
+
+def _respelt(found: re.Match[str]) -> str:
+    if found["string"]:
+        return dump(json.loads(found["string"] + '"'))[:-1] + found["quote"]
+    return dump(json.loads(found["number"])) if found["number"] else ""

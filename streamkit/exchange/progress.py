@@ -6,7 +6,7 @@ from typing import Any
 
 from streamkit.arguments.certain import CertainArguments, continued
 from streamkit.arguments.schema import Schema
-from streamkit.errors import Failure, StreamError
+from streamkit.errors import Failure, changed_call
 from streamkit.events import CallPart, Event, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.setup import Setup
@@ -53,7 +53,7 @@ class ProgressGate(Gate):
         items = super().admit(self._later_words)
         begun = iter([draft for draft in self._drafts.values() if draft.left])
         ending = [_as_begun(event, next(begun, None)) if isinstance(event, ToolCall) else event for event in ending]
-        return [*items, *super().close(ending + [_changed() for _ in begun], request)]
+        return [*items, *super().close(ending + [Failure(changed_call()) for _ in begun], request)]
 
     def _takes(self, event: Event) -> bool:
         if isinstance(event, ToolCallDelta):
@@ -101,9 +101,4 @@ def _as_begun(call: ToolCall, draft: _Draft | None) -> Event:
     if draft is None:
         return call
     raw = continued("".join(draft.left), call.arguments_json) if call.name == draft.name and not call.broken else None
-    return _changed() if raw is None else call.replace(id=draft.id, raw=raw)
-
-
-def _changed() -> Failure:
-    cause = "A call that had begun to leave was then changed or withdrawn, so it was not completed."
-    return Failure(StreamError(cause, kind="changed_call", remedy="Retry the request."))
+    return Failure(changed_call()) if raw is None else call.replace(id=draft.id, raw=raw)

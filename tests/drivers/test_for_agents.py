@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
+from streamkit.cli import build
 from streamkit.exchange import outputs, progress
 from streamkit.testing import Reply
 from streamkit.testing.replies import tokens
@@ -117,6 +119,28 @@ def test_a_request_that_needs_stored_state_never_reaches_the_upstream(ask):
     response = ask("Hi.", path="/v1/responses", body=body, for_agents=True)
     assert (response.status_code, response.server.requests) == (400, [])
     assert "previous_response_id" in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages", "/v1/messages/count_tokens"])
+def test_a_malformed_request_gets_a_400_in_the_routes_shape(ask, path):
+    response = ask("Hi.", path=path, body={"tools": [], "input": [7], "messages": [7]}, translate=True)
+    assert (response.status_code, response.json()["error"]["type"]) == (400, "invalid_request_error")
+    assert ("type" in response.json(), response.server.requests) == ("messages" in path, [])
+
+
+@pytest.mark.parametrize("ask", ["Transport"], indirect=True)
+@pytest.mark.parametrize("is_streamed", [True, False])
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages"])
+def test_a_saved_translated_exchange_can_be_replayed(ask, tmp_path, path, is_streamed):
+    tool = {"name": "get_weather"} | ({"type": "function"} if "responses" in path else {})
+    ask(
+        CALL, path=path, body={"input": "Go.", "tools": [tool], "stream": is_streamed}, translate=True, save_to=tmp_path
+    )
+    [saved] = tmp_path.iterdir()
+    [choice] = json.loads(CliRunner().invoke(build(["replay"]), ["replay", "--json", str(saved)]).stdout)["streamkit"][
+        "choices"
+    ]
+    assert choice["calls"] == [{"name": "get_weather", "arguments": {"city": "Lyon"}}]
 
 
 def test_tokens_are_estimated_where_the_server_cannot_count(ask):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
-from streamkit.errors import Failure, StreamError
+from streamkit.errors import Failure, StreamError, changed_call
 from streamkit.events import CallPart, Event, Extra, Finish, Reasoning, Text, ToolCall, Usage
 from streamkit.jsontext import Json, as_str, dump_bytes
 from streamkit.wire.chat.envelope import Envelope
@@ -81,7 +81,7 @@ class PartWriter(ABC):
             if isinstance(event, Failure):
                 yield self._fail(event.error)
             else:
-                yield from self._end(event) if self._keeps_its_word() else [self._fail(_changed_call())]
+                yield from self._end(event) if self._keeps_its_word() else [self._fail(changed_call())]
             self._has_ended, self._prose = True, None
 
     def _begin(self) -> bytes:
@@ -160,11 +160,3 @@ class PartWriter(ABC):
 
     @abstractmethod
     def _fail(self, error: StreamError) -> bytes: ...
-
-
-def _changed_call() -> StreamError:
-    return StreamError(
-        "A call ended differently from the part of it that had been sent, so no call was delivered.",
-        kind="invalid_arguments",
-        remedy="Retry the request; if it recurs, turn --stream-calls off.",
-    )
