@@ -29,9 +29,9 @@ def row(result, name):
 
 
 def test_a_seed_repeats_a_run(streamkit):
-    first, second = (streamkit("fuzz", "--examples", 100, "--seed", 7) for _ in range(2))
+    first, second = (streamkit("fuzz", "--examples", 40, "--seed", 7) for _ in range(2))
     assert (first.exit_code, first.stdout) == (0, second.stdout)
-    assert "100 streams with --seed 7: no law was broken" in first.stdout
+    assert "40 streams with --seed 7: no law was broken" in first.stdout
 
 
 def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit):

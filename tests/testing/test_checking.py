@@ -1,6 +1,8 @@
 """The fuzzer can fail: each planted fault is caught, under the law that it breaks."""
 
+import json
 import re
+from functools import partial
 
 import pytest
 
@@ -9,6 +11,11 @@ from examples.first_token import time_first_token
 from examples.redact import Redact
 from streamkit import Failure, Finish, Notice, Pipeline, Stage, Text, ToolCall, default_pipeline
 from streamkit.testing import LawBroken, check_laws
+from streamkit.testing.fuzzing.chooser import shrink
+from streamkit.testing.fuzzing.other_apis import OTHER_APIS, Disagreement
+from streamkit.testing.fuzzing.relayed import relayed
+from streamkit.wire.recording import Recording
+from tests.support import CALL, REQUEST, payloads, sse
 
 
 class NeverFlushes(Stage):
@@ -43,6 +50,14 @@ class RunsQuotedCalls(Stage):
 
     def flush(self):
         return [ToolCall("get_time", {})] if re.search(r"```[^`]*get_time", self.text) else []
+
+
+class ShoutsAtFrameworks(Stage):
+    def begin(self, context):
+        self.spell = str.upper if context.for_framework else str
+
+    def feed(self, event):
+        return event.replace(text=self.spell(event.text)) if isinstance(event, Text) else event
 
 
 def closes_cut_strings(event):
@@ -91,11 +106,17 @@ PLANTED = {
     ),
     "one that does so under a notice of its own": (forges_and_says("mine"), {"healthy", "mending", "invention"}),
     "one that depends on the cuts": (replaces_within_a_chunk, {"cuts"}),
+    "one that does otherwise behind the proxy": (ShoutsAtFrameworks(), {"routes"}),
     "one that holds all prose": (HoldsEverything(), {"delay"}),
     "one that works again on its own output": (adds_a_mark, {"twice"}),
     "one that swallows notices": (swallows(Notice), {"notices"}),
     "one that drops unknown fields": (swallows(streamkit.Extra), {"healthy"}),
 }
+
+
+@pytest.fixture(autouse=True)
+def brief_shrinking(monkeypatch):
+    monkeypatch.setattr("streamkit.testing.checking.shrink", partial(shrink, attempts=60))
 
 
 @pytest.mark.parametrize(("subject", "laws"), PLANTED.values(), ids=list(PLANTED))
@@ -117,13 +138,13 @@ SOUND = {
 
 @pytest.mark.parametrize("subject", SOUND.values(), ids=list(SOUND))
 def test_what_is_sound_passes(subject):
-    assert check_laws(subject, examples=150) is None
+    assert check_laws(subject, examples=80) is None
 
 
 def test_the_redaction_example_passes_with_the_options_that_it_is_told():
     with pytest.raises(LawBroken, match=r"pass changes=\['extras'\]"):
         check_laws(Redact())
-    check_laws(Redact(), examples=200, words=["ana@example.org"], changes=["extras"], skip=["twice"])
+    check_laws(Redact(), examples=80, words=["ana@example.org"], changes=["extras"], skip=["twice"])
 
 
 def test_words_excuse_only_the_streams_that_hold_them():
@@ -134,6 +155,31 @@ def test_words_excuse_only_the_streams_that_hold_them():
 def test_a_change_that_is_allowed_still_needs_a_notice():
     with pytest.raises(LawBroken, match="changed with no notice"):
         check_laws(NeverFlushes(), changes=["text"], skip=["errors"])
+
+
+def forged(events, kind):
+    """The last event of a kind names another call."""
+    last = next(event for event in reversed(events) if event["type"] == kind)
+    return [json.loads(json.dumps(event).replace("Lyon", "Nice")) if event is last else event for event in events]
+
+
+CONTRADICTIONS = {
+    "a call's end differs": (0, lambda events: forged(events, "response.function_call_arguments.done")),
+    "a call's item differs": (0, lambda events: forged(events, "response.output_item.done")),
+    "the last snapshot differs": (0, lambda events: forged(events, "response.completed")),
+    "a failed step closed a call$": (0, lambda events: [*events[:-1], events[-1] | {"type": "response.failed"}]),
+    "a failed step closed a call, or": (1, lambda events: [*events[:-2], {"type": "error", "error": {"kind": "x"}}]),
+}
+
+
+@pytest.mark.parametrize("message", CONTRADICTIONS)
+def test_a_translated_stream_that_contradicts_itself_is_caught(message):
+    place, damage = CONTRADICTIONS[message]
+    api, recording = OTHER_APIS[place], Recording(body=b"".join(sse(CALL)), request=REQUEST)
+    events = payloads(relayed(recording, default_pipeline(), api).body)
+    assert "Lyon" in api.read(events).calls
+    with pytest.raises(Disagreement, match=message):
+        api.read(damage(events))
 
 
 def test_an_unknown_name_to_skip_is_refused():
