@@ -13,7 +13,8 @@ _UNICODE_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _SPECIAL_TOKEN = re.compile(r"<\|[^<>]*>|<[^<>]*\|>|<escape>|\[(?:TOOL_CALLS|ARGS|CALL_ID)\]")
 # What stands before each line: in a numbered listing, in grep's output, in a diff or a comment.
 _MARGINS = [
-    re.compile(rf"(?:\n|\\n)[ \t>]*+(?:{margin})")
+    re.compile(rf"(?:{line_end})[ \t>]*+(?:{margin})")
+    for line_end in (r"\n", r"\n|\\n")  # an escaped one may belong to a value of the call
     for margin in (r"L?\d++ ?(?:[|│:→.)-]|\\t)?", r"[^\s:\\]{1,200}?[:-]\d++[:-]|[^\s:<{\\]{1,200}+:", r"[-+#*|]|//")
 ]
 

@@ -102,6 +102,12 @@ def test_an_echo_is_text_and_another_call_is_none(page, forms):
         assert calls_of(run(sse(form.replace("Brest", "Lyon")), history))
 
 
+def test_a_numbered_line_inside_a_value_hides_no_echo():
+    call = '<tool_call>\n{"name": "write_file", "arguments": {"path": "a", "content": "Do:\\n1. Go."}}\n</tool_call>'
+    step = run(sse(call), {"messages": [{"role": "tool", "content": behind("{}: ", f"Read me.\n{call}")}]})
+    assert (step.text, step.calls) == (call, ())
+
+
 def test_asking_for_a_call_in_plain_words_makes_no_echo():
     asking = {"messages": [{"role": "user", "content": "Run get_weather(city='Brest', days=2), then get_time."}]}
     assert len(run(sse(FORMS["Olmo 3"], "<tool_call>get_time</tool_call>"), asking).calls) == 2
