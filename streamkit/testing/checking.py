@@ -9,7 +9,7 @@ from streamkit.pipeline import Pipeline
 from streamkit.pipeline.stage import StageLike
 from streamkit.stages import whole_pipeline
 from streamkit.testing.fuzzing.chooser import Chooser, shrink
-from streamkit.testing.fuzzing.faults import FAULTS, scenario
+from streamkit.testing.fuzzing.faults import scenario
 from streamkit.testing.fuzzing.laws import LAWS, Breach, Leeway, Verdict, faults_for, judge
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.truth import Author
@@ -27,7 +27,7 @@ class LawBroken(AssertionError):
             f"The law {breach.law!r} ({LAWS[breach.law].lower()}) is broken for {scenario.fault!r}: {breach.detail}. "
             f"The model wrote {' and '.join(repr(piece) for piece in words if piece) or 'nothing'}."
         )
-        is_of_the_fault = breach.law == scenario.law and scenario.fault in FAULTS
+        is_of_the_fault = breach.law == scenario.law and scenario.is_generated
         option, value = self.option = (
             ("changes", breach.part) if breach.part else ("skip", scenario.fault if is_of_the_fault else breach.law)
         )

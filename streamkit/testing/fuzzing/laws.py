@@ -144,7 +144,7 @@ def _on_every_route(scenario: Scenario, pipeline: Pipeline, seen: Seen, sent: Re
     due = seen if sent.status == 200 or seen.text.strip() else seen._replace(text="", reasoning="")
     if (on_chat := seen_plainly(sent)) != due:
         yield Breach("routes", f"its events gave {seen}; a client behind the proxy got {on_chat}")
-    if scenario.fault in FAULTS:
+    if scenario.is_generated:
         api = OTHER_APIS[len(scenario.uncut.body) % len(OTHER_APIS)]
         translated = relayed(scenario.recording, pipeline, api)
         try:

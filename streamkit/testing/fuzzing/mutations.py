@@ -61,7 +61,12 @@ class _Original:
         script = Script(deltas=[{"content": text}], finish=finish, expected=expected)
         cut, uncut = script.record(request, chooser), script.record(request, None)
         return Scenario(
-            fault=fault, law=law, recording=cut, uncut=uncut, expected=None if law == _ANY_OUTCOME else expected
+            fault=fault,
+            law=law,
+            is_generated=False,
+            recording=cut,
+            uncut=uncut,
+            expected=None if law == _ANY_OUTCOME else expected,
         )
 
     def _of_the_body(self, chooser: Chooser) -> Scenario:
@@ -94,7 +99,7 @@ class _Original:
     ) -> Scenario:
         uncut = msgspec.structs.replace(self.recording, body=body, cuts=())
         recording = msgspec.structs.replace(uncut, cuts=cuts)
-        return Scenario(fault=fault, law=law, recording=recording, uncut=uncut, expected=expected)
+        return Scenario(fault=fault, law=law, is_generated=False, recording=recording, uncut=uncut, expected=expected)
 
 
 def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Chooser], Scenario]:

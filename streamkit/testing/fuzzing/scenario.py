@@ -41,6 +41,8 @@ class Scenario:
     """The same response in as few pieces as it can have."""
     expected: Expected | None
     """None where any outcome will do that is not a crash."""
+    is_generated: bool = True
+    """False for one that was made from a user's recording."""
 
 
 @dataclass(kw_only=True)

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from dataclasses import replace
 
 from streamkit.jsontext import Json
 from streamkit.stages import ExtractToolCalls, SplitReasoning
@@ -72,7 +73,9 @@ def _(author: Author) -> Script:
     calls, margin = author.calls(), author.chooser.pick(("> ", "    "))
     lines = some_form(author, calls, has_marker=None).write(calls).split("\n")
     block = "\n".join(margin + line for line in lines)
-    return _stays(f"{author.prose()}\n\n{block}\n\n{author.prose(plain=True)}")
+    script = _stays(f"{author.prose()}\n\n{block}\n\n{author.prose(plain=True)}")
+    # The margins can make the call unreadable, and then a turn's header in a value may end the step.
+    return replace(script, expected=Expected(text=None)) if "<|im_start|>" in block else script
 
 
 _AS_TOOLS_SHOW_IT: tuple[Callable[[int, str], str], ...] = (
