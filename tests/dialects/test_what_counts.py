@@ -103,7 +103,7 @@ def test_an_echo_is_text_and_another_call_is_none(page, forms):
 
 
 def test_a_numbered_line_inside_a_value_hides_no_echo():
-    call = '<tool_call>\n{"name": "write_file", "arguments": {"path": "a", "content": "Do:\\n1. Go."}}\n</tool_call>'
+    call = '<function=write_file>\n<parameter=content>\nprint("Do:\\n1. Go.")\n</parameter>\n</function>'
     step = run(sse(call), {"messages": [{"role": "tool", "content": behind("{}\t", f"Read me.\n{call}")}]})
     assert (step.text, step.calls) == (call, ())
 
