@@ -7,14 +7,28 @@ from streamkit.drivers.streams import AsyncStream, Stream
 from streamkit.drivers.transport import AsyncTransport, Transport, async_http_client, http_client
 from streamkit.drivers.wrap import wrap, wrap_sync
 from streamkit.errors import Failure, StreamError
-from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Step, Text, ToolCall, ToolCallDelta, Usage
+from streamkit.events import (
+    Event,
+    Extra,
+    Finish,
+    Notice,
+    Reasoning,
+    SecondTry,
+    Step,
+    Text,
+    ToolCall,
+    ToolCallDelta,
+    Usage,
+)
 from streamkit.limits import Limits
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
+from streamkit.request import Request
 from streamkit.stages import (
     CatchLoops,
     DropRepeatedText,
     ExtractToolCalls,
+    ReadRawTokens,
     RepairArguments,
     SplitReasoning,
     SurfaceErrors,
@@ -56,9 +70,12 @@ __all__ = [
     "Pipeline",
     "Price",
     "Profile",
+    "ReadRawTokens",
     "Reasoning",
     "RepairArguments",
+    "Request",
     "Run",
+    "SecondTry",
     "SplitReasoning",
     "Stage",
     "Step",

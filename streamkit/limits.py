@@ -28,10 +28,15 @@ class Limits:
     """Tool calls in one step."""
     idle_timeout: float = 300
     """Seconds without an event. Keep-alive comments are not events."""
+    second_tries: int = 1
+    """How often a step may be generated again. A regeneration counts as one, but is allowed even at 0."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if not (value := getattr(self, field.name)) > 0:
+            value = getattr(self, field.name)
+            if field.name == "second_tries" and not value >= 0:
+                raise ValueError(f"Limits.second_tries must be zero or more, not {value!r}.")
+            if field.name != "second_tries" and not value > 0:
                 raise ValueError(f"Limits.{field.name} must be above zero, not {value!r}.")
 
 

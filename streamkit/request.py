@@ -43,7 +43,14 @@ class Request:
         return self._earlier or self
 
     def to_bytes(self) -> bytes:
-        return self.content or dump_bytes(self.body)
+        """The body as JSON. Where fields were only added, the client's own bytes stay."""
+        if self.content:
+            return self.content
+        given, content = self.as_given.body, self.as_given.content
+        added = {key: value for key, value in self.body.items() if key not in given}
+        if added and given and content[:1] + content[-1:] == b"{}" and given.items() <= self.body.items():
+            return b"%b,%b" % (content[:-1], dump_bytes(added)[1:])
+        return dump_bytes(self.body)
 
     @cached_property
     def tools(self) -> Tools:
@@ -61,6 +68,24 @@ class Request:
         if as_dict(choice).get("type") == "allowed_tools":
             choice = as_dict(as_dict(choice).get("allowed_tools")).get("mode")
         return "required" if as_dict(choice) else choice if choice in ("none", "required") else "auto"
+
+    @property
+    def named_tool(self) -> str:
+        """The tool that `tool_choice` names, if any."""
+        return as_str(as_dict(as_dict(self.body.get("tool_choice")).get("function")).get("name"))
+
+    @property
+    def wants_usage(self) -> bool:
+        return bool(as_dict(self.body.get("stream_options")).get("include_usage"))
+
+    @property
+    def hides_usage(self) -> bool:
+        """Whether the server was asked for a stream's usage, but not by the client."""
+        return self.wants_usage and not self.as_given.wants_usage
+
+    @property
+    def hides_token_ids(self) -> bool:
+        return bool(self.body.get("return_token_ids")) and not self.as_given.body.get("return_token_ids")
 
     @property
     def allows_calls(self) -> bool:

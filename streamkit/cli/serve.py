@@ -26,6 +26,15 @@ def serve(
     on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
     observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
     profiles: Annotated[bool, _option("profiles", "Apply each model's sampling and history fixes.")] = False,
+    alias: Annotated[
+        list[str] | None, _option("alias", "The model behind a name, for its profile.", metavar="NAME=MODEL")
+    ] = None,
+    raw_tokens: Annotated[
+        bool, typer.Option(envvar=f"{PREFIX}RAW_TOKENS", help="On vLLM, check calls against the raw tokens.")
+    ] = True,
+    second_tries: Annotated[
+        int | None, _option("second_tries", "How often a step is asked for again (1).", min=0)
+    ] = None,
     translate: Annotated[bool, _option("translate", "Guard the Responses and Messages APIs too.")] = False,
     stream_calls: Annotated[bool, _option("stream_calls", "Let a long call show its progress.")] = False,
     for_agents: Annotated[bool, _option("for_agents", "Those two, history fixes, and loops cut.")] = False,
@@ -44,6 +53,9 @@ def serve(
         "on_notice": on_notice,
         "observe_only": observe_only,
         "profiles": profiles,
+        "alias": alias and " ".join(alias),
+        "raw_tokens": raw_tokens,
+        "second_tries": second_tries,
         "translate": translate or None,
         "stream_calls": stream_calls or None,
         "for_agents": for_agents,

@@ -33,6 +33,9 @@ async def attempt(
     headers: dict[str, str] = {}
 
     async def send(wanted: Send) -> AsyncSource:
+        if wanted.route != "chat/completions":
+            path = wanted.path(f"{await endpoint.base_url()}/chat/completions")
+            return AsyncSource(endpoint.read(path, wanted.request.body, {}))
         body, answered = fit.on_the_wire(wanted.request.body), headers if wanted.is_first else {}
         return AsyncSource(_APIS[fit.provider.api](endpoint, body, answered), drains=True)
 
@@ -48,8 +51,15 @@ async def attempt(
     finally:
         usage, step = exchange.usage, exchange.step(0)
         # A response that has begun is billed, whether or not its counts arrive.
-        if estimated := bool(headers) and fault != "http" and (usage is None or fault in _BREAKS_OFF):
+        if (
+            estimated := bool(headers)
+            and fault != "http"
+            and (not usage or exchange.uncounted > 0 or fault in _BREAKS_OFF)
+        ):
             written = tokens_in([step.text, step.reasoning, [call.arguments for call in step.calls]])
-            usage = usage or Usage(tokens_in(request), 0, 0)
-            usage = usage.replace(completion_tokens=max(usage.completion_tokens, written))
+            read = tokens_in(request) * max(exchange.uncounted, usage is None)
+            usage = usage or Usage(0, 0, 0)
+            usage = usage.replace(
+                prompt_tokens=usage.prompt_tokens + read, completion_tokens=max(usage.completion_tokens, written)
+            )
         record(tariff.entry(usage or Usage(0, 0, 0), time.perf_counter() - start, fault or None, estimated=estimated))

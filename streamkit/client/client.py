@@ -23,6 +23,7 @@ from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.server import Server
 from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
@@ -70,6 +71,7 @@ class Client:
         price: Price | None = None,
         context_size: int | None = None,
         transport: AsyncSender | None = None,
+        raw_tokens: bool = True,
         **fields: Unpack[Fields],
     ) -> None:
         if name is None and not (base_url or provider or transport):
@@ -103,6 +105,7 @@ class Client:
         provider = replace(provider, base_url=base_url) if base_url else provider
         self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
         self._fit: Fit | None = None
+        self._raw_tokens, self._server = raw_tokens, Server(lists_models=raw_tokens and provider.name == "vllm")
         self._refused_grammars: set[int] = set()
 
     def stream(self, messages: Messages, **fields: Unpack[Fields]) -> Answer:
@@ -222,8 +225,8 @@ class Client:
                 fit, tariff = await self._fitted(), await self._tariff()
                 if request is None:  # in a thread, since a PDF may need rendering
                     request = await anyio.to_thread.run_sync(partial(fit.request, history, fields, schema, loose=loose))
-                setup = Setup(pipeline, self._limits, fit.profile, mends_history=True)
-                attempts.append(Exchange(Request(request, server=fit.provider.name), setup))
+                setup = Setup(pipeline, self._limits, fit.profile, mends_history=True, raw_tokens=self._raw_tokens)
+                attempts.append(Exchange(Request(request, server=fit.provider.name), setup, server=self._server))
                 was_prompted = fit.tools_in_prompt
                 async with aclosing(attempt(attempts[-1], request, self._endpoint, fit, tariff, record)) as events:
                     async for event in events:

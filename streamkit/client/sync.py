@@ -129,6 +129,7 @@ class ClientOptions(Fields, total=False):
     price: Price | None
     context_size: int | None
     transport: AsyncSender | None
+    raw_tokens: bool
 
 
 class SyncClient:

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import sys
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple, Unpack
 
 from streamkit.drivers.options import Options, listeners_for, setup_for
@@ -11,12 +13,14 @@ from streamkit.exchange.bodies import HttpBody, StreamedBody, UnchangedBody, Who
 from streamkit.exchange.counting import CountingExchange
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.observed import ObservedExchange
+from streamkit.exchange.server import Server
 from streamkit.jsontext import Json
 from streamkit.observing.observer import Listener, Observer
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request, chat_body, sharing_tools
 from streamkit.stages.limit_text import LimitText
 from streamkit.wire.api import Api
+from streamkit.wire.chat.token_ids import without_ids
 from streamkit.wire.chat.writer import CHAT
 from streamkit.wire.headers import Headers, value_of
 from streamkit.wire.messages import MESSAGES
@@ -49,6 +53,10 @@ class Guard:
         self._listeners = [*listeners, *listeners_for(options)]
         self._translates = options.get("translate", options.get("for_agents", False)) and not setup.only_observes
         self._warned_of: set[str] = set()
+        aliases = options.get("aliases")
+        self._server_at = lru_cache(maxsize=256)(lambda _: Server(aliases))
+        # Inside vLLM the list costs no connection, and shows at once that raw tokens can be had.
+        self._own_server = Server(aliases, lists_models=setup.mends_history or "vllm.entrypoints" in sys.modules)
 
     def route_of(self, method: str, path: str, host: str = "") -> str | None:
         """None for a request that is only handed on."""
@@ -69,46 +77,57 @@ class Guard:
             )
         return None
 
-    def begin(self, route: str, content: bytes, headers: Headers) -> Guarded | None:
-        """None for a chat request that is no JSON object, which is the server's to refuse."""
+    def begin(self, route: str, content: bytes, headers: Headers, address: str = "") -> Guarded | None:
+        """None for a chat request that is no JSON object, which is the server's to refuse.
+
+        `address` tells the upstreams apart, where there can be several.
+        """
+        server = self._server_at(address) if address else self._own_server
         api, body = _TRANSLATED.get(route, CHAT), chat_body(content)
         if api is CHAT:
             if body is None:
                 log.warning("A chat request was not guarded, because its body is not plain JSON.")
                 return None
             body = sharing_tools(body)
-            return self._guarded(api, body, Request(body, content=content), headers)[0]
+            return self._guarded(api, body, Request(body, content=content), headers, server)[0]
         if (key := value_of(headers, b"x-api-key")) and not value_of(headers, b"authorization"):
             headers = [*headers, (b"authorization", b"Bearer " + key)]
         if route.endswith("count_tokens"):
             counting = CountingExchange(Request(body, content=content), self.setup)
             return Guarded(counting, counting.body, headers)
-        return self._translated(api, body, headers)
+        return self._translated(api, body, headers, server)
 
-    def _translated(self, api: Api, body: Json | None, headers: Headers) -> Guarded:
+    def _translated(self, api: Api, body: Json | None, headers: Headers, server: Server) -> Guarded:
         try:
             if body is None:
                 raise StreamError("The request's body is not a JSON object.", kind="request", status=400)
             chat, notices = api.read(body := sharing_tools(body))
         except StreamError as error:
-            guarded, _ = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers)
+            guarded, _ = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers, server)
             guarded.exchange.refuse(error)
             return guarded
-        guarded, observer = self._guarded(api, body, Request(sharing_tools(chat)), headers)
+        guarded, observer = self._guarded(api, body, Request(sharing_tools(chat)), headers, server)
         for notice in notices:
             observer.notice(notice)
         return guarded
 
-    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers) -> tuple[Guarded, Observer]:
+    def _guarded(
+        self, api: Api, body: Json, request: Request, headers: Headers, server: Server
+    ) -> tuple[Guarded, Observer]:
         setup = self._setups.get(api.name, self.setup)
         is_whole = not (request.is_streamed or setup.only_observes)
         room = setup.limits.event_size if is_whole else 0
         observer = Observer(request, self._listeners, headers, only_observes=setup.only_observes, room=room)
-        exchange = (ObservedExchange if setup.only_observes else Exchange)(request, setup, observer)
+        exchange = (ObservedExchange if setup.only_observes else Exchange)(request, setup, observer, server)
         output: HttpBody
         if is_whole:
-            output = WholeBody(api, body, exchange.envelope, lambda: bytes(observer.bodies[0]))
+            output = WholeBody(api, body, exchange.envelope, lambda: _first_body(observer))
         else:
             output = (UnchangedBody if setup.only_observes else StreamedBody)(api, body, exchange.envelope)
         exchange.write_to(output)
         return Guarded(exchange, output, headers), observer
+
+
+def _first_body(observer: Observer) -> bytes:
+    body = bytes(observer.bodies[0][1])
+    return without_ids(body) if observer.request.hides_token_ids else body

@@ -30,6 +30,10 @@ class Options(TypedDict, total=False):
     """Report what would have been done, and change nothing."""
     profiles: bool
     """Apply each model's default sampling and history fixes to the requests."""
+    aliases: Mapping[str, str]
+    """For a name that clients use, the model whose profile applies."""
+    raw_tokens: bool
+    """On vLLM, check each step with tools against its raw tokens. On by default."""
     translate: bool
     """Serve the Responses and Messages APIs by asking the upstream for chat completions."""
     stream_calls: bool
@@ -56,6 +60,7 @@ def setup_for(options: Options) -> Setup:
         limits,
         only_observes=only_observes,
         for_framework=True,
+        raw_tokens=options.get("raw_tokens", True),
         streams_calls=options.get("stream_calls", for_agents) and not only_observes,
         mends_history=options.get("profiles", False) or for_agents,
         fills_defaults=options.get("profiles", False),
@@ -86,9 +91,18 @@ def options_from(environment: Mapping[str, str]) -> Options:
 
     switches = {name: bool for name, kind in Options.__annotations__.items() if kind is bool}
     options: Options = read({"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int, **switches})
+    if aliases := environment.get(f"{PREFIX}ALIAS", "").split():
+        options["aliases"] = dict(map(_alias, aliases))
     if limits := read({field.name: field.type for field in fields(Limits)}):
         options["limits"] = Limits(**limits)
     return options
+
+
+def _alias(text: str) -> tuple[str, str]:
+    name, _, model = text.partition("=")
+    if not (name and model):
+        raise ValueError(f"An alias has the form NAME=MODEL, as in prod=Qwen/Qwen3-8B, not {text!r}.")
+    return name, model
 
 
 def _parsed(name: str, text: str, kind: Any) -> Any:

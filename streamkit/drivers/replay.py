@@ -45,15 +45,19 @@ def replay(recording: Recording, pipeline: Pipeline, reads: list[list[Event]] | 
 
 def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads: list[list[Event]]) -> Outcome:
     """Run `parts` in the place of the recording's body."""
-    exchange = Exchange(Request(recording.request), Setup(pipeline, Limits(), is_sent=True))
+    request = Request(recording.request)
+    if recording.raw_texts:  # perhaps only a second try asked for the ids
+        request = Request(request.body | {"return_token_ids": True})
+    has_server = bool(recording.regenerations or recording.raw_texts)
+    exchange = Exchange(request, Setup(pipeline, Limits(), is_sent=True, has_server=has_server))
     exchange.write_to(_Reads(reads))
-    answers = iter(recording.regenerations)
+    answers = {"chat/completions": iter(recording.regenerations), "detokenize": iter(recording.raw_texts)}
 
     def answer(send: Send) -> Iterable[bytes]:
         if send.is_first:
             return parts
-        if (text := next(answers, None)) is None:
-            raise StreamError("A replay has no server to ask.", kind="incomplete")
+        if (text := next(answers[send.route], None)) is None:
+            raise StreamError("The recording holds no further answer.", kind="incomplete")
         return [text.encode()]
 
     async def answer_async(send: Send) -> AsyncSource:

@@ -6,9 +6,7 @@ from typing import Any, TypeAlias
 
 from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
 from streamkit.exchange.sends import Send
-from streamkit.jsontext import Json
 from streamkit.limits import Limits
-from streamkit.request import chat_body
 from streamkit.wire.headers import Headers
 
 Response: TypeAlias = Any
@@ -25,10 +23,10 @@ def request_of(response: Response) -> Any:
     return None
 
 
-def body_of(request: Any) -> Json | None:
+def content_of(request: Any) -> bytes:
     with suppress(RuntimeError):  # a streamed body is gone
-        return chat_body(request.content)
-    return None
+        return request.content if request else b""
+    return b""
 
 
 def lower_read_timeout(request: Any, limits: Limits) -> None:

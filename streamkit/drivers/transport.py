@@ -87,7 +87,7 @@ class Transport(_Base, EitherTransport):
 
     def handle_request(self, request: Any) -> Any:
         route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
-        if not (begun := route and self._guard.begin(route, request.read(), request.headers.raw)):
+        if not (begun := route and self._guard.begin(route, request.read(), request.headers.raw, _address(request))):
             return inner.handle_request(request)
         guarded = _Sending(request, begun)
 
@@ -120,7 +120,9 @@ class AsyncTransport(_Base, EitherAsyncTransport):
 
     async def handle_async_request(self, request: Any) -> Any:
         route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
-        if not (begun := route and self._guard.begin(route, await request.aread(), request.headers.raw)):
+        if not (
+            begun := route and self._guard.begin(route, await request.aread(), request.headers.raw, _address(request))
+        ):
             return await inner.handle_async_request(request)
         guarded = _Sending(request, begun)
 
@@ -168,6 +170,10 @@ def async_http_client(transport: AsyncSender | None = None, **options: Unpack[Op
     """`http_client` for async SDKs."""
     library = library_for(transport)
     return library.AsyncClient(transport=AsyncTransport(transport, **options), **_as_the_sdk_has_it(library))
+
+
+def _address(request: Any) -> str:
+    return f"{request.url.netloc.decode()}{request.url.path}"
 
 
 def _is_plain(response: Response) -> bool:

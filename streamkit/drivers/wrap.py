@@ -16,7 +16,7 @@ from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike, require_sync
-from streamkit.request import Request
+from streamkit.request import Request, chat_body
 from streamkit.stages import default_pipeline
 
 _DEFAULT_PIPELINE, _DEFAULT_LIMITS = default_pipeline(), Limits()
@@ -29,14 +29,16 @@ def wrap(
     pipeline: StageLike | None = None,
     client: Any = None,
     limits: Limits | None = None,
+    raw_tokens: bool = True,
 ) -> AsyncStream:
     """Read a chat completion through the pipeline.
 
     `source` is an httpx or httpx2 response, an openai stream, or an iterable of bytes, chunk dicts or
     SDK chunks. `request` is the request's body, which the first two know by themselves. `client` is
-    the httpx client to send a regeneration with.
+    the httpx client to send further requests with. If the request asked vLLM for `return_token_ids`,
+    calls are checked against them, unless `raw_tokens` is false.
     """
-    exchange, body, response, sent = _begin(source, request, pipeline, limits)
+    exchange, body, response, sent = _begin(source, request, pipeline, limits, raw_tokens)
     if response is not None and not (isinstance(response.stream, AsyncIterable) or response.is_closed):
         raise TypeError("This response comes from a sync client. Use streamkit.wrap_sync.")
     first = AsyncSource(_parts(source)) if response is None else responses.async_body_of(response)
@@ -58,9 +60,10 @@ def wrap_sync(
     pipeline: StageLike | None = None,
     client: Any = None,
     limits: Limits | None = None,
+    raw_tokens: bool = True,
 ) -> Stream:
     """`wrap` for code without an event loop."""
-    exchange, body, response, sent = _begin(source, request, pipeline, limits)
+    exchange, body, response, sent = _begin(source, request, pipeline, limits, raw_tokens)
     require_sync(exchange.setup.pipeline, "Use streamkit.wrap.")
     if response is None and isinstance(iterable := _parts(source), Iterable):
         first = SyncSource(iterable)
@@ -80,7 +83,7 @@ def wrap_sync(
 
 
 def _begin(
-    source: Any, body: Mapping[str, Any] | None, pipeline: StageLike | None, limits: Limits | None
+    source: Any, body: Mapping[str, Any] | None, pipeline: StageLike | None, limits: Limits | None, raw_tokens: bool
 ) -> tuple[Exchange, Json, Response | None, Any]:
     """The exchange and the request's body; and the HTTP response and request, where the source has them."""
     if not isinstance(body, Mapping | None):
@@ -90,12 +93,17 @@ def _begin(
     holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
     response = next(filter(responses.is_response, holders), None)
     if (sent := None if response is None else responses.request_of(response)) is not None:
-        body = responses.body_of(sent) if body is None else body
+        body = chat_body(responses.content_of(sent)) if body is None else body
         responses.lower_read_timeout(sent, limits)
     if response is not None and response is not source and _is_being_read(response):
         response = None  # the SDK has begun to read, and holds the rest
-    stages, request = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline), Request(body)
-    exchange = Exchange(request, Setup(stages, limits, is_sent=True, has_server=sent is not None))
+    stages, request = (
+        _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline),
+        Request(body, content=responses.content_of(sent)),
+    )
+    exchange = Exchange(
+        request, Setup(stages, limits, is_sent=True, has_server=sent is not None, raw_tokens=raw_tokens)
+    )
     if exchange.next_request() is None:  # a stage has refused to begin
         raise next(event.error for event in exchange.ending if isinstance(event, Failure))
     return exchange, request.body, response, sent

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from streamkit.errors import Failure, StreamError
 from streamkit.events import Answered, Ask, Event, Finish, SecondTry, ToolCall, Usage
@@ -12,6 +12,8 @@ from streamkit.pipeline import Context
 from streamkit.pipeline.chain import Chain
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.reader import Chunk, Reader
+
+E = TypeVar("E", bound=Event)
 
 ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 """What waits until the whole response is known to have ended well."""
@@ -27,6 +29,8 @@ class Attempt:
         self.held: list[Event] = []
         """What has come out of the stages and may not leave yet."""
         self.holds_all = False
+        self.follows_text = False
+        """Whether it is a second try, and the first had spoken."""
         self.done = False
         """Whether it needs no more input."""
         self.error: StreamError | None = None
@@ -56,6 +60,9 @@ class Attempt:
     @property
     def is_whole(self) -> bool:
         return self._reader.done and not self.error
+
+    def of_kind(self, kind: type[E]) -> list[E]:
+        return [event for event in self.held if isinstance(event, kind)]
 
     def abort(self, error: StreamError) -> None:
         self.done, self.error = True, self.error or error
@@ -103,6 +110,7 @@ class Attempt:
     def _hold(self, event: Event) -> bool:
         if is_held := self.holds_all or isinstance(event, ENDING):
             self.held.append(event)
+            self.holds_all |= isinstance(event, SecondTry)
             self._room -= len(getattr(event, "text", " "))
             if self._room < 0:
                 self.abort(exceeded(self._context.limits, "held_size"))

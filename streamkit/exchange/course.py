@@ -1,61 +1,172 @@
 """The upstream requests that one client request takes, in order."""
 
-from collections.abc import Generator, Iterator
+from collections import Counter
+from collections.abc import Generator
 from functools import reduce
+from typing import TypeVar
 
-from streamkit.errors import Failure, StreamError
-from streamkit.events import Answered, Ask, Event, Finish, Text, Usage
-from streamkit.exchange.attempt import Attempt, Deliver
-from streamkit.exchange.sends import Send
+from streamkit.errors import Failure, Refusal, StreamError
+from streamkit.events import Answered, Ask, Event, Finish, Notice, Text, ToolCall, Usage
+from streamkit.exchange import second_tries
+from streamkit.exchange.attempt import ENDING, Attempt
+from streamkit.exchange.gate import Gate
+from streamkit.exchange.sends import Fetch, Send
+from streamkit.exchange.server import Server
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.usage import add_usage
+from streamkit.jsontext import as_str
 from streamkit.pipeline import Context, Stage
+from streamkit.pipeline.chain import withheld
 from streamkit.pipeline.preparing import prepared
-from streamkit.profiles import Profile, profile_for
+from streamkit.profiles import Profile
 from streamkit.request import Request
 from streamkit.stages.apply_profile import ApplyProfile
 from streamkit.stages.for_json import FOR_JSON
+from streamkit.stages.read_raw_tokens import asking_for_tokens
 from streamkit.wire.chat.envelope import Envelope
+
+T = TypeVar("T")
+Legs = Generator[Attempt | Fetch | list[Event], None, T]
+"""Yields each response, which is read to its end before it goes on, and the events that may leave in between."""
+
+_SECONDS_FOR_A_FETCH = 2.0
 
 
 class Course:
-    def __init__(self, request: Request, setup: Setup, envelope: Envelope, deliver: Deliver) -> None:
-        self.request = request
+    def __init__(self, given: Request, setup: Setup, server: Server, envelope: Envelope, gate: Gate) -> None:
+        self.request = self._given = given
         """As it was first sent, once it has been."""
         self.ending: list[Event] = []
-        self._setup, self._envelope, self._deliver = setup, envelope, deliver
+        self.uncounted = 0
+        """How many generations gave no usage, as one that is cut short does."""
+        self._setup, self._server, self._envelope, self._gate = setup, server, envelope, gate
         self._fitting = [ApplyProfile(self._profile, defaults=setup.fills_defaults)] * setup.mends_history
-        self._due: list[Event] = []
-        self._further_usage: list[Usage] = []
+        self._generations: Counter[int] = Counter()
+        """The further ones, by choice."""
+        self._usage: list[Usage] = []
 
-    def legs(self) -> Iterator[Attempt]:
-        """Each response to read. It must have been read to its end when the next is asked for."""
+    def legs(self) -> Legs[None]:
         try:
-            self.request, self._due = self._prepared(self.request)
-            context = self._context(self.request, self._setup.pipeline.stages)
-            first = Attempt(Send(self.request, is_first=True), context, self._envelope, self._deliver)
-        except StreamError as error:
+            yield from self._list_models()
+            attempt = yield from self._try(self._given)
+            if (
+                isinstance(attempt.error, Refusal)
+                and attempt.send.request.hides_token_ids
+                and _is_for_ids(attempt.error)
+            ):
+                self._server.lacks_raw_tokens(self.request.model)
+                attempt = yield from self._try(self._given)
+            attempt = yield from self._try_again(attempt)
+        except StreamError as error:  # from a stage's `prepare` or `begin`
             self.ending = [Failure(error)]
             return
-        last_events = yield from self._to_its_end(first)
-        self._due += last_events
+        yield [] if attempt.follows_text else [event for event in attempt.held if not isinstance(event, ENDING)]
+        usage = [reduce(add_usage, self._usage)] if self._usage else []
         self.ending = [
-            reduce(add_usage, self._further_usage, event) if isinstance(event, Usage) else event for event in first.held
+            *attempt.of_kind(ToolCall),
+            *usage,
+            *(e for e in attempt.held if isinstance(e, Finish | Failure)),
         ]
 
-    def take_due(self) -> list[Event]:
-        """What has come about between two responses, and may leave."""
-        due, self._due = self._due, []
-        return due
-
-    def _prepared(self, request: Request) -> tuple[Request, list[Event]]:
+    def _list_models(self) -> Legs[None]:
         setup = self._setup
-        if setup.is_sent or setup.only_observes:
-            return request, []
-        return prepared(request, (*setup.pipeline.stages, *self._fitting))
+        if self._server.list_is_due and setup.may_ask and (setup.profile is None or self._given.allows_calls):
+            yield (fetch := Fetch(Send(Request(), "models", timeout=_SECONDS_FOR_A_FETCH), setup.limits))
+            if not (fetch.error and fetch.error.status in (401, 403)):  # another client's key may be good
+                self._server.listed(fetch.answer)
+
+    def _try(self, request: Request, *, is_first: bool = True) -> Legs[Attempt]:
+        setup, server, gate = self._setup, self._server, self._gate
+        request.server = request.server or "vllm" * server.is_vllm(request.model)
+        if not (setup.is_sent or setup.only_observes):
+            request, notices = prepared(request, (*setup.stages, *self._fitting))
+            if setup.reads_raw_tokens and server.gives_raw_tokens(request.model):
+                request = asking_for_tokens(request)
+            yield notices if is_first and self.request is self._given else []
+        self.request = request if is_first else self.request
+        # A second try's chunks bear another id, so none can leave as it came.
+        deliver = gate.take if is_first else lambda events, _: gate.take(events, b"")
+        attempt = Attempt(
+            Send(request, is_first=is_first), self._context(request, setup.stages), self._envelope, deliver
+        )
+        attempt.follows_text = attempt.holds_all = not is_first and gate.said.has_output
+        yield attempt
+        if self._envelope.is_vllm or attempt.is_whole:
+            server.heard(request.model, is_vllm=self._envelope.is_vllm)
+        yield from self._end(attempt)
+        return attempt
+
+    def _try_again(self, standing: Attempt) -> Legs[Attempt]:
+        """Gives the attempt whose outcome is the step's."""
+        setup, gate = self._setup, self._gate
+        wish = second_tries.wish_for(standing, gate, setup) if self.request.has_one_choice else None
+        if wish and setup.only_observes and setup.limits.second_tries:
+            yield [Notice("second_try", f"{wish.cause} It would be asked for again.")]
+        while wish and setup.may_ask and self._generations[0] < setup.limits.second_tries:
+            self._generations[0] += 1
+            said = gate.said.text
+            gate.said.forget_fields()
+            request = second_tries.request_for(wish, self._given, said, self._generations[0])
+            again = yield from self._try(request, is_first=False)
+            if second_tries.has_worked(again, wish, gate, setup):
+                dropped = second_tries.words_in(standing) + second_tries.words_in(again)
+                yield [Notice("second_try", f"{wish.cause} It was asked for again, which worked.", dropped)]
+                yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, said)]
+                return again
+            yield [Notice("failed_second_try", f"{wish.cause} It was asked for again, which failed too.")]
+            if gate.has_open_calls or (gate.said.has_output and not again.follows_text):
+                # What has left is the second try's, and must not look whole if it is not.
+                again.held += [Failure(standing.error)] if standing.error and again.error else []
+                return again
+            if again.error and again.error.kind != "loop":
+                break
+        return standing
+
+    def _end(self, attempt: Attempt) -> Legs[None]:
+        ending = attempt.end()
+        try:
+            asked = next(ending)
+            while True:
+                asked = ending.send((yield from self._answer(asked, attempt.send.request)))
+        except StopIteration as stop:
+            yield stop.value
+        self._usage += attempt.of_kind(Usage)
+        self.uncounted += not (attempt.of_kind(Usage) or isinstance(attempt.error, Refusal))
+
+    def _answer(self, asked: Ask, about: Request) -> Legs[Answered]:
+        if self._setup.only_observes:
+            return Answered(only_observed=True)
+        if not self._setup.has_server:
+            return Answered(fault="There is no server to ask: only an HTTP response or an SDK stream names one.")
+        if asked.route == "detokenize":
+            yield (
+                fetch := Fetch(Send(Request(asked.body), asked.route, timeout=_SECONDS_FOR_A_FETCH), self._setup.limits)
+            )
+            if fetch.error and fetch.error.status in (401, 403, 404, 405):
+                self._server.lacks_raw_tokens(about.model)
+            return Answered(as_str(fetch.answer.get("prompt")))
+        if self._generations[asked.choice] >= max(self._setup.limits.second_tries, 1):
+            return Answered(fault="The step has had all the further generations that Limits.second_tries allows.")
+        answer = yield from self._generate(asked)
+        self._generations[asked.choice] += answer.status not in (400, 422)  # a refusal has cost nothing
+        return answer
+
+    def _generate(self, asked: Ask) -> Legs[Answered]:
+        usage = {"include_usage": True} if self._envelope.has_usage else None
+        request = Request(asked.body).replace(stream=True, stream_options=usage, return_token_ids=None)
+        request, _ = prepared(request, self._fitting)
+        attempt = Attempt(Send(request), self._context(request, FOR_JSON.stages), Envelope(), self._gate.take)
+        attempt.holds_all = True
+        yield attempt
+        yield from self._end(attempt)
+        if error := attempt.error:
+            return Answered(fault=str(error).removesuffix(error.remedy).rstrip(), status=error.status)
+        if cut_by := attempt.of_kind(Finish)[0].cut_by:
+            return Answered(fault=f"{cut_by} ended its answer.")
+        return Answered("".join(event.text for event in attempt.of_kind(Text)))
 
     def _profile(self, model: str) -> Profile:
-        return self._setup.profile or profile_for(model)
+        return self._setup.profile or self._server.profile(model)
 
     def _context(self, request: Request, stages: tuple[Stage, ...]) -> Context:
         profile, setup = self._profile(request.model), self._setup
@@ -63,30 +174,6 @@ class Course:
             request=request, profile=profile, limits=setup.limits, stages=stages, for_framework=setup.for_framework
         )
 
-    def _to_its_end(self, attempt: Attempt) -> Generator[Attempt, None, list[Event]]:
-        """Gives the last events that may leave."""
-        yield attempt
-        ending = attempt.end()
-        try:
-            asked = next(ending)
-            while True:
-                asked = ending.send((yield from self._answer(asked)))
-        except StopIteration as stop:
-            return list(stop.value)
 
-    def _answer(self, asked: Ask) -> Generator[Attempt, None, Answered]:
-        if self._setup.only_observes:
-            return Answered(only_observed=True)
-        if not self._setup.has_server:
-            return Answered(fault="No server is known: only an HTTP response or an SDK stream names one.")
-        usage = {"stream_options": {"include_usage": True}} if self._envelope.has_usage else {}
-        request, _ = prepared(Request(asked.body | {"stream": True} | usage), self._fitting)
-        attempt = Attempt(Send(request), self._context(request, FOR_JSON.stages), Envelope(), self._deliver)
-        attempt.holds_all = True
-        yield from self._to_its_end(attempt)
-        self._further_usage += (event for event in attempt.held if isinstance(event, Usage))
-        if error := attempt.error:
-            return Answered(fault=str(error).removesuffix(error.remedy).rstrip(), status=error.status)
-        if cut_by := next(event.cut_by for event in attempt.held if isinstance(event, Finish)):
-            return Answered(fault=f"{cut_by} ended its answer.")
-        return Answered("".join(event.text for event in attempt.held if isinstance(event, Text)))
+def _is_for_ids(refusal: Refusal) -> bool:
+    return refusal.status in (400, 422) and "token_ids" in refusal.original

@@ -1,16 +1,18 @@
 """One client request, which may take several upstream responses."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from streamkit.errors import Failure, StreamError, stage_failed
+from streamkit.errors import Failure, Refusal, StreamError, stage_failed
 from streamkit.events import Event, Step, Usage
-from streamkit.exchange.attempt import Attempt, Deliver
+from streamkit.exchange.attempt import Attempt
 from streamkit.exchange.course import Course
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.outputs import Output
 from streamkit.exchange.progress import ProgressGate
 from streamkit.exchange.sends import Fetch, Send
+from streamkit.exchange.server import Server
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
@@ -25,19 +27,20 @@ class Exchange:
     Those methods give the next items of the result, in the form of the `Output`: by default, events.
     """
 
-    def __init__(self, request: Request, setup: Setup, observer: Observer | None = None) -> None:
+    def __init__(
+        self, request: Request, setup: Setup, observer: Observer | None = None, server: Server | None = None
+    ) -> None:
         self.setup, self.envelope = setup, Envelope()
         self.wants_input = False
         """Whether the response to the last request is still to be read."""
         self._observer = observer or Observer(request)
         shows_progress = setup.streams_calls and request.is_streamed and request.has_one_choice
         self._gate = (ProgressGate if shows_progress else Gate)(setup, self._observer)
-        # Async stages must see the events before the gate does, so their driver gets them and calls `admit`.
-        self._deliver: Deliver = (lambda events, _: (events,)) if setup.pipeline.async_stages else self._gate.admit
-        self._course = Course(request, setup, self.envelope, self._deliver)
-        self._legs: Iterator[Attempt | Fetch] = self._course.legs()
+        self._course = Course(request, setup, server or Server(), self.envelope, self._gate)
+        self._legs: Iterator[Attempt | Fetch | list[Event]] = self._course.legs()
         self._leg: Attempt | Fetch
-        self._keeps_bodies = self._observer.room > 0
+        self._due: list[Any] = []
+        self._keeps_bodies, self._has_head = self._observer.room > 0, False
 
     def write_to(self, output: Output[Any]) -> None:
         self._gate.output = output
@@ -47,16 +50,21 @@ class Exchange:
         self._legs, self._course.ending = iter(()), [Failure(error)]
 
     def next_request(self) -> Send | None:
-        if not self.wants_input:
+        while not self.wants_input:
             if (leg := next(self._legs, None)) is None:
                 return None
-            self._leg, self.wants_input = leg, True
+            if isinstance(leg, list):
+                self._due += leg and self._gate.take(leg, b"")
+            else:
+                self._leg, self.wants_input, self._has_head = leg, True, False
+                self._observer.sent(leg.send.request, leg.send.route, is_first=leg.send.is_first)
         return self._leg.send
 
     def receive_head(self) -> Sequence[Any]:
         """The server has accepted the request."""
-        self._observer.accepted(self._leg.send.request, is_first=self._leg.send.is_first)
-        return self._deliver(self._course.take_due(), b"")
+        self._has_head = True
+        self._observer.is_accepted |= self._leg.send.is_first
+        return [*self._take_due(), *(self._gate.take([], b"") if self._observer.is_accepted else ())]
 
     def receive(self, data: bytes) -> Sequence[Any]:
         leg = self._leg
@@ -67,11 +75,20 @@ class Exchange:
         return items
 
     def receive_end(self, fault: Exception | None = None) -> Sequence[Any]:
-        """The response has ended or needs no more input, or `fault` has ended it."""
-        items, self.wants_input = self._leg.read_end(read_failure(fault) if fault else None), False
+        """The response has ended or needs no more input, or `fault` has ended it or kept it from beginning."""
+        error = read_failure(fault) if fault else None
+        if error and not self._has_head:
+            self._leg.abort(error)
+            self._observer.keep(error.body if isinstance(error, Refusal) else b"")
+        self._due += self._leg.read_end(error)
         self._gate.end_response()
+        self.wants_input = False
         self.next_request()
-        return [*items, *self._deliver(self._course.take_due(), b"")]
+        return self._take_due()
+
+    def _take_due(self) -> list[Any]:
+        due, self._due = self._due, []
+        return due
 
     def tick(self) -> Sequence[Any]:
         """Time has passed with no input.
@@ -97,7 +114,7 @@ class Exchange:
         if self.error:
             self.error.partial = self.step(0)
         self._observer.end(self.error, self.usage)
-        return items
+        return chain(self._take_due(), items)
 
     def __enter__(self) -> None:
         """A pump runs inside this block, so that the observer hears of an end whatever happens."""
@@ -128,6 +145,11 @@ class Exchange:
     @property
     def usage(self) -> Usage | None:
         return self._gate.usage
+
+    @property
+    def uncounted(self) -> int:
+        """How many generations gave no usage."""
+        return self._course.uncounted
 
     @property
     def choices(self) -> list[int]:

@@ -19,13 +19,27 @@ from streamkit.stages.surface_errors import judge_empty
 
 class Gate:
     def __init__(self, setup: Setup, observer: Observer) -> None:
-        room = 0 if setup.for_framework else setup.limits.held_size
+        room = setup.limits.held_size if setup.keeps_text else 0
         self.transcripts: dict[int, Transcript] = defaultdict(lambda: Transcript(room))
         self.output: Output[Any] = Events()
         self.usage: Usage | None = None
         self.error: StreamError | None = None
         self.is_closed = self.has_open_calls = False
         self._setup, self._observer, self._has_output = setup, observer, False
+        self._before_async = Transcript(room) if setup.pipeline.async_stages else None
+        self.take = self._hand_to_async_stages if self._before_async else self.admit
+        """Takes what the sync stages let leave."""
+
+    @property
+    def said(self) -> Transcript:
+        """What they have let leave of the first choice."""
+        return self._before_async or self.transcripts[0]
+
+    def _hand_to_async_stages(self, events: list[Event], original: bytes = b"") -> Sequence[Any]:
+        """Their driver gets the events in the place of items, and then calls `admit`."""
+        for event in events:
+            self.said.add(event)
+        return (events,)
 
     def admit(self, events: list[Event], original: bytes = b"") -> Sequence[Any]:
         for event in events:
@@ -53,7 +67,7 @@ class Gate:
             events = [*map(withheld, calls), Failure(self.error)]
         for event in events:
             self._record(event)
-        events += [self.usage] if self.usage else []
+        events += [self.usage] if self.usage and not request.hides_usage else []
         events.sort(key=lambda event: isinstance(event, Finish | Failure))
         self.is_closed = True
         return self.output.end(events)
@@ -72,7 +86,7 @@ class Gate:
         if len(calls) > self._setup.limits.calls:
             yield Failure(exceeded(self._setup.limits, "calls"))
         if not (calls or transcript.has_output) and self._setup.refuses_empty:
-            yield judge_empty(request, finish, reasoned=transcript.has_reasoned)
+            yield from filter(None, [judge_empty(request, finish, reasoned=transcript.has_reasoned)])
         yield from _distinct(calls, request)
         reason = "tool_calls" if calls and not finish.cut_by else finish.reason
         if reason == "tool_calls" and not calls:

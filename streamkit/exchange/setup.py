@@ -1,14 +1,15 @@
 """How a way in wants its requests treated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from streamkit.limits import Limits
-from streamkit.pipeline import Pipeline
+from streamkit.pipeline import Pipeline, Stage
 from streamkit.profiles import Profile
-from streamkit.stages import SurfaceErrors
+from streamkit.stages import ReadRawTokens, RepairArguments, SurfaceErrors
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Setup:
     pipeline: Pipeline
     limits: Limits
@@ -20,10 +21,36 @@ class Setup:
     only_observes: bool = False
     for_framework: bool = False
     """The result goes back on the wire, so nobody will ask for a `Step`."""
+    raw_tokens: bool = True
     streams_calls: bool = False
     mends_history: bool = False
     fills_defaults: bool = False
 
-    @property
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        may_read = self.raw_tokens and self.may_ask
+        return tuple(stage for stage in self.pipeline.stages if may_read or not isinstance(stage, ReadRawTokens))
+
+    @cached_property
+    def may_ask(self) -> bool:
+        """Whether any further request may be sent."""
+        is_forbidden = any(isinstance(s, RepairArguments) and not s.regenerate for s in self.pipeline.stages)
+        return self.has_server and not (self.only_observes or is_forbidden)
+
+    @cached_property
+    def reads_raw_tokens(self) -> bool:
+        return any(isinstance(stage, ReadRawTokens) for stage in self.stages)
+
+    @cached_property
+    def judges_steps(self) -> bool:
+        return any(isinstance(stage, SurfaceErrors) for stage in self.stages)
+
+    @cached_property
     def refuses_empty(self) -> bool:
-        return any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in self.pipeline.stages)
+        return any(isinstance(stage, SurfaceErrors) and not stage.allow_empty for stage in self.stages)
+
+    @cached_property
+    def keeps_text(self) -> bool:
+        """For a `Step`, or for the message that a user's stage may add to it in a second try."""
+        are_built_in = (type(stage).__module__.startswith("streamkit.stages.") for stage in self.stages)
+        return not (self.for_framework and all(are_built_in))

@@ -24,7 +24,7 @@ class Transcript:
 
     def __init__(self, room: int) -> None:
         self.room = room
-        self.has_reasoned = False
+        self.has_reasoned = self.has_refused = False
         self._reasoning: list[str] = []
         self._text: list[str] = []
         self._calls: list[ToolCall] = []
@@ -36,6 +36,14 @@ class Transcript:
     @property
     def has_output(self) -> bool:
         return self._has_other_output or any(map(str.strip, self._text))
+
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    def forget_fields(self) -> None:
+        """Signed thinking blocks belong to one response, and a server refuses two sets in one message."""
+        self._extra.clear()
 
     def add_text(self, text: str) -> None:
         self.room -= len(text)
@@ -60,6 +68,7 @@ class Transcript:
                 self._finish_reason = reason
             case Extra(delta) if delta:
                 self._has_other_output |= not all(any(word in key for word in _NO_OUTPUT) for key in delta)
+                self.has_refused |= "refusal" in delta
                 kept = {key: delta[key] for key in _FOR_HISTORY if key in delta}
                 if kept and self._fits(len(dump(kept))):
                     self._extra.append(kept)
@@ -69,7 +78,7 @@ class Transcript:
         return self.room >= 0
 
     def step(self, usage: Usage | None, reasoning_fields: tuple[str, ...]) -> Step:
-        text, reasoning = "".join(self._text), "".join(self._reasoning)
+        text, reasoning = self.text, "".join(self._reasoning)
         message: Json = {"role": "assistant", "content": text or (None if self._calls else "")}
         # Only under a name that this server uses itself: others refuse a field that they do not know.
         if reasoning and reasoning_fields:

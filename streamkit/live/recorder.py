@@ -22,25 +22,29 @@ from streamkit.wire.recording import Recording
 def record(client: httpx.Client, body: Json, pipeline: Pipeline) -> tuple[Recording, Outcome]:
     """Raises httpx's error if no response begins."""
     first = _fetch(client, body)
-    answers: list[str] = []
+    answers: dict[str, list[str]] = {"chat/completions": [], "detokenize": []}
 
     def send(wanted: Send) -> SyncSource:
         if wanted.is_first:
             return SyncSource([first.body])
-        answers.append((answer := _fetch(client, wanted.request.body).body).decode(errors="replace"))
+        answers[wanted.route].append("")
+        answer = _fetch(client, wanted.request.body, wanted.path(f"{client.base_url}chat/completions")).body
+        answers[wanted.route][-1] = answer.decode(errors="replace")
         return SyncSource([answer])
 
     if first.status == 200 and not first.connection_lost:
         # A first run finds the further requests that the replay will need.
         with suppress(StreamError):
             list(pump_sync(Exchange(Request(body), Setup(Pipeline(*pipeline.stages), Limits(), is_sent=True)), send))
-    recording = msgspec.structs.replace(first, regenerations=tuple(answers))
+    recording = msgspec.structs.replace(
+        first, regenerations=tuple(answers["chat/completions"]), raw_texts=tuple(answers["detokenize"])
+    )
     return recording, replay(recording, pipeline)
 
 
-def _fetch(client: httpx.Client, body: Json) -> Recording:
+def _fetch(client: httpx.Client, body: Json, url: str = "chat/completions") -> Recording:
     data, is_lost = bytearray(), False
-    with client.stream("POST", "chat/completions", json=body) as response:
+    with client.stream("POST", url, json=body) as response:
         try:
             for part in response.iter_bytes():
                 data += part

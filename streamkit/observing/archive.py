@@ -41,11 +41,13 @@ class Archive(Listener):
             return None
         if seen.room < 0:
             return self._complain(f"it is larger than the limit of {self.room:,} bytes")
+        further = [(route, body.decode(errors="replace")) for route, body in seen.bodies[1:]]
         recording = Recording(
-            body=bytes(seen.bodies[0]),
+            body=bytes(seen.bodies[0][1]),
             request=seen.request.body,
             connection_lost=bool(error and error.__cause__ and error.kind in ("incomplete", "stalled")),
-            regenerations=tuple(body.decode(errors="replace") for body in seen.bodies[1:]),
+            regenerations=tuple(text for route, text in further if route != "detokenize"),
+            raw_texts=tuple(text for route, text in further if route == "detokenize"),
         )
         self._save(recording, error.kind if error else next(iter(seen.counts)), seen.headers)
 

@@ -39,7 +39,7 @@ class Observer:
         room: int = 0,
     ) -> None:
         self.request = request
-        """As it was sent, once the server has accepted it."""
+        """As it was sent, once it has been."""
         self.headers = headers or []
         """The client's."""
         self.only_observes, self.began_at = only_observes, time.monotonic()
@@ -51,22 +51,22 @@ class Observer:
         """Of each kind of notice, in the order of their first coming."""
         self.error: StreamError | None = None
         self.usage: Usage | None = None
-        self.bodies: list[bytearray] = []
-        """Of the upstream's responses, as far as there was `room`. That is below zero if it ran out."""
+        self.bodies: list[tuple[str, bytearray]] = []
+        """Of the upstream's responses, with their routes, as far as there was `room`. Below zero, it ran out."""
         self.room = max([room, *(listener.room for listener in listeners)])
         self._listeners, self._messages, self.has_ended = listeners, dict[str, str](), False
         for listener in listeners:
             listener.began(self)
 
-    def accepted(self, request: Request, *, is_first: bool) -> None:
+    def sent(self, request: Request, route: str, *, is_first: bool) -> None:
         if is_first:
-            self.request, self.is_accepted = request, True
-        self.bodies.append(bytearray())
+            self.request, self.bodies = request, []
+        self.bodies.append((route, bytearray()))
 
     def keep(self, data: bytes) -> None:
         self.room -= len(data)
         if self.room >= 0:
-            self.bodies[-1] += data
+            self.bodies[-1][1].extend(data)
 
     def first_output(self) -> None:
         for listener in self._listeners:

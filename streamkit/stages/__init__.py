@@ -5,6 +5,7 @@ from streamkit.pipeline.stage import StageLike
 from streamkit.stages.catch_loops import CatchLoops
 from streamkit.stages.drop_repeated_text import DropRepeatedText
 from streamkit.stages.extract_tool_calls import ExtractToolCalls
+from streamkit.stages.read_raw_tokens import ReadRawTokens
 from streamkit.stages.repair_arguments import RepairArguments
 from streamkit.stages.split_reasoning import SplitReasoning
 from streamkit.stages.surface_errors import SurfaceErrors
@@ -14,6 +15,7 @@ __all__ = [
     "CatchLoops",
     "DropRepeatedText",
     "ExtractToolCalls",
+    "ReadRawTokens",
     "RepairArguments",
     "SplitReasoning",
     "SurfaceErrors",
@@ -25,6 +27,7 @@ _DEFAULTS = (
     SurfaceErrors(),
     SplitReasoning(),
     ExtractToolCalls(),
+    ReadRawTokens(),
     UnwrapAnswer(),
     RepairArguments(),
     DropRepeatedText(),

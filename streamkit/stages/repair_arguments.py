@@ -110,7 +110,7 @@ class RepairArguments(RoutedStage):
                 self._waiting[place] = mended
         wanted = [place for place, fault in faults.items() if self._may_regenerate(self._waiting[place], fault)]
         obstacle = ""
-        if len(wanted) > max(allowed := getattr(self._context.limits, "second_tries", 1), 1):
+        if len(wanted) > max(allowed := self._context.limits.second_tries, 1):
             obstacle = (
                 f", and {len(wanted)} calls would have to be written again while Limits.second_tries is {allowed}"
             )

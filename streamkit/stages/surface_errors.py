@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
-from streamkit.events import STOP_STRING, Event, Finish, Notice, ToolCall
+from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, ToolCall
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.request import Request
 
@@ -12,6 +12,7 @@ _FAILING_REASON = re.compile(
     "error|abort|fail|repetition|malformed|interrupt|insufficient|timeout|timed_out|cancel|overload|unexpected|invalid",
     re.IGNORECASE,
 )
+_LONGEST_PROBE = 32
 # What a model writes when it is done: a special token, or the closer of a call.
 _OWN_ENDING = re.compile(r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</[\w:]*calls?>|</s>|<eos>|<end_of_turn>")
 
@@ -55,8 +56,10 @@ def _ended_by_server(reason: str) -> StreamError:
     )
 
 
-def judge_empty(request: Request, finish: Finish, *, reasoned: bool) -> Notice | Failure:
+def judge_empty(request: Request, finish: Finish, *, reasoned: bool) -> Notice | Failure | None:
     """The verdict on a step with no output. It falls after the last stage, since any stage may empty a step."""
+    if finish.cut_by == TOKEN_LIMIT and not request.tools and 0 < (request.max_tokens or 0) <= _LONGEST_PROBE:
+        return None  # a health check, which asks only whether the server answers
     if finish.cut_by:
         cause = f"{finish.cut_by} ended the step before any answer{', during its reasoning' * reasoned}."
         remedy = CUT_REMEDIES[finish.cut_by]

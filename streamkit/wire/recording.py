@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from streamkit.jsontext import Json, dump_bytes, require_known
 
-VERSION = 1
+VERSION = 2
 
 _MARK = b": streamkit-recording "
 _HEADER = re.compile(rb"\s*" + _MARK + rb"([^\r\n]*)(?:\r\n|\r|\n){0,2}")
@@ -31,7 +31,9 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cuts: tuple[int, ...] = ()
     """The offsets in the body at which reads end."""
     regenerations: tuple[str, ...] = ()
-    """The bodies that answered further requests, in order."""
+    """The bodies that answered further chat requests, in order: regenerations and second tries."""
+    raw_texts: tuple[str, ...] = ()
+    """The bodies that answered `/detokenize`, in order. Version 1 has none."""
 
     def to_bytes(self) -> bytes:
         header = msgspec.to_builtins(msgspec.structs.replace(self, body=b""))

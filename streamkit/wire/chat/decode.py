@@ -49,7 +49,7 @@ class _PlainChoice(Struct, forbid_unknown_fields=True, gc=False):
     delta: _PlainDelta
     logprobs: None = None
     finish_reason: None = None
-    token_ids: None = None
+    token_ids: list[int] | None = None
     stop_reason: None = None
     matched_stop: None = None
     native_finish_reason: None = None
@@ -94,7 +94,8 @@ class Decoder:
         self._one_choice = request.has_one_choice
         self._calls: dict[int, CallJoiner] = {}
         self._reasons: dict[int, str] = {}
-        self._streamed = self.envelope.streamed_choices
+        self._streamed: set[int] = set()
+        envelope.finish_fields.clear()
         self._usage: Json = {}
         self._halves: dict[tuple[type[Text | Reasoning], int], str] = {}
         self.error: StreamError | None = None
@@ -109,9 +110,14 @@ class Decoder:
             choice = _decode_plain(payload).choices[0]
         except (ValueError, RecursionError):
             return None
-        index, delta = choice.index, choice.delta
-        if index not in self._streamed or self._halves:
+        if choice.index not in self._streamed or self._halves:
             return None
+        events = self._plain_events(choice.delta, choice.index)
+        if choice.token_ids and events is not None:
+            events.append(Extra(choice_fields={"token_ids": choice.token_ids}, choice=choice.index))
+        return events
+
+    def _plain_events(self, delta: _PlainDelta, index: int) -> list[Event] | None:
         self.verbatim = True
         reasoning, fragments = delta.reasoning or delta.reasoning_content, delta.tool_calls
         if delta.content:
@@ -201,7 +207,9 @@ class Decoder:
             if failed or not as_str(chunk.get("object")).startswith("chat.completion"):
                 raise malformed("an event has no `choices`", payload)
         self.verbatim &= chunk.get("object") == "chat.completion.chunk" and chunk.get("choices") is not None
-        self.envelope.head |= {key: chunk[key] for key in HEAD_FIELDS if chunk.get(key)}
+        head = self.envelope.head  # a second try's chunks keep the first one's id
+        head |= {key: chunk[key] for key in HEAD_FIELDS if chunk.get(key) and not (key == "id" and key in head)}
+        self.envelope.is_vllm |= "prompt_token_ids" in chunk or as_str(head.get("system_fingerprint"))[:5] == "vllm-"
 
         events = [event for choice in choices for event in self._read_choice(choice, payload)]
         others = _others(chunk, _CHUNK_FIELDS)
@@ -233,6 +241,7 @@ class Decoder:
             raise malformed("a delta is not an object", payload)
         if not whole:
             self._streamed.add(index)
+            self.envelope.streamed_choices.add(index)
         self.verbatim &= (
             choice.get("index") == index
             and isinstance(choice.get("delta"), dict)

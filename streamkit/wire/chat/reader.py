@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from streamkit.errors import StreamError, stalled
-from streamkit.events import Event, Reasoning, Text
+from streamkit.events import Event, Extra, Reasoning, Text
 from streamkit.limits import Limits
 from streamkit.request import Request
 from streamkit.wire.chat.decode import Decoder
 from streamkit.wire.chat.envelope import Envelope
-from streamkit.wire.chat.template import ChunkTemplate, around_text
+from streamkit.wire.chat.template import ChunkTemplate, IdsTemplate, around_text
+from streamkit.wire.chat.token_ids import NO_IDS, without_ids
 from streamkit.wire.framing import Framer, framed
 
 Chunk = tuple[list[Event], bytes]
@@ -29,38 +30,56 @@ class Reader:
         self._framer, self._decoder = Framer(limits), Decoder(request, limits, envelope)
         self._limits, self._envelope = limits, envelope
         self._quiet_since = 0.0
+        self._hidden_ids: list[int] | None = [] if request.hides_token_ids else None
 
     def read(self, data: bytes) -> Iterable[Chunk]:
-        """Raises `StreamError`, perhaps in mid-iteration."""
-        if like_last := self.read_like_last(data):
-            return (([like_last[0]], like_last[1]),)
+        """For what `read_like_last` has left. The iteration may raise `StreamError`."""
         self.read_like_last = _no_template
         if (payload := self._framer.lone_payload(data)) is None:
             return self._chunks(self._framer.feed(data))
+        if self._hidden_ids is not None:
+            data = framed(payload := self._without_ids(payload))
         if (events := self._decoder.decode_plain(payload)) is None:
             return self._chunks((payload,))
         self._quiet_since = 0.0
         if len(events) == 1 and isinstance(event := events[0], Text | Reasoning):
             self._take_as_template(data, event)
-        return ((events, data if self._decoder.verbatim else b""),)
+        return ((events, data if self._can_leave(payload, events) else b""),)
 
     def read_end(self) -> Iterable[Chunk]:
         return self._chunks(self._framer.end())
 
     def ending(self, error: StreamError | None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""
-        return self._decoder.ending(error)
+        endings = self._decoder.ending(error)
+        if self._hidden_ids:
+            endings[0].insert(0, Extra(choice_fields={"token_ids": self._hidden_ids}))
+        return endings
+
+    def _without_ids(self, payload: bytes) -> bytes:
+        if self._hidden_ids is None:
+            return payload
+        del self._hidden_ids[self._limits.held_size :]  # too few are not used
+        return type(payload)(without_ids(payload, self._hidden_ids))
+
+    def _can_leave(self, payload: bytes, events: list[Event]) -> bool:
+        """Asked for ids, the server also sends a chunk for each token that its parser holds back."""
+        return self._decoder.verbatim and (self._hidden_ids is None or bool(events) or b'"role"' in payload)
 
     def _take_as_template(self, data: bytes, event: Text | Reasoning) -> None:
-        if around := around_text(data, event, self._envelope.reasoning_fields):
+        if not (around := around_text(data, event, self._envelope.reasoning_fields)):
+            return
+        if self._hidden_ids is None:
             self.read_like_last = ChunkTemplate(*around, event, self._limits.event_size).read
+        elif NO_IDS in around[1]:
+            self.read_like_last = IdsTemplate(*around, event, self._limits.event_size, self._hidden_ids).read
 
     def _chunks(self, payloads: Iterable[bytes]) -> Iterator[Chunk]:
         decoder, pings, count = self._decoder, self._decoder.pings, 0
         for payload in payloads:
             count += 1
-            events = decoder.decode(payload)
-            yield events, framed(payload) if decoder.verbatim else b""
+            events = decoder.decode(payload := self._without_ids(payload))
+            yield events, framed(payload) if self._can_leave(payload, events) else b""
             if decoder.error:
                 raise decoder.error
             if decoder.done:

@@ -3,6 +3,7 @@
 import msgspec
 
 from streamkit.events import Event, Reasoning, Text
+from streamkit.wire.chat.token_ids import NO_IDS, decode_ids
 
 _decode_text = msgspec.json.Decoder(str).decode
 
@@ -23,6 +24,28 @@ class ChunkTemplate:
             try:
                 if text := _decode_text(data[self._text]):
                     return self._kind(text, choice=self._choice), data
+            except ValueError:
+                pass
+        return None
+
+
+class IdsTemplate:
+    """A `ChunkTemplate` for chunks whose token ids are to be taken out."""
+
+    __slots__ = ("_choice", "_end", "_head", "_ids", "_kind", "_largest", "_middle", "_tail")
+
+    def __init__(self, head: bytes, tail: bytes, like: Text | Reasoning, largest: int, ids: list[int]) -> None:
+        middle, _, self._end = tail.partition(NO_IDS)
+        self._head, self._middle, self._tail = head, middle + NO_IDS.removesuffix(b"null"), tail
+        self._kind, self._choice, self._largest, self._ids = type(like), like.choice, largest, ids
+
+    def read(self, data: bytes) -> tuple[Event, bytes] | None:
+        if data.startswith(self._head) and data.endswith(self._end) and len(data) < self._largest:
+            written, _, ids = data[len(self._head) : -len(self._end)].rpartition(self._middle)
+            try:
+                if text := _decode_text(written):
+                    self._ids += decode_ids(ids)
+                    return self._kind(text, choice=self._choice), self._head + written + self._tail
             except ValueError:
                 pass
         return None

@@ -1,0 +1,197 @@
+"""vLLM's raw tokens, through each way in. Here a token is a character, and its id the code point."""
+
+import json
+
+import httpx
+import pytest
+
+import streamkit
+from streamkit.drivers.replay import replay
+from streamkit.jsontext import dump_bytes
+from streamkit.testing import Reply, ScriptedServer
+from streamkit.testing.replies import DONE, chunk, event, usage_chunk
+from streamkit.wire.chat.plain import read_plainly
+from streamkit.wire.recording import Recording
+from tests.support import CALL, LYON, REQUEST, URL, calls_of, kinds_of, native, payloads
+
+END = 0
+GEMMA = '<|tool_call>call:get_weather{city:<|"|>Lyon<|"|>}<tool_call|>'
+SHOWN = f"A call looks like {CALL} in this format."
+
+
+class Vllm(ScriptedServer):
+    """The model writes `raw`, and the parser makes `deltas` of it."""
+
+    def __init__(self, raw, *deltas, lost=0, detokenize=None, is_vllm=True, finish="stop"):
+        super().__init__(self.reply)
+        self.raw, self.deltas, self.lost, self.finish = raw, deltas, lost, finish
+        self.detokenize, self.is_vllm, self.detokenized = detokenize, is_vllm, 0
+
+    def _answer(self, path, headers, content):
+        if path != "/detokenize":
+            return super()._answer(path, headers, content)
+        self.detokenized += 1
+        text = "".join(map(chr, json.loads(content)["tokens"]))
+        return self.detokenize or Reply(body=dump_bytes({"prompt": text})), {}
+
+    def reply(self, body):
+        if "response_format" in body:
+            return Reply('{"city": "Lyon"}')
+        deltas = self.deltas if body.get("tools") else ["Hello."]
+        deltas = [{"content": delta} if isinstance(delta, str) else delta for delta in deltas]
+        asked = body.get("return_token_ids")
+        ids = [*map(ord, self.raw[self.lost :]), END] if asked else []
+        first = {"prompt_token_ids": [1, 2] if asked else None} if self.is_vllm else {}
+        usage = usage_chunk(2, len(self.raw) + 1)
+        if not body.get("stream"):
+            message = {"role": "assistant", "content": "".join(delta.get("content", "") for delta in deltas)}
+            message["tool_calls"] = [call for delta in deltas for call in delta.get("tool_calls", ())]
+            choice = {"index": 0, "message": message, "finish_reason": self.finish, "token_ids": ids or None}
+            return Reply(body=dump_bytes(usage | {"object": "chat.completion", "choices": [choice]} | first))
+        chunks = [chunk({"role": "assistant", "content": ""}) | first]
+        for place in range(max(len(deltas), len(ids) - 1)):
+            chunks.append(
+                chunk(deltas[place] if place < len(deltas) else {}, token_ids=ids[:-1][place : place + 1] or None)
+            )
+        chunks.append(chunk({}, self.finish, token_ids=ids[-1:] or None))
+        return Reply(body=[*map(event, chunks + [usage] * ("stream_options" in body)), DONE])
+
+
+def asked_twice(server, fields=None, **options):
+    """The first answer shows what the server is."""
+    with httpx.Client(transport=streamkit.Transport(server, **options)) as client:
+        client.post(URL, json=REQUEST | {"tools": None})
+        return client.post(URL, json=REQUEST | (fields or {}))
+
+
+def seen(response):
+    plain = read_plainly(Recording(body=response.content))
+    if plain.error:
+        return "error"
+    choice = plain.choices[0]
+    return choice.text.strip(), [(call.name, json.loads(call.arguments)) for call in choice.calls.values()]
+
+
+def weather(arguments):
+    return native("get_weather", json.dumps(arguments))
+
+
+ONCE = {"limits": streamkit.Limits(second_tries=0)}
+RULES = {
+    # rule: the server, and what the client gets
+    "a swallowed call comes back": (lambda: Vllm(CALL), ("", [LYON])),
+    "also after prose": (lambda: Vllm(f"Wait.\n{GEMMA}", *"Wait."), ("Wait.", [LYON])),
+    "a damaged value is the model's again": (lambda: Vllm(CALL, weather({"city": '"Lyon"'})), ("", [LYON])),
+    "a value that the parser closed is written again": (
+        lambda: Vllm(GEMMA[: GEMMA.index("Lyon") + 2], weather({"city": "Ly"})),
+        ("", [LYON]),
+    ),
+    "a call that was only shown is withdrawn": (
+        lambda: Vllm(SHOWN, "A call looks like ", weather({"city": "Lyon"}), finish="tool_calls"),
+        (SHOWN, []),
+    ),
+    "one in a form that is not known stays": (lambda: Vllm("@weather Lyon", weather({"city": "Lyon"})), ("", [LYON])),
+    "the server's call stays if only it fits the schema": (
+        lambda: Vllm(CALL.replace("city", "town"), weather({"city": "Lyon"})),
+        ("", [LYON]),
+    ),
+    "a token that the server rightly skipped stays out": (lambda: Vllm("Hi.<|odd|>", *"Hi."), ("Hi.", [])),
+    "too few ids are not used": (lambda: Vllm(f"Wait.\n{CALL}", *"Wait.", lost=1), ("Wait.", [])),
+    "nor are any if /detokenize fails": (
+        lambda: Vllm(f"Wait.\n{CALL}", "Wait.", detokenize=Reply(status=500)),
+        ("Wait.", []),
+    ),
+    "a cut stands": (lambda: Vllm(CALL, weather({"city": "Lyon"}), finish="length"), "error"),
+}
+
+
+@pytest.mark.parametrize("form", [{}, {"stream": False}], ids=["streamed", "whole"])
+@pytest.mark.parametrize(("server", "expected"), RULES.values(), ids=list(RULES))
+def test_the_raw_text_overrules_the_servers_parser(server, expected, form):
+    response = asked_twice(server(), form, **ONCE)
+    assert seen(response) == expected
+    assert b'token_ids":[' not in response.content
+
+
+def test_a_healthy_stream_is_what_it_would_be_without_the_ids():
+    deltas = [*"It is mild. ", native("get_weather", '{ "city" : "Lyon" }')]
+    with_ids, without = (asked_twice(Vllm(f"It is mild. {CALL}", *deltas), raw_tokens=on) for on in (True, False))
+    assert payloads(with_ids.content) == payloads(without.content)
+
+
+@pytest.mark.parametrize(
+    ("server", "fields", "options"),
+    [
+        ({"is_vllm": False}, {}, {}),
+        ({}, {"tool_choice": "none"}, {}),
+        ({}, {"n": 2}, {}),
+        ({}, {"model": "behind-another-server"}, {}),
+        ({}, {}, {"raw_tokens": False}),
+        ({}, {}, {"observe_only": True}),
+        ({}, {}, {"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}),
+    ],
+)
+def test_when_the_field_is_not_sent(server, fields, options):
+    asked_twice(server := Vllm("Hi.", "Hi.", **server), fields, **options)
+    assert (server.requests[1], server.detokenized) == (REQUEST | fields, 0)
+
+
+def test_a_gateway_with_no_detokenize_is_asked_once():
+    server = Vllm("Hi.", "Hi.", detokenize=Reply(status=404))
+    with httpx.Client(transport=streamkit.Transport(server)) as client:
+        assert [seen(client.post(URL, json=REQUEST)) for _ in range(3)] == [("Hi.", [])] * 3
+    assert ["return_token_ids" in body for body in server.requests] == [False, True, False]
+
+
+def test_a_refusal_of_the_field_costs_the_client_nothing():
+    server = Vllm("Hi.", "Hi.")
+    refusal = Reply(status=400, body=b'{"error": "return_token_ids is not supported"}')
+    server._replies = (lambda body: refusal if "return_token_ids" in body else server.reply(body),)
+    assert (seen(asked_twice(server)), len(server.requests)) == (("Hi.", []), 3)
+
+
+def test_a_first_request_gets_its_call_by_the_second_try(ask):
+    server = Vllm(CALL)
+    assert (seen(ask(server)), server.detokenized) == (("", [LYON]), 1)
+
+
+def test_wrap_uses_the_ids_that_its_caller_asked_for():
+    with httpx.Client(transport=Vllm(f"Wait.\n{CALL}", "Wait.")) as client:
+        steps = [
+            streamkit.wrap_sync(
+                client.post(URL, json=REQUEST | {"return_token_ids": True}), client=client, raw_tokens=on
+            )
+            for on in (True, False)
+        ]
+        assert b'"token_ids":[87]' in b"".join(steps[0].sse())
+        assert [calls_of(stream.result()) for stream in steps] == [[LYON], []]
+
+
+def test_the_client_learns_of_vllm_from_its_list():
+    server = Vllm(f"Wait.\n{CALL}", "Wait.")
+    server._models = Reply(body=dump_bytes({"data": [{"id": "m", "owned_by": "vllm"}]}))
+    with streamkit.SyncClient("vllm:m", transport=server) as client:
+        step = client.complete("Go.", tools=REQUEST["tools"])
+    assert (calls_of(step), kinds_of(step)) == ([LYON], ["swallowed_call"])
+
+
+def test_a_slow_detokenize_is_given_up(monkeypatch, ask):
+    monkeypatch.setattr("streamkit.exchange.course._SECONDS_FOR_A_FETCH", 0.05)
+    server = Vllm(f"Wait.\n{CALL}", "Wait.", detokenize=Reply(body=b"{", ending="hang"))
+    assert seen(ask(server, body={"return_token_ids": True})) == ("Wait.", [])
+
+
+def test_a_saved_exchange_replays_the_same(tmp_path):
+    asked_twice(Vllm(f"Wait.\n{CALL}", "Wait."), save_to=tmp_path)
+    [path] = tmp_path.iterdir()
+    assert calls_of(replay(Recording.from_bytes(path.read_bytes()), streamkit.default_pipeline()).steps[0]) == [LYON]
+
+
+@pytest.mark.parametrize("ask", ["Middleware", "proxy"], indirect=True)
+@pytest.mark.parametrize(
+    ("listed", "aliases"), [({"prod": "Qwen/Qwen3.8-27B"}, {}), ({"a": "a"}, {"prod": "Qwen/Qwen3.8-27B"})]
+)
+def test_a_profile_is_found_behind_an_alias(ask, listed, aliases):
+    server = ScriptedServer("Hi.", models=listed)
+    ask(server, body={"model": "prod"}, profiles=True, aliases=aliases)
+    assert server.requests[0]["top_k"] == 20

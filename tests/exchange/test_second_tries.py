@@ -1,0 +1,111 @@
+"""Which steps are asked for again, and what the client then sees."""
+
+import pytest
+
+import streamkit
+from streamkit import Finish, Limits, SecondTry, StreamError, Text
+from streamkit.testing import Reply
+from streamkit.testing.replies import DONE, event, usage_chunk
+from tests.support import CALL, LYON, after_step, calls_of, kinds_of, native, payloads, served, sse
+
+BLANK = sse()
+WEATHER = sse(native("get_weather", '{"city": "Lyon"}'), finish="tool_calls")
+LOOP = sse(*[{"reasoning": "Wait, let me check the city once more. "}] * 200, "Never read.")
+UNREADABLE = "One moment.\n<tool_call>\nthe weather, please\n</tool_call>"
+REQUIRED = {"tool_choice": "required"}
+NAMED = {"tool_choice": {"type": "function", "function": {"name": "get_weather"}}}
+BROKEN = Reply(calls=[("get_weather", '{"city": "L')])
+
+
+def failing(*deltas, code=503):
+    return [*sse(*deltas, finish=None), event({"error": {"message": "Restarted.", "code": code}})]
+
+
+def outcome(*replies, request=None, **options):
+    stream, server = served(*replies, request=request, **options)
+    try:
+        step = stream.result()
+    except StreamError as error:
+        return error.kind, len(server.requests)
+    return step.text.strip(), calls_of(step), len(server.requests)
+
+
+RULES = {
+    # rule: the replies, the request, and the text and calls or else the error, with the number of requests
+    "a blank step": ([BLANK, "Rain."], {}, ("Rain.", [], 2)),
+    "also after a result": ([BLANK, "Rain."], after_step("Wait."), ("Rain.", [], 2)),
+    "only once": ([BLANK], {}, ("empty", 2)),
+    "the first fault is the one reported": ([BLANK, Reply(status=500)], {}, ("empty", 2)),
+    "the second try goes through the stages": ([BLANK, CALL], {}, ("", [LYON], 2)),
+    "a second try that breaks off never looks whole": ([BLANK, failing("It is")], after_step("Wait."), ("upstream", 2)),
+    "a call that was announced": ([sse("Wait.", finish="tool_calls"), f"Wait!{CALL}"], {}, ("Wait.", [LYON], 2)),
+    "words are no answer to that": ([sse("Wait.", finish="tool_calls"), "It rains."], {}, ("Wait.", [], 2)),
+    "unreadable markup goes": ([UNREADABLE, WEATHER], {}, ("One moment.", [LYON], 2)),
+    "unless the second try fails": ([UNREADABLE, BLANK], {}, (UNREADABLE, [], 2)),
+    "a required call": (["Maybe.", WEATHER], REQUIRED, ("Maybe.", [LYON], 2)),
+    "a named call": ([sse(native("get_time", "{}")), WEATHER], NAMED, ("", [LYON], 2)),
+    "a call that was made is not asked for": ([WEATHER], NAMED, ("", [LYON], 1)),
+    "nor is one that was refused": ([sse({"refusal": "No."})], REQUIRED, ("", [], 1)),
+    "a failure during the reasoning": ([failing({"reasoning": "Hm."}), "Rain."], {}, ("Rain.", [], 2)),
+    "but not one that the SDK can retry": ([failing(), "Rain."], {}, ("upstream", 1)),
+    "nor one in mid-text": ([failing("It is"), "Rain."], {}, ("upstream", 1)),
+    "nor the request's own fault": ([failing({"reasoning": "Hm."}, code=400), "Rain."], {}, ("upstream", 1)),
+    "reasoning that loops": ([LOOP, "Rain."], {}, ("Rain.", [], 2)),
+    "a second loop is an error": ([LOOP], {}, ("loop", 2)),
+    "not a step that the limit ended": ([sse({"reasoning": "Hm"}, finish="length"), "Rain."], {}, ("empty", 1)),
+    "which is no error for a probe": ([sse(finish="length")], {"tools": None, "max_tokens": 32}, ("", [], 1)),
+    "but is one for a longer limit": ([sse(finish="length")], {"tools": None, "max_tokens": 33}, ("empty", 1)),
+    "not with several choices": ([BLANK, "Rain."], {"n": 2}, ("empty", 1)),
+    "a second try gets no regeneration": ([BLANK, BROKEN, '{"city": "Lyon"}'], {}, ("empty", 2)),
+}
+
+
+@pytest.mark.parametrize(("replies", "fields", "expected"), RULES.values(), ids=list(RULES))
+def test_second_tries(replies, fields, expected):
+    assert outcome(*replies, request=fields) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"limits": Limits(second_tries=2)}, ("Rain.", [], 3)),
+        ({"limits": Limits(second_tries=0)}, ("empty", 1)),
+        ({"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}, ("empty", 1)),
+        ({"pipeline": streamkit.default_pipeline(streamkit.SurfaceErrors(allow_empty=True))}, ("", [], 1)),
+    ],
+)
+def test_the_options(options, expected):
+    assert outcome(BLANK, BLANK, "Rain.", **options) == expected
+
+
+def test_the_client_sees_one_response_with_the_sum_of_the_usage():
+    first = [*sse({"reasoning": "Hm."})[:-1], event(usage_chunk(10, 2)), DONE]
+    second = [
+        part.replace(b"chatcmpl-1", b"other") for part in [*sse("A", "b", "c")[:-1], event(usage_chunk(10, 3)), DONE]
+    ]
+    stream, server = served(first, second, request={"seed": 7})
+    chunks = payloads(b"".join(stream.sse()))
+    assert ({chunk["id"] for chunk in chunks}, chunks[-1]["usage"]["total_tokens"]) == ({"chatcmpl-1"}, 25)
+    assert sum("role" in choice["delta"] for chunk in chunks for choice in chunk["choices"]) == 1
+    assert ([body["seed"] for body in server.requests], kinds_of(stream.result())) == ([7, 8], ["second_try"])
+
+
+def nudge(event):
+    return (
+        [SecondTry("It was short.", "Say more."), event] if isinstance(event, Finish) and nudge.turns.pop() else event
+    )
+
+
+def test_a_stage_adds_its_own_message_and_nothing_is_said_twice():
+    nudge.turns = [False, True]
+    stream, server = served("Rain.", "Rain. And wind.", pipeline=streamkit.default_pipeline() | nudge)
+    assert "".join(event.text for event in stream if isinstance(event, Text)) == "Rain. And wind."
+    assert [message["content"] for message in server.requests[1]["messages"]] == ["Go.", "Rain.", "Say more."]
+
+
+def test_the_ledger_counts_a_generation_that_was_cut():
+    server = streamkit.testing.ScriptedServer(Reply(body=LOOP), "Rain.")
+    entries = []
+    with streamkit.SyncClient("vllm:scripted", transport=server) as client:
+        assert client.complete("Go.", on_entry=entries.append).text == "Rain."
+    assert [(entry.estimated, entry.output_tokens > 500) for entry in entries] == [(True, True)]
