@@ -127,7 +127,8 @@ def _across_runs(scenario: Scenario, pipeline: Pipeline, seen: Seen, leeway: Lee
     # A step that is nothing but a repeat keeps its text on the wire, since frameworks fail on an empty one.
     if scenario.recording.status == 200 and (seen.text.strip() or not Request(sent.request).previous_text):
         yield from _on_every_route(scenario, pipeline, seen, sent)
-        if not seen.error and (again := seen_in(replay(sent, pipeline))) != seen:
+        is_final = not (seen.error or (scenario.expected and scenario.expected.holds_a_loop))
+        if is_final and (again := seen_in(replay(sent, pipeline))) != seen:
             yield Breach("twice", f"once, it gave {seen}; twice, {again}")
     if expected := scenario.expected:
         part = "calls" if expected.calls else "extras"

@@ -24,6 +24,8 @@ class Expected:
     """Whether any clear error will do as well."""
     untouched: bool = False
     """Whether the text must be exact."""
+    holds_a_loop: bool = False
+    """Whether a loop left before it was cut, so that a second run would cut it again."""
     notice: str = ""
     """A kind of notice that must be given."""
     keeps: tuple[bytes, ...] = ()
