@@ -1,11 +1,11 @@
 """Notices a model that says or does the same thing over and over."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
+from typing import NamedTuple
 
 from streamkit.dialects.unknown import unknown_markup
 from streamkit.errors import Failure, StreamError
@@ -122,35 +122,37 @@ class CatchLoops(RoutedStage):
 
     def _call(self, call: ToolCall) -> Output:
         self._has_calls = True
-        for name, arguments in self._fruitless:
-            with suppress(RecursionError):
-                if name == call.name and arguments == canonical(call.arguments):
-                    message = "A call was passed on that has already had the same result twice in this turn."
-                    return [Notice("looping_call", message, f"{call.name}({call.arguments_json})"), call]
+        with suppress(RecursionError):
+            if (results := self._results_of(call)) and results.count(results[-1]) > 1:
+                message = "A call was passed on that has already had the same result twice in this turn."
+                return [Notice("looping_call", message, f"{call.name}({call.arguments_json})"), call]
         return call
 
+    def _results_of(self, call: ToolCall) -> list[str]:
+        # `==` is the quick test, but takes true for 1.
+        alike = (each for each in self._earlier if each.name == call.name and each.arguments == call.arguments)
+        return [text_of(each.result) for each in alike if canonical(each.arguments) == canonical(call.arguments)]
+
     @cached_property
-    def _fruitless(self) -> set[tuple[str, str]]:
-        """The calls of this turn whose latest result had come before."""
-        latest: dict[tuple[str, str], str] = {}
-        counts: Counter[tuple[tuple[str, str], str]] = Counter()
-        for call, result in _calls_of_turn(self._request.as_given.messages):
-            latest[call] = result
-            counts[call, result] += 1
-        return {call for call, result in latest.items() if counts[call, result] > 1}
+    def _earlier(self) -> list["_EarlierCall"]:
+        return list(_calls_of_turn(self._request.as_given.messages))
 
 
-def _calls_of_turn(messages: list[Json]) -> Iterator[tuple[tuple[str, str], str]]:
-    """Each call's name and arguments, with its result."""
+class _EarlierCall(NamedTuple):
+    name: str
+    arguments: Json | None
+    result: Json
+
+
+def _calls_of_turn(messages: list[Json]) -> Iterator[_EarlierCall]:
     turn = list(takewhile(lambda message: message.get("role") != "user", reversed(messages)))[::-1]
     functions: dict[str, Json] = {}
     for message in turn:
         for call in map(as_dict, as_list(message.get("tool_calls"))):
             functions[as_str(call.get("id"))] = as_dict(call.get("function"))
         if message.get("role") == "tool" and (function := functions.get(as_str(message.get("tool_call_id")))):
-            with suppress(RecursionError):
-                arguments = canonical(load_object(as_str(function.get("arguments")) or "{}"))
-                yield (as_str(function.get("name")), arguments), text_of(message)
+            arguments = load_object(as_str(function.get("arguments")) or "{}")
+            yield _EarlierCall(as_str(function.get("name")), arguments, message)
 
 
 def _shortened(event: Text | Reasoning, excess: int) -> Event:
