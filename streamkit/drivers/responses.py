@@ -17,6 +17,11 @@ def is_response(source: object) -> bool:
     return hasattr(source, "aiter_bytes") and hasattr(source, "status_code")
 
 
+def is_plain(response: Response) -> bool:
+    """Whether its stream can be read as it is, which spares each chunk httpx's decoding layer."""
+    return response.is_success and "content-encoding" not in response.headers and not response.is_stream_consumed
+
+
 def request_of(response: Response) -> Any:
     with suppress(RuntimeError):  # a response that was built by hand has none
         return response.request
@@ -59,7 +64,7 @@ def source_of(response: Response) -> SyncSource:
 def async_body_of(response: Response) -> AsyncSource:
     if not isinstance(response.stream, AsyncIterable):  # a sync client has read it whole
         return AsyncSource(response.iter_bytes())
-    return AsyncSource(response.aiter_bytes(), response, drains=True)
+    return AsyncSource(response.aiter_raw() if is_plain(response) else response.aiter_bytes(), response, drains=True)
 
 
 async def async_source_of(response: Response) -> AsyncSource:

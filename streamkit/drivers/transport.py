@@ -9,7 +9,14 @@ from streamkit.drivers.guard import Guard, Guarded
 from streamkit.drivers.libraries import async_body_class, body_class, library_for, library_of
 from streamkit.drivers.options import Options
 from streamkit.drivers.pumps import pump, pump_sync
-from streamkit.drivers.responses import Response, arguments_for, async_source_of, lower_read_timeout, source_of
+from streamkit.drivers.responses import (
+    Response,
+    arguments_for,
+    async_source_of,
+    is_plain,
+    lower_read_timeout,
+    source_of,
+)
 from streamkit.drivers.senders import AsyncSender, EitherAsyncTransport, EitherTransport, Sender
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.exchange.sends import Send
@@ -96,7 +103,7 @@ class Transport(_Base, EitherTransport):
                 response = inner.handle_request(sent)
             if wanted.is_first:
                 guarded.upstream = response
-            return SyncSource(response.stream, response, drains=True) if _is_plain(response) else source_of(response)
+            return SyncSource(response.stream, response, drains=True) if is_plain(response) else source_of(response)
 
         parts = pump_sync(guarded.exchange, send)
         next(parts)
@@ -131,7 +138,7 @@ class AsyncTransport(_Base, EitherAsyncTransport):
                 response = await inner.handle_async_request(sent)
             if wanted.is_first:
                 guarded.upstream = response
-            if _is_plain(response):
+            if is_plain(response):
                 return AsyncSource(response.stream, response, drains=True)
             return await async_source_of(response)
 
@@ -174,11 +181,6 @@ def async_http_client(transport: AsyncSender | None = None, **options: Unpack[Op
 
 def _address(request: Any) -> str:
     return f"{request.url.netloc.decode()}{request.url.path}"
-
-
-def _is_plain(response: Response) -> bool:
-    """Whether its stream can be read directly, which spares each chunk two of httpx's generators."""
-    return response.is_success and "content-encoding" not in response.headers and not response.is_stream_consumed
 
 
 def _as_the_sdk_has_it(library: Any) -> Json:
