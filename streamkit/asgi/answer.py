@@ -18,6 +18,7 @@ from streamkit.exchange.bodies import StreamedBody
 from streamkit.wire.headers import Headers, without
 
 _SHORTEST_TICK = 0.5
+_PARTS_PER_CHECKPOINT = 16
 
 
 async def answer(guarded: Guarded, reach: Reach, receive: Receive, send: Send) -> None:
@@ -43,6 +44,7 @@ class _Answering:
         self._timer_sends: anyio.Event | None = None
 
     async def run(self) -> None:
+        count = 0
         try:
             async with aclosing(pump(self._exchange, self._send_upstream)) as parts:
                 async for part in parts:
@@ -50,7 +52,8 @@ class _Answering:
                     if self._timer_sends:
                         await self._timer_sends.wait()
                     # anyio cancels only a task that waits, and behind a fast upstream this one never does.
-                    await checkpoint_if_cancelled()
+                    if not (count := count + 1) % _PARTS_PER_CHECKPOINT:
+                        await checkpoint_if_cancelled()
                     if self._is_streaming:
                         await self._send({"type": "http.response.body", "body": part, "more_body": True})
                     else:

@@ -50,19 +50,22 @@ async def send_error(send: Send, error: StreamError) -> None:
 async def until_disconnect(receive: Receive, work: Work, *beside: Work) -> None:
     """Run `work`, and cancel it when the client leaves. Servers say so only to an app that keeps listening."""
 
-    async def listen() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        tasks.cancel_scope.cancel()
-
     fault = None
-    async with anyio.create_task_group() as tasks:
-        for task in (listen, *beside):
-            tasks.start_soon(task)
+
+    async def run() -> None:
+        nonlocal fault
         try:
             await work()
         except Exception as error:  # raised below, or the task group would wrap it
             fault = error
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        # The work gets a task of its own, or each chunk would wake it through all the server's frames.
+        for task in (run, *beside):
+            tasks.start_soon(task)
+        while (await receive())["type"] != "http.disconnect":
+            pass
         tasks.cancel_scope.cancel()
     if fault:
         raise fault
