@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from streamkit.dialects.dialect import Dialect, Unmarked
 from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS, RESULT_HEADERS, TURN_HEADERS
@@ -11,7 +12,7 @@ _TOKENS = "\0".join(
     (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *RESULT_HEADERS, *TURN_HEADERS, *(o for b in BLOCKS for o in b.openers))
 )
 _MOST_LOOKED_AT = 2000
-_SIGNS = ("<", "[", "@@", "%%", ">>>", "«", "⟦")
+_SIGN = re.compile(r"[<\[@%>«⟦]")
 _QUOTES = frozenset("\"'“”‘’«»")
 
 _CANDIDATE = re.compile(
@@ -46,7 +47,7 @@ _CODE = re.compile(
 
 def unknown_markup(text: str, request: Request, dialects: Iterable[Dialect]) -> list[str]:
     """Each kind once, in order. What the request itself holds was asked for, and is none."""
-    if not (any(sign in text for sign in _SIGNS) and any(_suspects(text, request.tools))):
+    if not any(_suspects(text, request.tools)):
         return []
     prose, known = _CODE.sub(" ", text), [_TOKENS]
     for dialect in dialects:
@@ -62,7 +63,7 @@ def unknown_markup(text: str, request: Request, dialects: Iterable[Dialect]) -> 
 
 def _suspects(prose: str, tools: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each as it is shown, without its values, and by how it begins."""
-    for _, match in zip(range(_MOST_LOOKED_AT), _CANDIDATE.finditer(prose), strict=False):
+    for match in islice(_candidates(prose), _MOST_LOOKED_AT):
         if prose[match.start() - 1 : match.start()] in _QUOTES and prose[match.end() : match.end() + 1] in _QUOTES:
             continue  # it is only named
         name = match["tag"] or match["word"]
@@ -75,6 +76,16 @@ def _suspects(prose: str, tools: Collection[str]) -> Iterator[tuple[str, str]]:
         elif _OF_A_MODEL.search(name) or (not _ELEMENTS.fullmatch(name) and _opens_a_call(match, tools)):
             opener = match[0][: 1 + len(name)]
             yield opener + " …" * (len(match[0]) > len(opener) + 1) + match[0][-1], match[0][: len(opener) + 1]
+
+
+def _candidates(prose: str) -> Iterator[re.Match[str]]:
+    """As `finditer`, which would try every branch at every character."""
+    position = 0
+    while sign := _SIGN.search(prose, position):
+        match = _CANDIDATE.match(prose, sign.start())
+        position = (match or sign).end()
+        if match:
+            yield match
 
 
 def _opens_a_call(match: re.Match[str], tools: Collection[str]) -> bool:
