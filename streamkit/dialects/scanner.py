@@ -78,7 +78,9 @@ class Scanner:
             return []
         self._scan()
         events = self._drain() if self._out else []
-        return event if events == [event] else events
+        if len(events) == 1 and type(only := events[0]) is Text:
+            return event if only.text == text else only
+        return events
 
     def finish(self, *, cut: bool) -> list[Event]:
         """`cut` says that the model did not stop by itself."""
@@ -223,8 +225,8 @@ class Scanner:
 
     def _drain(self) -> list[Event]:
         pieces, self._out = self._out, []
-        if len(texts := [piece for piece in pieces if type(piece) is str]) == len(pieces):
-            return [Text("".join(texts), choice=self._choice)] if texts else []
+        if {*map(type, pieces)} == {str}:
+            return [Text("".join(pieces), choice=self._choice)]  # type: ignore[arg-type]
         events: list[Event] = []
         for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
             run: list[Any] = list(group)

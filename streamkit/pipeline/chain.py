@@ -38,7 +38,9 @@ class Chain:
             route = self._routes[type(event)] = list(self._route(type(event)))
         for place, handler in route:
             if place >= first and (output := handler(event)) is not event:
-                return [] if output == [] else self._pass_on(output, place)
+                if type(output) is not type(event) or output.choice != event.choice:
+                    return [] if output == [] else self._pass_on(output, place)
+                event = output
         return [event]
 
     def end(self, ending: list[Event]) -> Generator[Ask, Answered, list[Event]]:
