@@ -52,9 +52,9 @@ class Upstream(ScriptedServer):
             self.floods -= 1
         elif (asked := dict(scope["headers"])).get(b"x-status"):
             headers = [(b"location", asked.get(b"x-location", b"")), (b"content-length", asked.get(b"x-length", b"0"))]
+            headers.append((b"connection", b"close"))  # uvicorn cannot end a 304 that has a length
             await send({"type": "http.response.start", "status": int(asked[b"x-status"]), "headers": headers})
             await send({"type": "http.response.body", "more_body": b"x-length" in asked})
-            await anyio.sleep(0.2 * (b"x-length" in asked))
         elif "echo" in scope["path"]:
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
             target = f"{scope['raw_path'].decode()}?{scope['query_string'].decode()}"
