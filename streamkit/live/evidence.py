@@ -56,6 +56,8 @@ class Evidence:
         self.thought_aloud += not kinds.isdisjoint(_THINKING)
         if dialects:
             self.leaked.update(dialects)
+        elif "swallowed_call" in kinds:
+            self.swallowed["whole"] += 1  # the notice names no dialect
         elif step.calls:
             self.parsed += 1
         elif "missing_call" in kinds:

@@ -5,8 +5,11 @@ import json
 
 import pytest
 
+from streamkit import Notice, Step, ToolCall
 from streamkit.asgi.messages import read_body
 from streamkit.live.checking.check import Check
+from streamkit.live.diagnosis import diagnose
+from streamkit.live.trials import Trial
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.server import listening
 from tests.live.test_check import good
@@ -29,7 +32,8 @@ class StandIn:
         choice = {"index": 0, "delta": {"content": reply.text}, "finish_reason": "stop"}
         choice |= {"token_ids": ids} if request.get("return_token_ids") else {}
         usage = {"prompt_tokens": 1, "completion_tokens": len(ids) + self.missing_ids, "total_tokens": len(ids) + 1}
-        return Reply(body=f"data: {json.dumps({'choices': [choice], 'usage': usage})}\n\ndata: [DONE]\n\n".encode())
+        chunk = {"choices": [choice], "usage": usage} | ({"prompt_token_ids": None} if self.owner == "vllm" else {})
+        return Reply(body=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
 
     async def __call__(self, scope, receive, send):
         if scope["type"] != "http" or scope["path"].endswith("/completions"):
@@ -104,3 +108,10 @@ def test_no_other_server_is_asked_for_tokens(checked):
         {False},
         {"/v1/models"},
     )
+
+
+def test_an_evaluation_names_a_parser_whose_calls_all_had_to_be_recovered():
+    calls, notices = (ToolCall(id="a", name="f", arguments={}),), (Notice("swallowed_call", ""),)
+    step = Step(text="", reasoning="", calls=calls, notices=notices, finish_reason="tool_calls", usage=None, message={})
+    [finding] = diagnose([Trial(answers=[step])])
+    assert "calls that the tool parser swallows, in 1 of 1 steps" in finding

@@ -10,7 +10,8 @@ from streamkit.live.report import CaseReport, Variant
 _REPAIRS = frozenset(
     {"text_call", "tool_name", "repaired_arguments", "regenerated_arguments", "converted_arguments"}
     | {"duplicate_call", "call_id", "reasoning_in_text", "control_token", "repeated_text"}
-    | {"fenced_answer", "answer_in_reasoning"}
+    | {"fenced_answer", "answer_in_reasoning", "looped_call", "imagined_turn", "second_try"}
+    | {"swallowed_call", "damaged_call", "withdrawn_call", "raw_text"}
 )
 
 
