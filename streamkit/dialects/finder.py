@@ -69,7 +69,7 @@ class CallFinder(TokenScanner):
         """A call that the text ended in."""
         self.has_native_call = False
         self.previews: dict[int, ToolCallDelta] | None = None
-        """By the offset of their calls. With None, no call is announced."""
+        """By the offset of calls that are still being read. With None, no call is announced."""
         self._request, self._tools, self._echoes = request, request.tools, Echoes(request)
         self._reader = CallReader(table, request.tools, limits.depth)
         self._showing = Showing(self._reader, self._lexicon.literals)
@@ -175,6 +175,8 @@ class CallFinder(TokenScanner):
         if not found.sure:
             found.sure = True
             self._count += len(found.calls)
+            if self.previews is not None:  # a call that was read at once has a place among the others too
+                self._out += (ToolCallDelta(call.id, call.name, "", choice=self._choice) for call in found.calls)
             if self._count > self._limits.calls:
                 self._out.append(Failure(exceeded(self._limits, "calls"), choice=self._choice))
 
@@ -201,6 +203,8 @@ class CallFinder(TokenScanner):
             taken, end = self._read_at(text, start, markers, places)
         except TooDeep:
             return self._give_up(exceeded(self._limits, "depth"), text)
+        if self.previews and (refused := self.previews.pop(self._offset_of(start), None)):
+            self._out.append(refused.replace(name=""))
         # Reading on from each of many broken markers would be quadratic.
         self._reread += max(self._reader.reach - end, 0)
         if self._reread > _FREE_REREADING + _REREADS * self._offset_of(self._reader.reach):
@@ -310,7 +314,7 @@ class CallFinder(TokenScanner):
             else ToolCall(name, arguments, choice=self._choice)
             for name, (_, arguments) in zip(names, parse.calls, strict=True)
         ]
-        if preview := (self.previews or {}).get(offset):
+        if preview := (self.previews or {}).pop(offset, None):
             place = names.index(preview.name) if preview.name in names else 0
             calls[place] = calls[place].replace(id=preview.id)
         dialect = parse.dialect

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 from streamkit.arguments.certain import CertainArguments, continued
 from streamkit.arguments.schema import Schema
@@ -22,6 +22,10 @@ class _Draft:
         self.id, self.name, self.began_at = call_id, "", time.monotonic()
         self.arguments: CertainArguments | None = None
         self.left: list[str] = []
+
+    def may_repeat(self, other: Self) -> bool:
+        """Some servers send a call both as text and parsed, and only one of the two is delivered."""
+        return self.name == other.name and (self.arguments is None) != (other.arguments is None)
 
     def part(self, *, with_arguments: bool) -> Iterator[CallPart]:
         text = self.arguments.take() if self.arguments and with_arguments else ""
@@ -73,6 +77,10 @@ class ProgressGate(Gate):
         if preview.id not in self._drafts:
             self._drafts[preview.id] = _Draft(preview.id)
         draft = self._being_written = self._drafts[preview.id]
+        if not (preview.name or preview.arguments or draft.arguments or draft.left):  # markup that proved to be no call
+            del self._drafts[preview.id]
+            self._being_written = None
+            return
         if draft.arguments is None:
             tools = self._observer.request.tools
             draft.name = draft.name if draft.left else tools.resolve(preview.name) or ""
@@ -88,7 +96,7 @@ class ProgressGate(Gate):
             is_short = time.monotonic() - draft.began_at < SHORT_CALL_SECONDS
             if is_short or (draft.arguments and draft.arguments.is_closed):
                 return
-            if not all(other.name for other in self._drafts.values()):
+            if not all(other.name and not draft.may_repeat(other) for other in self._drafts.values()):
                 return
             self.has_open_calls = True
             # Earlier calls keep their places, and all their repairs, by leaving with no arguments.

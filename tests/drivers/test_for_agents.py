@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from streamkit import ToolCallDelta, default_pipeline
 from streamkit.cli import build
 from streamkit.exchange import outputs, progress
 from streamkit.testing import Reply
@@ -81,6 +82,31 @@ class TestALongCall:
         parts = sse(native("get_weather", "{'city': 'Lyon'}"), *writing(WRITE, 1))
         calls = [(name, json.loads("".join(pieces))) for name, pieces in calls_in(ask(parts, stream_calls=True))]
         assert calls == [("get_weather", {"city": "Lyon"}), ("write_file", json.loads(WRITE))]
+
+
+TIME = '<tool_call>{"name": "get_time", "arguments": {}}</tool_call>'
+QUOTING = {"messages": [{"role": "user", "content": f"What does {CALL} do?"}]}
+NEIGHBOURS = {
+    # rule: the deltas, and the calls that arrive
+    "a call that came in one piece keeps its place": ([TIME + TEXT_WRITE[:60], TEXT_WRITE[60:]], ["get_time"]),
+    "a quoted call takes no place": ([CALL[:50], CALL[50:] + " It asks.\n", *writing(WRITE)], []),
+    "a call that comes as text and parsed leaves once": ([TEXT_WRITE[:60], TEXT_WRITE[60:], *writing(WRITE)], []),
+}
+
+
+@pytest.mark.parametrize("ask", ["Transport"], indirect=True)
+@pytest.mark.parametrize(("deltas", "earlier"), NEIGHBOURS.values(), ids=list(NEIGHBOURS))
+def test_what_comes_before_a_long_call_does_not_fail_it(ask, monkeypatch, deltas, earlier):
+    def only_writes_are_long(event):
+        if isinstance(event, ToolCallDelta):
+            is_long = event.name == "write_file" and (event.arguments or event.id != "call_0")
+            monkeypatch.setattr(progress, "SHORT_CALL_SECONDS", 0 if is_long else 60)
+        return event
+
+    pipeline = default_pipeline() | only_writes_are_long
+    calls = calls_in(ask(sse(*deltas), body=QUOTING, stream_calls=True, pipeline=pipeline))
+    assert [name for name, _ in calls] == [*earlier, "write_file"]
+    assert (calls[-1][1][0], json.loads("".join(calls[-1][1]))) == ("{", json.loads(WRITE))
 
 
 def test_a_short_call_leaves_whole(ask):
