@@ -3,7 +3,7 @@
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.wire.messages.reader import read
 
-# On the high side, since an agent that believes a low count overflows the context.
+# Prose has about four, but an agent that believes a low count overflows the context.
 _BYTES_A_TOKEN = 3.5
 _TOKENS_A_MESSAGE = 5
 _TOKENS_AN_ATTACHMENT = 1600

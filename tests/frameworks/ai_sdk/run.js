@@ -1,0 +1,26 @@
+// Asks each question on each API, and prints what came of it. settings.js is the block in docs/coding-agents.md.
+import { stepCountIs, streamText, tool } from "ai";
+import { z } from "zod";
+import { models, providerOptions } from "./settings.js";
+
+globalThis.AI_SDK_LOG_WARNINGS = false;
+
+async function run(model, prompt) {
+  const outcome = { ran: [], answer: null, error: null, showed_call: false };
+  const save = tool({
+    inputSchema: z.object({ text: z.string().default("") }),
+    execute: async ({ text }) => `Saved ${outcome.ran.push(text)}.`,
+  });
+  const result = streamText({ model, prompt, providerOptions, tools: { save }, stopWhen: stepCountIs(3), onError() {} });
+  for await (const part of result.fullStream) {
+    if (part.type === "tool-input-start") outcome.showed_call = true;
+    if (part.type === "error") outcome.error ??= part.error.message ?? JSON.stringify(part.error);
+  }
+  if (!outcome.error) outcome.answer = await result.text;
+  return outcome;
+}
+
+const runs = Object.entries(models).flatMap(([api, model]) =>
+  process.argv.slice(2).map(async (question) => [api, question, await run(model, question)]),
+);
+console.log(JSON.stringify(await Promise.all(runs)));
