@@ -22,6 +22,7 @@ spec:
           imagePullPolicy: IfNotPresent
           env:
             - {name: STREAMKIT_UPSTREAM, value: "http://vllm:8000/v1"}
+            - {name: STREAMKIT_LOG_FORMAT, value: json}
           ports:
             - {name: http, containerPort: 8100}
           readinessProbe:
@@ -39,6 +40,11 @@ spec:
             runAsNonRoot: true
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
+          volumeMounts:
+            # The root is read-only, and several workers share their metrics through a temporary folder.
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 256Mi}}
 ---
 apiVersion: v1
 kind: Service

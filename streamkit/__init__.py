@@ -21,6 +21,7 @@ from streamkit.events import (
     Usage,
 )
 from streamkit.limits import Limits
+from streamkit.observing.hook import RequestNotice
 from streamkit.pipeline import Context, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
 from streamkit.request import Request
@@ -74,6 +75,7 @@ __all__ = [
     "Reasoning",
     "RepairArguments",
     "Request",
+    "RequestNotice",
     "Run",
     "SecondTry",
     "SplitReasoning",

@@ -9,7 +9,7 @@ from anyio.lowlevel import checkpoint_if_cancelled
 
 from streamkit.asgi.behind import Behind, Reach, source_behind
 from streamkit.asgi.messages import Receive, Send, send_error, send_whole, until_disconnect
-from streamkit.drivers.guard import Guarded, log
+from streamkit.drivers.guard import Guarded
 from streamkit.drivers.pumps import pump
 from streamkit.drivers.sources import AsyncSource
 from streamkit.errors import Failure, StreamError, stage_failed
@@ -36,6 +36,7 @@ async def answer(guarded: Guarded, reach: Reach, receive: Receive, send: Send) -
 class _Answering:
     def __init__(self, guarded: Guarded, reach: Reach, send: Send) -> None:
         self._exchange, self._body, self._reach, self._send = guarded.exchange, guarded.body, reach, send
+        self._observer = guarded.observer
         self._headers = [*without(guarded.headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
         self._answered: Headers = []
         self._has_status = self._is_streaming = self._is_over = False
@@ -62,7 +63,7 @@ class _Answering:
         except (StreamError, OSError):  # an observed body broke off, or the client has left
             raise
         except Exception as fault:
-            log.exception("A stage of the pipeline failed.")
+            self._observer.log_crash("A stage of the pipeline failed.")
             await self.fail(stage_failed(fault))
         else:
             await self._end(())
@@ -100,11 +101,14 @@ class _Answering:
                 await self._send({"type": "http.response.body", "body": part, "more_body": True})
             elif body.has_begun:
                 self._is_streaming = True
-                headers = body.headers(self._answered)
+                headers = self._response_headers()
                 await self._send({"type": "http.response.start", "status": 200, "headers": headers})
             elif self._has_status:
-                await send_whole(self._send, body.status, body.headers(self._answered), part)
+                await send_whole(self._send, body.status, self._response_headers(), part)
             self._has_status = True
+
+    def _response_headers(self) -> Headers:
+        return self._observer.marked(self._body.headers(self._answered))
 
     async def _send_upstream(self, send: sends.Send) -> AsyncSource:
         call = self._reach(send, send.headers(self._headers))
@@ -115,6 +119,7 @@ class _Answering:
             raise
         if send.is_first:
             self._answered = headers
+            self._observer.answered(headers)
         return await source_behind(call, status, headers)
 
 

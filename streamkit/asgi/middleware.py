@@ -2,6 +2,7 @@
 
 import logging
 import os
+from importlib.util import find_spec
 from typing import Unpack
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ from streamkit.asgi.answer import answer
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body
 from streamkit.drivers.guard import Guard, Guarded, log
-from streamkit.drivers.options import Options, options_from
+from streamkit.drivers.options import Options, announce, options_from
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.wire.headers import Headers, without
@@ -21,8 +22,10 @@ class Middleware:
     """Mends an app's chat completions, and lets all else pass. Options not given come from `STREAMKIT_*` variables."""
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
-        self._app, self._guard = app, Guard(**options_from(os.environ) | options)
+        named, defaults = options_from(os.environ), Options(metrics=bool(find_spec("prometheus_client")))
+        self._app, self._guard = app, Guard(**defaults | named | options)
         _log_where_vllm_does()
+        announce(self._guard.setup, {} if "pipeline" in options else named)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not (route := self._guard.route_of(scope["method"], scope["path"])):
@@ -76,5 +79,5 @@ def _copy(scope: Scope) -> Scope:
 def _log_where_vllm_does() -> None:
     """vLLM 0.35 imports a library that sets the root logger to ERROR, which would hide every notice."""
     if (handlers := logging.getLogger("vllm").handlers) and not (log.handlers or log.level):
-        log.setLevel(logging.WARNING)
+        log.setLevel(logging.INFO)
         log.handlers, log.propagate = list(handlers), False

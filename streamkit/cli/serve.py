@@ -1,13 +1,14 @@
 """`streamkit serve`."""
 
+import logging.config
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from streamkit.cli.exits import fail
-from streamkit.drivers.options import PREFIX
+from streamkit.drivers.options import PREFIX, announce, log, options_from
 from streamkit.extras import needs_extra
 
 
@@ -17,12 +18,13 @@ def _option(name: str, help: str, **settings: Any) -> Any:
 
 def serve(
     upstream: Annotated[
-        str, _option("upstream", "The server's base URL, such as http://localhost:8000/v1.", metavar="URL")
+        list[str], _option("upstream", "The server's base URL, such as http://localhost:8000/v1.", metavar="URL")
     ],
     host: Annotated[str, _option("host", "The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, _option("port", "The port to listen on.", min=0, max=65535)] = 8100,
     workers: Annotated[int, _option("workers", "How many processes serve.", min=1)] = 1,
     pipeline: Annotated[str | None, _option("pipeline", "Your own pipeline.", metavar="MODULE:NAME")] = None,
+    stage: Annotated[list[str] | None, _option("stage", "A stage to add. Repeatable.", metavar="MODULE:NAME")] = None,
     on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
     observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
     profiles: Annotated[bool, _option("profiles", "Apply each model's sampling and history fixes.")] = False,
@@ -40,15 +42,21 @@ def serve(
     for_agents: Annotated[bool, _option("for_agents", "Those two, history fixes, and loops cut.")] = False,
     save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
     save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
+    save_rotate: Annotated[bool, _option("save_rotate", "At that limit, drop the oldest files.")] = False,
+    ca_file: Annotated[Path | None, _option("ca_file", "A private CA's certificate, as PEM.", metavar="FILE")] = None,
+    log_format: Annotated[Literal["text", "json"], _option("log_format", "The form of the log's lines.")] = "text",
     idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
     drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
 ) -> None:
     """Run the pipeline as a proxy in front of a server."""
     with needs_extra("serve"):
-        from streamkit.proxy import app
+        from streamkit.proxy import app, logs
+    logging.config.dictConfig(logs.log_config(as_json=log_format == "json"))
     # Workers are processes of their own, and the environment is how settings reach them.
     settings = {
-        "upstream": upstream,
+        "upstream": upstream[-1],
+        "ca_file": ca_file,
+        "stage": stage and " ".join(stage),
         "pipeline": pipeline,
         "on_notice": on_notice,
         "observe_only": observe_only,
@@ -61,11 +69,17 @@ def serve(
         "for_agents": for_agents,
         "save_to": save_to,
         "save_limit": save_limit,
+        "save_rotate": save_rotate,
         "idle_timeout": idle_timeout,
     }
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in settings.items() if value is not None})
     try:
-        app.from_environment()
+        announce(app.from_environment().setup, options_from(os.environ))
     except (ValueError, TypeError) as fault:
-        fail(str(fault))
-    app.run(host, port, workers, drain_seconds)
+        if log_format == "text":
+            fail(str(fault))
+        log.error("%s", fault)
+        raise typer.Exit(2) from fault
+    if len(upstream) > 1:
+        log.warning("Only the last --upstream is used. To serve several, put a router behind the proxy.")
+    app.run(host, port, workers, drain_seconds, logs_json=log_format == "json")

@@ -15,7 +15,7 @@ from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.observed import ObservedExchange
 from streamkit.exchange.server import Server
 from streamkit.jsontext import Json
-from streamkit.observing.observer import Listener, Observer
+from streamkit.observing.observer import Observer
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request, chat_body, sharing_tools
 from streamkit.stages.limit_text import LimitText
@@ -42,15 +42,16 @@ class Guarded(NamedTuple):
     body: HttpBody
     headers: Headers
     """For the upstream."""
+    observer: Observer
 
 
 class Guard:
-    def __init__(self, *listeners: Listener, **options: Unpack[Options]) -> None:
+    def __init__(self, **options: Unpack[Options]) -> None:
         self.setup = setup = setup_for(options)
         # The last event of a Responses stream says all the text again.
         limited = Pipeline(*setup.pipeline.stages, LimitText(), *setup.pipeline.async_stages)
         self._setups = {RESPONSES.name: replace(setup, pipeline=limited)}
-        self._listeners = [*listeners, *listeners_for(options)]
+        self._listeners = list(listeners_for(options))
         self._translates = options.get("translate", options.get("for_agents", False)) and not setup.only_observes
         self._warned_of: set[str] = set()
         aliases = options.get("aliases")
@@ -89,12 +90,12 @@ class Guard:
                 log.warning("A chat request was not guarded, because its body is not plain JSON.")
                 return None
             body = sharing_tools(body)
-            return self._guarded(api, body, Request(body, content=content), headers, server)[0]
+            return self._guarded(api, body, Request(body, content=content), headers, server)
         if (key := value_of(headers, b"x-api-key")) and not value_of(headers, b"authorization"):
             headers = [*headers, (b"authorization", b"Bearer " + key)]
         if route.endswith("count_tokens"):
             counting = CountingExchange(Request(body, content=content), self.setup)
-            return Guarded(counting, counting.body, headers)
+            return Guarded(counting, counting.body, headers, Observer(Request(body), headers=headers))
         return self._translated(api, body, headers, server)
 
     def _translated(self, api: Api, body: Json | None, headers: Headers, server: Server) -> Guarded:
@@ -103,17 +104,15 @@ class Guard:
                 raise StreamError("The request's body is not a JSON object.", kind="request", status=400)
             chat, notices = api.read(body := sharing_tools(body))
         except StreamError as error:
-            guarded, _ = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers, server)
+            guarded = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers, server)
             guarded.exchange.refuse(error)
             return guarded
-        guarded, observer = self._guarded(api, body, Request(sharing_tools(chat)), headers, server)
+        guarded = self._guarded(api, body, Request(sharing_tools(chat)), headers, server)
         for notice in notices:
-            observer.notice(notice)
+            guarded.observer.notice(notice)
         return guarded
 
-    def _guarded(
-        self, api: Api, body: Json, request: Request, headers: Headers, server: Server
-    ) -> tuple[Guarded, Observer]:
+    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, server: Server) -> Guarded:
         setup = self._setups.get(api.name, self.setup)
         is_whole = not (request.is_streamed or setup.only_observes)
         room = setup.limits.event_size if is_whole else 0
@@ -125,7 +124,8 @@ class Guard:
         else:
             output = (UnchangedBody if setup.only_observes else StreamedBody)(api, body, exchange.envelope)
         exchange.write_to(output)
-        return Guarded(exchange, output, headers), observer
+        observer.envelope = exchange.envelope
+        return Guarded(exchange, output, observer.headers, observer)
 
 
 def _first_body(observer: Observer) -> bytes:

@@ -1,30 +1,36 @@
 """The options of the transport, the middleware and the proxy, from arguments or from the environment."""
 
+import logging
 import os
 import pkgutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from importlib.util import find_spec
 from typing import Any, TypedDict
 
 import msgspec
 
-from streamkit.events import Notice
 from streamkit.exchange.setup import Setup
+from streamkit.extras import needs_extra
 from streamkit.limits import MIB, Limits
 from streamkit.observing.archive import Archive
-from streamkit.observing.hook import NoticeHook
+from streamkit.observing.hook import NoticeHook, RequestNotice
 from streamkit.observing.observer import Listener
 from streamkit.pipeline.stage import Pipeline, StageLike
 from streamkit.stages import CatchLoops, default_pipeline
 
 PREFIX = "STREAMKIT_"
 
+log = logging.getLogger("streamkit")
+
 
 class Options(TypedDict, total=False):
     pipeline: StageLike | None
     """By default `default_pipeline()`."""
+    stages: Sequence[StageLike]
+    """To run after the pipeline's own."""
     limits: Limits | None
-    on_notice: Callable[[Notice], object] | None
+    on_notice: Callable[[RequestNotice], object] | None
     """Called with each notice. A failure comes as a notice too, with the error's kind."""
     observe_only: bool
     """Report what would have been done, and change nothing."""
@@ -44,6 +50,10 @@ class Options(TypedDict, total=False):
     """A folder in which each faulty exchange is saved for `streamkit replay`."""
     save_limit: int
     """The most bytes that the folder's recordings may take."""
+    save_rotate: bool
+    """At that limit, drop the oldest recordings and go on saving."""
+    metrics: bool
+    """Count in prometheus_client's default registry."""
 
 
 def setup_for(options: Options) -> Setup:
@@ -53,6 +63,7 @@ def setup_for(options: Options) -> Setup:
     if not isinstance(limits := options.get("limits") or Limits(), Limits):
         raise TypeError(f"limits must be a streamkit.Limits, not {type(limits).__name__}.")
     pipeline = default_pipeline() if (given := options.get("pipeline")) is None else Pipeline(given)
+    pipeline = Pipeline(pipeline, *options.get("stages", ()))
     only_observes, for_agents = options.get("observe_only", False), options.get("for_agents", False)
     stages = [CatchLoops(cut_answer=True) if for_agents and type(s) is CatchLoops else s for s in pipeline.stages]
     return Setup(
@@ -68,10 +79,28 @@ def setup_for(options: Options) -> Setup:
 
 
 def listeners_for(options: Options) -> Iterator[Listener]:
+    if options.get("metrics"):
+        with needs_extra("metrics"):
+            from streamkit.observing.metrics import METRICS
+        yield METRICS
+    if find_spec("opentelemetry") and find_spec("opentelemetry.trace"):
+        from streamkit.observing.tracing import Tracing
+
+        yield Tracing()
     if (on_notice := options.get("on_notice")) is not None:
         yield NoticeHook(on_notice)
     if folder := options.get("save_to"):
-        yield Archive(folder, options.get("save_limit") or 64 * MIB)
+        yield Archive(folder, options.get("save_limit") or 64 * MIB, rotates=options.get("save_rotate", False))
+
+
+def announce(setup: Setup, named: Options) -> None:
+    """Log what a server will do. `named` are the options that came from flags and variables."""
+    log.info("streamkit %s with %r.", "only observes" if setup.only_observes else "mends", setup.pipeline)
+    if not isinstance(named.get("pipeline"), Pipeline | None):
+        log.warning(
+            "--pipeline (STREAMKIT_PIPELINE) names a lone stage, so all the default stages are off. "
+            "To add it to them, use --stage (STREAMKIT_STAGE)."
+        )
 
 
 def load_named(name: str) -> Any:
@@ -93,6 +122,8 @@ def options_from(environment: Mapping[str, str]) -> Options:
     options: Options = read({"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int, **switches})
     if aliases := environment.get(f"{PREFIX}ALIAS", "").split():
         options["aliases"] = dict(map(_alias, aliases))
+    if names := environment.get(f"{PREFIX}STAGE", "").replace(",", " ").split():
+        options["stages"] = [_parsed("stage", name, None) for name in names]
     if limits := read({field.name: field.type for field in fields(Limits)}):
         options["limits"] = Limits(**limits)
     return options

@@ -57,7 +57,7 @@ class _Sending:
     """One guarded request, and what the server has first said to it."""
 
     def __init__(self, request: Any, guarded: Guarded) -> None:
-        self._request, (self.exchange, self._body, self._headers) = request, guarded
+        self._request, (self.exchange, self._body, self._headers, self._observer) = request, guarded
         self.upstream: Response | None = None
         self.fault: Exception | None = None
 
@@ -74,11 +74,15 @@ class _Sending:
             self.fault = fault if send.is_first else self.fault
             raise
 
+    def answered(self, response: Response) -> None:
+        self.upstream = response
+        self._observer.answered(response.headers.raw)
+
     def response(self, stream: object) -> Response:
         if self.fault:  # the caller's library knows what to do with its own errors
             raise self.fault
         upstream, body = self.upstream, self._body
-        headers = body.headers(upstream.headers.raw if upstream else [])
+        headers = self._observer.marked(body.headers(upstream.headers.raw if upstream else []))
         extensions = {k: v for k, v in (upstream.extensions if upstream else {}).items() if k != "reason_phrase"}
         return library_of(self._request).Response(body.status, headers=headers, stream=stream, extensions=extensions)
 
@@ -102,7 +106,7 @@ class Transport(_Base, EitherTransport):
             with guarded.sending(wanted) as sent:
                 response = inner.handle_request(sent)
             if wanted.is_first:
-                guarded.upstream = response
+                guarded.answered(response)
             return SyncSource(response.stream, response, drains=True) if is_plain(response) else source_of(response)
 
         parts = pump_sync(guarded.exchange, send)
@@ -137,7 +141,7 @@ class AsyncTransport(_Base, EitherAsyncTransport):
             with guarded.sending(wanted) as sent:
                 response = await inner.handle_async_request(sent)
             if wanted.is_first:
-                guarded.upstream = response
+                guarded.answered(response)
             if is_plain(response):
                 return AsyncSource(response.stream, response, drains=True)
             return await async_source_of(response)

@@ -69,6 +69,7 @@ class Gate:
             self._record(event)
         events += [self.usage] if self.usage and not request.hides_usage else []
         events.sort(key=lambda event: isinstance(event, Finish | Failure))
+        self._observer.finish_reasons = [event.reason for event in events if isinstance(event, Finish)]
         self.is_closed = True
         return self.output.end(events)
 

@@ -1,13 +1,10 @@
 """An exchange that only watches."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 
 from streamkit.events import Event
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
-
-log = logging.getLogger("streamkit")
 
 
 class ObservedExchange(Exchange):
@@ -52,4 +49,4 @@ class ObservedExchange(Exchange):
                 work()
         except Exception:
             self._is_over = True
-            log.exception("A stage failed, so the rest of this response is not observed.")
+            self._observer.log_crash("A stage failed, so the rest of this response is not observed.")

@@ -2,24 +2,53 @@
 
 import inspect
 from collections.abc import Callable
+from typing import cast
+
+from msgspec.structs import asdict
 
 from streamkit.errors import Refusal
 from streamkit.events import Notice
-from streamkit.observing.observer import Listener, Observer, log
+from streamkit.observing.observer import Listener, Observer
+
+
+class RequestNotice(Notice, frozen=True, kw_only=True):
+    """What `on_notice` gets: a notice with the request that it is about. It equals the same notice without one."""
+
+    request_id: str
+    """As in the log and the response's `x-request-id`."""
+    model: str
+
+    def _plain(self) -> Notice:
+        return Notice(self.kind, self.message, self.original, choice=self.choice)
+
+    def __eq__(self, other: object) -> bool:
+        return self._plain() == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._plain())
 
 
 class NoticeHook(Listener):
-    def __init__(self, on_notice: Callable[[Notice], object]) -> None:
+    def __init__(self, on_notice: Callable[[RequestNotice], object]) -> None:
         if not callable(on_notice) or inspect.iscoroutinefunction(on_notice):
             raise TypeError("on_notice must be a plain function that takes a Notice.")
         self._on_notice = on_notice
 
     def notice(self, seen: Observer, notice: Notice) -> None:
         try:
-            self._on_notice(notice)
+            self._on_notice(_about(seen, notice))
         except Exception:  # a fault in reporting must not cost the caller its answer
-            log.exception("The on_notice callback failed.")
+            seen.log_crash("The on_notice callback failed.")
 
     def ended(self, seen: Observer) -> None:
         if (error := seen.error) and not isinstance(error, Refusal):
             self.notice(seen, Notice(error.kind, str(error), error.original))
+
+
+def _about(seen: Observer, notice: Notice) -> RequestNotice:
+    if type(notice) is not Notice:  # a user's own subclass, whose hook expects just that
+        return cast(RequestNotice, notice)
+    return RequestNotice(**asdict(notice), request_id=seen.request_id, model=seen.model)

@@ -7,10 +7,15 @@ from collections.abc import Sequence
 
 from streamkit.errors import Refusal, StreamError
 from streamkit.events import Notice, Usage
+from streamkit.observing.ids import id_in, new_id, with_id
+from streamkit.observing.outcomes import MENDS, Verdict, verdict_on
 from streamkit.request import Request
+from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.headers import Headers
 
 log = logging.getLogger("streamkit")
+
+_LONGEST_MODEL = 200
 
 
 class Listener:
@@ -40,8 +45,15 @@ class Observer:
     ) -> None:
         self.request = request
         """As it was sent, once it has been."""
+        self.model = request.model[:_LONGEST_MODEL].encode(errors="replace").decode()
+        """The name that the client asked for, fit for a label."""
         self.headers = headers or []
-        """The client's."""
+        """The client's, as they go to the upstream."""
+        self._given_id = id_in(self.headers)
+        self.request_id = "" if headers is None else self._given_id or new_id()
+        """The client's, or else the upstream's, or else a new one. Empty where no HTTP request is guarded."""
+        self.envelope = Envelope()
+        self.finish_reasons: list[str] = []
         self.only_observes, self.began_at = only_observes, time.monotonic()
         self.is_accepted = False
         """Whether the server has answered with a 2xx."""
@@ -57,6 +69,10 @@ class Observer:
         self._listeners, self._messages, self.has_ended = listeners, dict[str, str](), False
         for listener in listeners:
             listener.began(self)
+
+    def answered(self, headers: Headers) -> None:
+        """The upstream's first response has these headers, whatever its status."""
+        self.request_id = self._given_id or id_in(headers) or self.request_id
 
     def sent(self, request: Request, route: str, *, is_first: bool) -> None:
         if is_first:
@@ -84,9 +100,10 @@ class Observer:
         self.error, self.usage, self.has_ended = error, usage, True
         # A model that loops may give the same notice a thousand times.
         for kind, count in self.counts.items():
-            self._log(kind, self._messages[kind] + f" ({count:,} times)" * (count > 1), count)
+            self._log(kind, self._messages[kind] + f" ({count:,} times)" * (count > 1), count=count)
         if error:
-            self._log(error.kind, _without_the_servers_words(error), 1)
+            status = error.http_status if isinstance(error, Refusal) else error.status
+            self._log(error.kind, without_the_servers_words(error), count=1, status=status)
         for listener in self._listeners:
             listener.ended(self)
 
@@ -95,13 +112,38 @@ class Observer:
             self.has_left = True
             self.end(None, None)
 
-    def _log(self, kind: str, message: str, count: int) -> None:
-        prefix, model = "observe-only, so not applied: " * self.only_observes, self.request.model
-        fields = {"kind": kind, "model": model, "count": count}
-        log.warning("%s%s (model %r): %s", prefix, kind, model[:200], message, extra=fields)
+    @property
+    def outcome(self) -> Verdict:
+        return "abandoned" if self.has_left else verdict_on(self.counts, self.error)
+
+    def marked(self, headers: Headers) -> Headers:
+        """The response's headers with the id, and with what was changed if it has not been streamed."""
+        headers = with_id(headers, self.request_id) if self.request_id else headers
+        if self.request.is_streamed or self.only_observes or self.outcome != "mended":
+            return headers
+        return [*headers, (b"x-streamkit-mended", ", ".join(kind for kind in self.counts if kind in MENDS).encode())]
+
+    @property
+    def log_fields(self) -> dict[str, object]:
+        return {"request_id": self.request_id, "model": self.model}
+
+    def warn(self, message: str, **fields: object) -> None:
+        log.warning("%s%s", message, self._suffix, extra=self.log_fields | fields)
+
+    def log_crash(self, message: str) -> None:
+        """With the exception that is being handled."""
+        log.exception("%s%s", message, self._suffix, extra=self.log_fields)
+
+    @property
+    def _suffix(self) -> str:
+        return f" [request {self.request_id}]" if self.request_id else ""
+
+    def _log(self, kind: str, message: str, **fields: object) -> None:
+        prefix = "observe-only, so not applied: " * self.only_observes
+        self.warn(f"{prefix}{kind} (model {self.model!r}): {message}", kind=kind, outcome=self.outcome, **fields)
 
 
-def _without_the_servers_words(error: StreamError) -> str:
+def without_the_servers_words(error: StreamError) -> str:
     if isinstance(error, Refusal):
         return f"The server answered with HTTP {error.http_status}. {error.remedy}"
     return str(error) if error.kind in ("incomplete", "stalled") else f"The response failed. {error.remedy}"

@@ -1,6 +1,7 @@
 """The proxy as an ASGI app, and the server that runs it."""
 
 import gc
+import logging
 import os
 import tempfile
 from contextlib import ExitStack, suppress
@@ -15,25 +16,18 @@ from streamkit.drivers.guard import Guard
 from streamkit.drivers.options import PREFIX, Options, options_from
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
-from streamkit.proxy.metrics import WORKERS_FOLDER, Metrics
+from streamkit.proxy.logs import about_request, log_config
+from streamkit.proxy.scraping import WORKERS_FOLDER, metrics_page
+from streamkit.proxy.unguarded import UnguardedCall
 from streamkit.proxy.upstream import Upstream, with_path
 from streamkit.wire.headers import Headers
 
-_LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "INFO"},
-}
-
 
 class Proxy:
-    def __init__(self, upstream: str, **options: Unpack[Options]) -> None:
-        self._metrics = Metrics()
-        self._guard = Guard(self._metrics, **options)
-        setup = self._guard.setup
-        self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout)
+    def __init__(self, upstream: str, ca_file: str | None = None, **options: Unpack[Options]) -> None:
+        self._guard = Guard(**Options(metrics=True) | options)
+        self.setup = setup = self._guard.setup
+        self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout, ca_file)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -41,7 +35,7 @@ class Proxy:
         elif scope["path"] == "/healthz":
             await send_whole(send, 200, [(b"content-type", b"text/plain")], b"ok\n")
         elif scope["path"] == "/metrics":
-            await send_whole(send, 200, [(b"content-type", b"text/plain; version=0.0.4")], self._metrics.page())
+            await send_whole(send, 200, [(b"content-type", b"text/plain; version=0.0.4")], metrics_page())
         else:
             await self._pass_on(scope, receive, send)
 
@@ -61,9 +55,11 @@ class Proxy:
         # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
         with suppress(StreamError):
             if guarded := route and self._guard.begin(route, content, scope["headers"]):
-                await answer(guarded, reach, receive, send)
+                with about_request(lambda: guarded.observer.log_fields):
+                    await answer(guarded, reach, receive, send)
             else:
-                await hand_on(self._upstream.call(scope["method"], url, scope["headers"], content), receive, send)
+                call = self._upstream.call(scope["method"], url, scope["headers"], content)
+                await hand_on(UnguardedCall(call, scope), receive, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -79,10 +75,11 @@ class Proxy:
 
 def from_environment() -> Proxy:
     """Each worker builds its own."""
-    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], **options_from(os.environ))
+    logging.captureWarnings(True)
+    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], os.environ.get(f"{PREFIX}CA_FILE"), **options_from(os.environ))
 
 
-def run(host: str, port: int, workers: int, drain_seconds: int) -> None:
+def run(host: str, port: int, workers: int, drain_seconds: int, *, logs_json: bool) -> None:
     with ExitStack() as stack:
         if workers > 1:
             os.environ[WORKERS_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamkit-"))
@@ -94,7 +91,7 @@ def run(host: str, port: int, workers: int, drain_seconds: int) -> None:
             workers=workers,
             lifespan="on",
             ws="none",
-            log_config=_LOGGING,
+            log_config=log_config(as_json=logs_json),
             access_log=False,  # a query may hold a key
             server_header=False,
             date_header=False,

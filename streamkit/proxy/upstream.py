@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import ssl
 import time
 from collections.abc import AsyncIterator
 
@@ -23,7 +24,7 @@ _LEAVES_THE_BASE = re.compile(r"(?:\A|[/\\])\.\.(?:[/\\;]|\Z)")
 
 
 class Upstream:
-    def __init__(self, base_url: str, idle_timeout: float | None) -> None:
+    def __init__(self, base_url: str, idle_timeout: float | None, ca_file: str | None = None) -> None:
         try:
             self._url = URL(base_url.strip())
         except ValueError:
@@ -36,11 +37,12 @@ class Upstream:
             )
         self._base = self._url.raw_path.rstrip("/").removesuffix("/chat/completions")
         self.idle_timeout = idle_timeout
+        self._trust = _trusting(ca_file) if ca_file else None
 
     async def open(self) -> None:
         self._session = aiohttp.ClientSession(
             # uvicorn, and so vLLM, closes an idle connection after 5 s. Reusing one at that moment would fail.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._trust or True),
             # Its read timeout would set a new timer for every chunk, so `UpstreamCall` keeps the time itself.
             timeout=aiohttp.ClientTimeout(sock_connect=10),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -152,9 +154,25 @@ class UpstreamCall:
     def _failure(self, fault: Exception) -> StreamError:
         if isinstance(fault, TimeoutError) and not isinstance(fault, aiohttp.ConnectionTimeoutError):
             return stalled(f"The upstream sent nothing for {self._upstream.idle_timeout:g} s.")
+        if isinstance(fault, aiohttp.ClientConnectorCertificateError):
+            reason = getattr(fault.certificate_error, "verify_message", "no reason given").rstrip(".")
+            remedy = "If a private CA signed it, give that CA's certificate with --ca-file."
+            cause = f"The upstream's TLS certificate was not accepted: {reason}."
+            return StreamError(cause, kind="incomplete", remedy=remedy)
         # aiohttp's own message may quote the URL, whose query may hold a key.
         cause = f"The connection to the upstream failed ({type(fault).__name__})."
         return StreamError(cause, kind="incomplete", remedy="Check that it is running, and retry.")
+
+
+def _trusting(ca_file: str) -> ssl.SSLContext:
+    """The system's authorities, and those in the file."""
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as fault:
+        cause = "it holds no certificate in PEM form" if isinstance(fault, ssl.SSLError) else fault.strerror
+        raise ValueError(f"The CA file {ca_file} cannot be used: {cause}.") from fault
+    return context
 
 
 def with_path(url: URL, path: str) -> URL:

@@ -118,7 +118,8 @@ class CatchLoops(RoutedStage):
 
     def _looping_answer(self, copy: str, *, is_cut: bool) -> Notice:
         outcome = "so it was cut" if is_cut else "and was passed on. CatchLoops(cut_answer=True) ends such answers"
-        return Notice("looping_text", f"The answer says the same {len(copy):,} characters in a loop, {outcome}.", copy)
+        kind = "cut_loop" if is_cut else "looping_text"
+        return Notice(kind, f"The answer says the same {len(copy):,} characters in a loop, {outcome}.", copy)
 
     def _call(self, call: ToolCall) -> Output:
         self._has_calls = True

@@ -7,6 +7,7 @@ from streamkit.dialects.unknown import unknown_markup
 from streamkit.drivers.replay import replay
 from streamkit.events import Step
 from streamkit.jsontext import load_object
+from streamkit.observing.outcomes import verdict_on
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
 from streamkit.stages.extract_tool_calls import known_dialects
@@ -44,11 +45,19 @@ def examine(sample: Sample, pipeline: Pipeline) -> Finding:
     markup = tuple(dict.fromkeys(chain.from_iterable(found)))
     if outcome.error:
         return Finding("newly_failed", recording, notices, outcome.error.kind, markup)
-    is_changed = any(_differs(plain.choices.get(index, PlainChoice()), step) for index, step in steps.items())
-    return Finding("mended" if is_changed else "left" if notices or markup else "clean", recording, notices, "", markup)
+    is_mended = verdict_on(notices, None) == "mended"
+    if not is_mended and _has_users_stages(pipeline):  # which may change a step without a word
+        is_mended = any(differs(plain.choices.get(index, PlainChoice()), step) for index, step in steps.items())
+    return Finding("mended" if is_mended else "left" if notices or markup else "clean", recording, notices, "", markup)
 
 
-def _differs(before: PlainChoice, after: Step) -> bool:
+def _has_users_stages(pipeline: Pipeline) -> bool:
+    modules = (type(stage).__module__ for stage in (*pipeline.stages, *pipeline.async_stages))
+    return not all(module.startswith("streamkit.stages.") for module in modules)
+
+
+def differs(before: PlainChoice, after: Step) -> bool:
+    """Whether the text, the reasoning or the calls are not what a plain client reads."""
     calls_before = [(call.name, load_object(call.arguments)) for call in before.calls.values()]
     calls_after = [(call.name, None if call.broken else call.arguments) for call in after.calls]
     return (before.text, before.reasoning, calls_before) != (after.text, after.reasoning, calls_after)

@@ -26,6 +26,8 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     body: bytes = b""
     status: int = 200
     request: Json | None = None
+    request_id: str = ""
+    """As in the log of the proxy that saved it."""
     connection_lost: bool = False
     """Whether the body ended in a transport error."""
     cuts: tuple[int, ...] = ()

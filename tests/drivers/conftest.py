@@ -45,10 +45,10 @@ def ask(request, ports):
     """Sends one request to a guarded server. The response has the scripted server as `.server`."""
     front, back, front_url, back_url, client = ports
 
-    def ask(*replies, body=None, path="/v1/chat/completions", **options):
+    def ask(*replies, body=None, headers=None, path="/v1/chat/completions", **options):
         server = replies[0] if isinstance(replies[0], ScriptedServer) else None
         server = server or ScriptedServer(*(Reply(body=r) if isinstance(r, list) else r for r in replies))
-        sent = {"json": REQUEST | (body or {}), "headers": {"authorization": "Bearer sk-secret-key"}}
+        sent = {"json": REQUEST | (body or {}), "headers": {"authorization": "Bearer sk-secret-key"} | (headers or {})}
 
         async def ask_async():
             async with streamkit.async_http_client(server, **options) as async_client:

@@ -237,6 +237,7 @@ def test_workers_share_their_metrics_and_sigterm_lets_streams_end(upstream):
         assert metric(client, "streamkit_streams_total") == metric(client, "streamkit_first_token_seconds_count") == 4
         assert metric(client, 'streamkit_notices_total{kind="text_call"}') == 3
         assert metric(client, 'streamkit_errors_total{kind="incomplete"}') == 1
+        assert metric(client, 'streamkit_responses_total{model="leak",outcome="mended"}') == 3
         with client.stream("POST", "/v1/chat/completions", json=REQUEST | {"model": "slow"}) as response:
             client.process.send_signal(signal.SIGTERM)
             assert payloads(response.read())[-1]["choices"][0]["finish_reason"] == "stop"
@@ -261,3 +262,40 @@ def test_an_upstream_that_does_not_read_a_large_body_is_a_stall():
     with socket.create_server(("127.0.0.1", 0)) as frozen:
         with serving("--upstream", f"http://127.0.0.1:{frozen.getsockname()[1]}", "--idle-timeout", "0.5") as client:
             assert chat(client, "m", padding="x" * 20_000_000).status_code == 504
+
+
+OWN_STAGES = """
+import logging, warnings, prometheus_client, streamkit
+FINISHES = prometheus_client.Counter("own_finishes", "")
+
+def lone(event):
+    return event
+
+def noisy(event):
+    if isinstance(event, streamkit.Finish):
+        FINISHES.inc()
+        logging.getLogger("own").info("Two\\nlines.")
+        warnings.warn("Old.")
+        1 / 0
+    return event
+"""
+
+
+def test_every_line_is_json_and_those_of_a_request_have_its_id(upstream, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_STAGES)
+    options = ["--upstream", "http://127.0.0.1:9", "--upstream", upstream.address, "--log-format", "json"]
+    options += ["--pipeline", "own:lone", "--stage", "own:noisy"]
+    with (tmp_path / "log").open("w") as file:
+        with serving(*options, log=file, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) as client:
+            chat_id = chat(client, "leak", stream=False).headers["x-request-id"]
+            other_id = client.post(f"/v1/embeddings?key={KEY}").headers["x-request-id"]
+            assert metric(client, "own_finishes_total") == 1
+    lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    assert lines[0]["message"] == "streamkit mends with Pipeline(lone, noisy)."
+    assert ("lone stage" in lines[1]["message"], "last --upstream" in lines[2]["message"]) == (True, True)
+    assert any(line["logger"].startswith("uvicorn") for line in lines)
+    own, warning, failure, crash = (line for line in lines if line.get("request_id") == chat_id)
+    assert (own["message"], own["model"], warning["logger"]) == ("Two\nlines.", "leak", "py.warnings")
+    assert ("ZeroDivisionError" in crash["exception"], failure["kind"]) == (True, "stage")
+    assert [line["status"] for line in lines if line.get("request_id") == other_id] == [404]
+    assert KEY not in str(lines)

@@ -52,7 +52,7 @@ def test_the_rest_of_looping_reasoning_is_not_read():
 def test_a_looping_answer_can_be_cut():
     for size in (37, 9000):
         step = run(sse(*pieces(LINE * 300, size)), pipeline=CatchLoops(cut_answer=True))
-        assert (step.text, step.finish_reason, kinds_of(step)) == ((LINE * 300)[:4000], "length", ["looping_text"])
+        assert (step.text, step.finish_reason, kinds_of(step)) == ((LINE * 300)[:4000], "length", ["cut_loop"])
 
 
 def asked(city, result):

@@ -5,14 +5,7 @@ from collections.abc import Callable, Iterator
 from streamkit.live import page
 from streamkit.live.page import Table
 from streamkit.live.report import CaseReport, Variant
-
-# The notices that say that something was changed. The others only remark.
-_REPAIRS = frozenset(
-    {"text_call", "tool_name", "repaired_arguments", "regenerated_arguments", "converted_arguments"}
-    | {"duplicate_call", "call_id", "reasoning_in_text", "control_token", "repeated_text"}
-    | {"fenced_answer", "answer_in_reasoning", "looped_call", "imagined_turn", "second_try"}
-    | {"swallowed_call", "damaged_call", "withdrawn_call", "raw_text"}
-)
+from streamkit.observing.outcomes import MENDS
 
 
 def tables(report: CaseReport) -> Iterator[Table]:
@@ -62,7 +55,7 @@ def _failed_runs(report: CaseReport) -> Iterator[page.Html]:
 
 def _summary(variant: Variant) -> list[object]:
     low, high = variant.interval
-    repairs = sum(count for kind, count in variant.notices.items() if kind in _REPAIRS)
+    repairs = sum(count for kind, count in variant.notices.items() if kind in MENDS)
     cost = "unknown" if variant.dollars is None else f"${variant.dollars:.4f}"
     figures = [f"{variant.round_trips:.1f}", repairs, f"{variant.median_seconds:.2f}", cost]
     return [_label(variant), f"{variant.passed}/{variant.runs}", f"{low:.0%} to {high:.0%}", *figures]
