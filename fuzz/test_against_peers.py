@@ -48,7 +48,10 @@ def test_the_lenient_reader_reads_valid_json_as_json_does(value, only_ascii, ind
     assert json.dumps(Reader(Cursor(text)).value()) in readings
 
 
-@given(scenarios([name for name, fault in FAULTS.items() if fault.law in ("healthy", "mending", "quoting")]))
+ENDING_WELL = scenarios([name for name, fault in FAULTS.items() if fault.law in ("healthy", "mending", "quoting")])
+
+
+@given(ENDING_WELL.filter(lambda scenario: not scenario.recording.regenerations))  # bytes name no server to ask again
 def test_the_sdk_adds_the_chunks_up_to_the_same_step(scenario):
     stream = streamkit.wrap_sync(scenario.recording.body, scenario.recording.request)
     state = ChatCompletionStreamState()

@@ -103,8 +103,8 @@ class _Original:
 
 
 def mutations(recordings: Sequence[Recording], pipeline: Pipeline) -> Callable[[Chooser], Scenario]:
-    """Draws a recording, and a way to damage it."""
-    originals = [_Original(recording, pipeline) for recording in recordings]
+    """Draws a recording, and a way to damage it. Its raw tokens would fit no damaged text, and are left out."""
+    originals = [_Original(msgspec.structs.replace(recording, raw_texts=()), pipeline) for recording in recordings]
     return lambda chooser: chooser.pick(originals).mutate(chooser)
 
 

@@ -35,7 +35,7 @@ def _upstream(recording: Recording) -> httpx.MockTransport:
     answers = iter([recording, *(Recording(body=body.encode()) for body in recording.regenerations)])
 
     def answer(request: httpx.Request) -> httpx.Response:
-        if (recorded := next(answers, None)) is None:
+        if not request.url.path.endswith("/chat/completions") or (recorded := next(answers, None)) is None:
             raise httpx.ConnectError("The recording holds no further answer.")
         return httpx.Response(recorded.status, headers=_EVENT_STREAM, stream=_Body(recorded))
 
