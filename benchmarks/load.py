@@ -19,35 +19,45 @@ _WORD, _COUNT = re.compile(rb"w(\d+)t(\d+)"), re.compile(rb"after(\d+)words")
 class Load:
     """Each word of an answer holds its number and the time at which it was sent. A call with their count follows."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_vllm: bool = False) -> None:
+        """A server that says that it is vLLM is asked for token ids, and then for their text."""
         self.delays: list[float] = []
         """In milliseconds, for each word that has arrived."""
-        self._begun, self._goes_on = 0, False
+        self.detokenized = 0
+        self._owner, self._begun, self._goes_on = "vllm" if is_vllm else "nobody", 0, False
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Speaks HTTP as vLLM does: chunked, on a connection that stays open."""
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             while head := await reader.readuntil(b"\r\n\r\n"):
-                if head.startswith(b"POST"):
-                    await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
-                    await self._answer(writer)
+                length = re.search(rb"(?i)content-length: (\d+)", head)
+                body = await reader.readexactly(int(length[1]) if length else 0)
+                if head.startswith(b"POST /detokenize"):
+                    self.detokenized += 1
+                    call = {"name": "read_file", "arguments": _arguments(len(json.loads(body)["tokens"]))}
+                    writer.write(_whole({"prompt": f"Words.\n<tool_call>{json.dumps(call)}</tool_call>"}))
+                elif head.startswith(b"POST"):
+                    await self._answer(writer, len(body) // 4 if b'"return_token_ids"' in body else 0)
                 else:  # a proxy asks for the health, or the models
-                    writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}")
+                    writer.write(_whole({"data": [{"id": "m", "owned_by": self._owner}]}))
 
-    async def _answer(self, writer: asyncio.StreamWriter) -> None:
+    async def _answer(self, writer: asyncio.StreamWriter, prompt_ids: int) -> None:
         def send(data: bytes) -> None:
             writer.write(b"%x\r\n%b\r\n" % (len(data), data))
 
         writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
-        send(event(chunk({"role": "assistant", "content": ""})))
-        template, words = event(chunk({"content": " w%dt%d"})), 0
+        first, ids = chunk({"role": "assistant", "content": ""}), {"token_ids": [12345] if prompt_ids else None}
+        if self._owner == "vllm":
+            first["prompt_token_ids"] = [0] if prompt_ids else None
+        send(event(first).replace(b"[0]", b"[%b7]" % (b"12345," * prompt_ids)))
+        template, words = event(chunk({"content": " w%dt%d"}, **ids)), 0
         while self._goes_on or not words:
             send(template % (words, time.monotonic_ns()))
             words += 1
             await asyncio.sleep(self._goes_on / CHUNKS_PER_SECOND)
-        function = {"name": "read_file", "arguments": json.dumps({"path": f"after{words}words"})}
+        function = {"name": "read_file", "arguments": json.dumps(_arguments(words))}
         call = {"index": 0, "id": "call_a", "type": "function", "function": function}
-        for data in (event(chunk({"tool_calls": [call]})), event(chunk({}, "tool_calls")), DONE, b""):
+        for data in (event(chunk({"tool_calls": [call]})), event(chunk({}, "tool_calls", **ids)), DONE, b""):
             send(data)
 
     async def ask(self, port: int, request: bytes) -> None:
@@ -79,6 +89,15 @@ class Load:
             await asyncio.sleep(0.5)
             yield
             self._goes_on = False
+
+
+def _arguments(words: int) -> dict:
+    return {"path": f"after{words}words"}
+
+
+def _whole(answer: dict) -> bytes:
+    body = json.dumps(answer).encode()
+    return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
 
 
 def http_request(body: dict) -> bytes:

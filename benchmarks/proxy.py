@@ -6,6 +6,7 @@ import resource
 import shutil
 import statistics
 import sys
+import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
@@ -19,19 +20,22 @@ from benchmarks.workloads import REQUEST
 
 PEERS = {"nginx": "nginx", "vllm-router": "vllm-router", "LiteLLM": "litellm"}
 """With the name of each one's command."""
+WITH_IDS = "streamkit, with token ids"
 OPEN_REQUESTS = 50
+SECONDS_OF_REQUESTS = 3
 
 
 @asynccontextmanager
 async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
-    load = Load()
+    load = Load(is_vllm=name == WITH_IDS)
     server = await asyncio.start_server(load.serve, "127.0.0.1", 0, backlog=2048)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with ExitStack() as stack:
         stack.callback(server.close)
-        proxy = await asyncio.to_thread(stack.enter_context, started(name, url, program))
+        proxy = await asyncio.to_thread(stack.enter_context, started(name.partition(",")[0], url, program))
         await load.ask(proxy.port, http_request(REQUEST))  # the first request loads code
         yield proxy, load
+    assert bool(load.detokenized) == (name == WITH_IDS)
 
 
 async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> tuple[float, float, float, float]:
@@ -47,12 +51,14 @@ async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> t
 async def serving_an_agent(proxy: Running, load: Load, requests: int) -> tuple[float, float]:
     """ms of CPU for each request, one after another; and KB for each of those that are then open at once."""
     request, cpu = http_request(agent_request()), proxy.cpu_seconds()
-    for _ in range(requests):
+    done, deadline = 0, time.monotonic() + SECONDS_OF_REQUESTS
+    while done < requests and time.monotonic() < deadline:
         await load.ask(proxy.port, request)
+        done += 1
     cpu, memory = proxy.cpu_seconds() - cpu, proxy.memory()
     async with load.streams_open(proxy.port, request, OPEN_REQUESTS, per_second=50):
         memory = proxy.memory() - memory
-    return cpu / requests * 1e3, memory / OPEN_REQUESTS / 1e3
+    return cpu / done * 1e3, memory / OPEN_REQUESTS / 1e3
 
 
 async def streams_table(programs: dict[str, str], counts: list[int], seconds: int) -> str:
@@ -80,7 +86,7 @@ async def agent_table(programs: dict[str, str], requests: int) -> str:
 
 
 def installed(options: argparse.Namespace) -> dict[str, str]:
-    programs = {"streamkit": sys.executable, "bare relay": sys.executable}
+    programs = dict.fromkeys(("streamkit", WITH_IDS, "bare relay"), sys.executable)
     for name, command in PEERS.items():
         wanted = getattr(options, command.replace("-", "_"))
         if program := shutil.which(wanted):
