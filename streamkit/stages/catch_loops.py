@@ -22,33 +22,33 @@ _CHECK_EVERY = 500
 class _Tail:
     """The end of one kind of text. It is checked at fixed offsets, so that no cut can change the result."""
 
-    __slots__ = ("due", "pieces", "text")
+    __slots__ = ("due", "new", "text")
 
     def __init__(self) -> None:
-        self.pieces: list[str] = []
+        self.new = ""
         self.due = SHORTEST_LOOP
         """Characters to go until the next check."""
         self.text = ""
 
     def check(self) -> int | None:
         """Make the checks that are due. If one finds a loop: how many characters have come since."""
-        new, start = "".join(self.pieces), 0
+        new, start = self.new, 0
         while self.due <= 0:
             end = len(new) + self.due
             self.text = (self.text + new[start:end])[-FEWEST_COPIES * LONGEST_PERIOD :]
             if _repeated(self.text):
                 return -self.due
             start, self.due = end, self.due + _CHECK_EVERY
-        self.pieces = [new[start:]]
+        self.new = new[start:]
         return None
 
     def last_loop(self) -> str:
         """What the text repeats at its very end."""
-        return _repeated(self.text + "".join(self.pieces))
+        return _repeated(self.text + self.new)
 
     def outside_code(self) -> str:
         """What is held, from a place that is known to be in no fence, or likely to be."""
-        text = self.text + "".join(self.pieces)
+        text = self.text + self.new
         return text if len(self.text) < FEWEST_COPIES * LONGEST_PERIOD else text.rpartition("```")[2]
 
 
@@ -81,7 +81,7 @@ class CatchLoops(RoutedStage):
 
     def _text(self, event: Text) -> Output:
         tail = self._answer
-        tail.pieces.append(event.text)
+        tail.new += event.text
         tail.due -= len(event.text)
         if tail.due > 0 or (excess := tail.check()) is None:
             return event
@@ -94,7 +94,7 @@ class CatchLoops(RoutedStage):
 
     def _reasoning(self, event: Reasoning) -> Output:
         tail = self._thoughts
-        tail.pieces.append(event.text)
+        tail.new += event.text
         tail.due -= len(event.text)
         if tail.due > 0 or (excess := tail.check()) is None:
             return event
@@ -108,7 +108,7 @@ class CatchLoops(RoutedStage):
         elif Text in self._handlers and (copy := self._answer.last_loop()):
             yield self._looping_answer(copy, is_cut=False)
         yield from self._unknown_markup()
-        has_output = self._has_calls or self._answer.text or "".join(self._answer.pieces).strip()
+        has_output = self._has_calls or self._answer.text or self._answer.new.strip()
         yield finish if has_output or not (copy := self._thoughts.last_loop()) else _looping_reasoning(copy)
 
     def _unknown_markup(self) -> Iterator[Notice]:

@@ -57,7 +57,7 @@ class ExtractToolCalls(RoutedStage):
             return
         self._finder = self._new_finder()
         self._finder.previews = {} if context.for_framework else None
-        self._thoughts: list[str] = []
+        self._thoughts = bytearray()  # a string for each token would take fifteen times the memory
         self._thought_size = 0
         self._native: list[ToolCall] = []
         self._native_offsets: dict[str, int] = {}
@@ -80,10 +80,13 @@ class ExtractToolCalls(RoutedStage):
     def _reasoning(self, event: Reasoning) -> Event:
         self._thought_size += len(event.text)
         if self._thought_size <= self._context.limits.held_size:
-            self._thoughts.append(event.text)
+            self._thoughts += event.text.encode("utf-8", "surrogatepass")
         else:  # too long to hold, which matters only if the step gives nothing else
             self._thoughts.clear()
         return event
+
+    def _all_thoughts(self) -> str:
+        return self._thoughts.decode("utf-8", "surrogatepass") + "".join(self._finder.thoughts)
 
     def _preview(self, event: ToolCallDelta) -> Event:
         if event.id not in self._native_offsets:
@@ -108,7 +111,7 @@ class ExtractToolCalls(RoutedStage):
         yield from finder.finish(cut=bool(_cause_of_cut(finish)))
         last = as_ended(finish, finder)
         cause = _cause_of_cut(finish) if last is finish else ""
-        found, drafts = finder.found, list(finder.calls_in("".join(self._thoughts + finder.thoughts)))
+        found, drafts = finder.found, list(finder.calls_in(self._all_thoughts()))
         if not (found or self._native or finder.has_spoken or cause):
             found = self._ending_the_reasoning()
             drafts = drafts[: len(drafts) - sum(item.markup in drafts for item in found)]
@@ -125,7 +128,7 @@ class ExtractToolCalls(RoutedStage):
         if self._thought_size > self._context.limits.held_size:
             raise exceeded(self._context.limits, "held_size")
         finder = self._new_finder()
-        early = finder.feed(Text("".join(self._thoughts + self._finder.thoughts)))
+        early = finder.feed(Text(self._all_thoughts()))
         for event in (*(early if isinstance(early, list) else ()), *finder.finish(cut=False)):
             if isinstance(event, Failure):
                 raise event.error

@@ -45,7 +45,8 @@ class ReadRawTokens(RoutedStage):
         self._context, self._room = context, context.limits.held_size
         self._ids: list[int] = []
         self._count: int | None = None
-        self._said: list[str] = []
+        self._hides_ids = context.request.hides_token_ids
+        self._said = bytearray()  # a string for each token would take fifteen times the memory
         self._held: list[Event] = []
         self._opens_with_reasoning = False
         if not context.request.is_streamed:  # nothing leaves before the end, so the text can still be replaced
@@ -54,11 +55,14 @@ class ReadRawTokens(RoutedStage):
     def _text(self, event: Text) -> Output:
         self._room -= len(event.text)
         if self._room >= 0:
-            self._said.append(event.text)
+            self._said += event.text.encode("utf-8", "surrogatepass")
         return event
 
+    def _text_so_far(self) -> str:
+        return self._said.decode("utf-8", "surrogatepass")
+
     def _reasoning(self, event: Reasoning) -> Event:
-        self._opens_with_reasoning = not "".join(self._said).strip()
+        self._opens_with_reasoning = not self._text_so_far().strip()
         self._route(Reasoning, None)
         return event
 
@@ -67,7 +71,7 @@ class ReadRawTokens(RoutedStage):
         self._room -= len(ids)
         if self._room >= 0:
             self._ids += ids
-        return [] if ids and self._context.request.hides_token_ids else event
+        return [] if ids and self._hides_ids else event
 
     def _usage(self, usage: Usage) -> Event:
         self._count = usage.completion_tokens
@@ -102,7 +106,7 @@ class ReadRawTokens(RoutedStage):
         elif raw.error or not answer.text:
             yield from self._release(self._last)
         else:
-            yield from overruled("".join(self._said), self._held, raw, self._context.request)
+            yield from overruled(self._text_so_far(), self._held, raw, self._context.request)
             # The server's `tool_calls` may have been for a call that is now withdrawn. The gate says so if any is left.
             yield self._last.replace(reason="stop") if raw.refused else self._last
 
