@@ -11,7 +11,9 @@ from streamkit.limits import exceeded
 from streamkit.pipeline import Context
 from streamkit.pipeline.chain import Chain
 from streamkit.wire.chat.envelope import Envelope
-from streamkit.wire.chat.reader import Chunk, Reader
+from streamkit.wire.chat.reader import Reader
+from streamkit.wire.chat.template import Chunk
+from streamkit.wire.framing import chunkwise
 
 E = TypeVar("E", bound=Event)
 
@@ -38,17 +40,32 @@ class Attempt:
         self._chains = {0: Chain(context)}
 
     def read(self, data: bytes) -> Sequence[Any]:
-        if not (like_last := self._reader.read_like_last(data)):
-            return self._through_stages(self._reader.read(data))
-        # The hot path: one read is one chunk, which is one event, and most often it comes back the same.
-        event, original = like_last
         try:
-            events = self._chains[event.choice].push(event)
+            if not (like_last := self._reader.read_like_last(data)):
+                return self._read_afresh(data)
+            # The hot path: one read is one chunk, and most often its event comes back the same.
+            given, original = like_last
+            chain = self._chains[given[0].choice]
+            events = chain.push(given[0])
+            if len(given) > 1:  # its token ids
+                events += chain.push(given[1])
         except StreamError as error:
-            events = [Failure(error)]
-        if len(events) == 1 and events[0] is event and not self.holds_all:
+            self.abort(error)
+            return self._deliver([], b"")
+        if events == given and not self.holds_all:
             return self._deliver(events, original)
         return self._deliver(events and self._leaving(events), b"")
+
+    def _read_afresh(self, data: bytes) -> Sequence[Any]:
+        """Under load a read holds several chunks, and each is as likely to be like the last."""
+        if len(reads := chunkwise(data)) == 1:
+            return self._through_stages(self._reader.read(data))
+        items: list[Any] = []
+        for read in reads:
+            items += self.read(read)
+            if self.done:
+                break
+        return items
 
     def read_end(self, error: StreamError | None) -> Sequence[Any]:
         """The body has ended, or reading it has failed."""

@@ -5,7 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from streamkit.errors import Failure, StreamError
-from streamkit.events import CallPart, Event, Extra, Finish, Notice, Reasoning, Text, ToolCall, Usage, new_call_id
+from streamkit.events import (
+    CallPart,
+    Event,
+    Extra,
+    Finish,
+    Notice,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolCallDelta,
+    Usage,
+    new_call_id,
+)
 from streamkit.exchange.outputs import Events, Output
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
@@ -45,7 +57,7 @@ class Gate:
         for event in events:
             if type(event) is Text and self._has_output:
                 self.transcripts[event.choice].add_text(event.text)
-            else:
+            elif not (type(event) is ToolCallDelta or (type(event) is Extra and not event.delta)):  # no part of a step
                 self._record(event)
         return self.output.write(events, original)
 
@@ -102,9 +114,9 @@ def _first_error(events: list[Event]) -> StreamError | None:
 
 
 def _is_output(event: Event) -> bool:
-    if isinstance(event, Text | Reasoning):
+    if isinstance(event, (Text, Reasoning)):
         return not event.text.isspace()
-    return isinstance(event, ToolCall | CallPart) or (isinstance(event, Extra) and bool(event.delta))
+    return isinstance(event, (ToolCall, CallPart)) or (isinstance(event, Extra) and bool(event.delta))
 
 
 def _distinct(calls: list[ToolCall], request: Request) -> Iterator[Event]:

@@ -53,25 +53,29 @@ class Transcript:
             self._has_other_output = True
 
     def add(self, event: Event) -> None:
-        match event:
-            case Text(text):
-                self.add_text(text)
-            case Reasoning(text):
-                self.has_reasoned = True
-                if self._fits(len(text)):
-                    self._reasoning.append(text)
-            case ToolCall():
-                self._calls.append(event)
-            case Notice() if self._fits(len(event.message)):
-                self._notices.append(event)
-            case Finish(reason):
-                self._finish_reason = reason
-            case Extra(delta) if delta:
-                self._has_other_output |= not all(any(word in key for word in _NO_OUTPUT) for key in delta)
-                self.has_refused |= "refusal" in delta
-                kept = {key: delta[key] for key in _FOR_HISTORY if key in delta}
-                if kept and self._fits(len(dump(kept))):
-                    self._extra.append(kept)
+        # Not `match`, which takes several times as long, and each chunk of reasoning or of a call comes here.
+        if isinstance(event, Text):
+            self.add_text(event.text)
+        elif isinstance(event, Reasoning):
+            self.has_reasoned = True
+            if self._fits(len(event.text)):
+                self._reasoning.append(event.text)
+        elif isinstance(event, Extra):
+            if event.delta:
+                self._add_fields(event.delta)
+        elif isinstance(event, ToolCall):
+            self._calls.append(event)
+        elif isinstance(event, Finish):
+            self._finish_reason = event.reason
+        elif isinstance(event, Notice) and self._fits(len(event.message)):
+            self._notices.append(event)
+
+    def _add_fields(self, delta: Json) -> None:
+        self._has_other_output |= not all(any(word in key for word in _NO_OUTPUT) for key in delta)
+        self.has_refused |= "refusal" in delta
+        kept = {key: delta[key] for key in _FOR_HISTORY if key in delta}
+        if kept and self._fits(len(dump(kept))):
+            self._extra.append(kept)
 
     def _fits(self, size: int) -> bool:
         self.room -= size

@@ -27,6 +27,14 @@ def framed(payload: bytes) -> bytes:
     return b"data: %b\n\n" % payload
 
 
+def chunkwise(data: bytes) -> list[bytes]:
+    """`data` cut after each blank line. As with any cut, what it means stays the same."""
+    if not 0 <= data.find(b"\n\n") < len(data) - 2:
+        return [data]
+    *whole, rest = data.split(b"\n\n")
+    return [event + b"\n\n" for event in whole] + [rest] * bool(rest)
+
+
 def _is_json(data: bytes | bytearray) -> bool:
     try:
         _check_json(data)

@@ -4,6 +4,7 @@ No switch turns them off. They cannot apply to an event that is spelt over sever
 """
 
 import json
+from itertools import chain, zip_longest
 
 import httpx
 import pytest
@@ -28,7 +29,17 @@ def words(text, field="content"):
     return [{field: piece} for piece in tokens(text)]
 
 
+def fragments(arguments, index=0, **again):
+    first = {"index": index, "id": f"call{index}", "type": "function", "function": {"name": "get_weather"}}
+    more = ({"index": index, "function": {"arguments": piece}, **again} for piece in tokens(arguments))
+    return [{"tool_calls": [fragment]} for fragment in (first, *more)]
+
+
+LYON, NICE = '{"city": "Lyon, \\"arguments\\": \\u00e9"}', '{"city": "Nice"}'
 STREAMS = {
+    "two calls in fragments": fragments(LYON) + fragments(NICE, 1),
+    "their fragments in turns": [*chain(*zip_longest(fragments(LYON), fragments(NICE, 1), fillvalue={}))],
+    "fragments that say more each time": fragments(LYON, id="call0", note=["a"]),
     "prose": words('It is "mild" in Lyon,\nand 12 °C 🙂.'),
     "white space first": words("\n \n") + words("Yes, it is."),
     "only white space": [{"content": " "}] * 4,
@@ -91,6 +102,35 @@ def test_the_wire_means_the_same_with_every_fast_path_off(way, choices):
         for size in (1, 3, len(events)):
             reads = [b"".join(events[start : start + size]) for start in range(0, len(events), size)]
             assert meaning(way(reads, request)) == slowly, (name, size)
+
+
+@pytest.mark.parametrize("asker", ["the client", "streamkit"])
+@pytest.mark.parametrize(
+    "name", ["prose", "reasoning, then prose", "text that spells a field", "two calls in fragments"]
+)
+def test_so_do_chunks_with_token_ids(name, asker):
+    chunks = [chunk(delta, token_ids=[n] * (n % 3)) for n, delta in enumerate([{"role": "assistant"}, *STREAMS[name]])]
+    chunks.append(chunk({}, "stop", token_ids=[2]) | {"system_fingerprint": "vllm-0.35.0"})
+    ids = [n for fields in chunks for n in fields["choices"][0]["token_ids"]]
+
+    def outcome(parts):
+        asked = []
+
+        def server(request):
+            asked.append(json.loads(request.content))
+            return httpx.Response(200, content=iter([b"{}"] if "tokens" in asked[-1] else [*parts, DONE]))
+
+        client = httpx.Client(transport=streamkit.Transport(httpx.MockTransport(server)))
+        for _ in range(2):  # the first answer shows that the server is vLLM
+            body = client.post(
+                URL, json=REQUEST | ({"return_token_ids": True} if asker == "the client" else {})
+            ).content
+        assert asked[-1]["tokens"] == ids[:-1]
+        return meaning(body)
+
+    slowly = outcome([*map(over_several_lines, chunks)])
+    assert slowly[0].get("token_ids") == (ids if asker == "the client" else None)
+    assert outcome([*map(event, chunks)]) == outcome([b"".join(map(event, chunks))]) == slowly
 
 
 @pytest.mark.parametrize("way", [through_transport, through_wrap])

@@ -3,18 +3,20 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from streamkit.errors import Failure, StreamError, incomplete, malformed
-from streamkit.events import Event, Extra, Finish, Reasoning, Text, Usage
+from streamkit.events import Event, Extra, Finish, Reasoning, Text, ToolCallDelta, Usage
 from streamkit.jsontext import Json, as_dict, as_list, as_str, ends_in_half, rejoin
 from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 from streamkit.wire.chat.envelope import HEAD_FIELDS, Envelope
 from streamkit.wire.chat.fragments import CallJoiner, check_named
+from streamkit.wire.chat.template import Gap
 from streamkit.wire.failures import reported, upstream_error
 from streamkit.wire.framing import DONE, ErrorPayload, UnendedPayload
 
@@ -128,6 +130,17 @@ class Decoder:
             return []
         self.verbatim = False
         return [self._calls[index].add(fragments[0])] if len(fragments) == 1 else None
+
+    def gap_for(self, event: Event) -> Gap | None:
+        """Where the next chunk may differ from the plain one that has just given `event`."""
+        if isinstance(event, ToolCallDelta):
+            extend = self._calls[event.choice].extender()
+            return extend and Gap("arguments", event.arguments, extend, can_leave=False)
+        if not isinstance(event, (Text, Reasoning)):
+            return None
+        field, *mirrors = ("content",) if isinstance(event, Text) else self.envelope.reasoning_fields
+        kind = partial(type(event), choice=event.choice) if event.choice else type(event)
+        return None if mirrors else Gap(field, event.text, kind, can_leave=True)
 
     def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""

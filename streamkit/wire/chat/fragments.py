@@ -1,8 +1,9 @@
 """Joins the fragments of native tool calls, however a server numbers them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from streamkit.errors import malformed
 from streamkit.events import ToolCall, ToolCallDelta, new_call_id
@@ -36,10 +37,16 @@ class CallJoiner:
         self._by_index: dict[int, _Draft] = {}
         self._by_id: dict[str, _Draft] = {}
         self._size = 0
+        self._extended: _Draft | None = None
+
+    def extender(self) -> Callable[[str], ToolCallDelta] | None:
+        """If the last fragment was only more arguments: what takes another like it, given its arguments."""
+        return self._extended and partial(self._extend, self._extended)
 
     def add(self, fragment: Json, *, whole: bool = False) -> ToolCallDelta:
         if len(fragment) == 2 and not whole and (preview := self._add_arguments(fragment)):
             return preview
+        self._extended = None
         body = as_dict(fragment.get("function") or fragment.get("custom"))
         name, text = as_str(body.get("name")), body.get("arguments", body.get("input"))
         if not isinstance(text, str):
@@ -75,6 +82,7 @@ class CallJoiner:
             draft, text = self._by_index[fragment["index"]], fragment["function"]["arguments"]
         except (KeyError, TypeError):
             return None
+        self._extended = draft
         return self._extend(draft, text) if type(text) is str and len(fragment["function"]) == 1 else None
 
     def _extend(self, draft: _Draft, text: str) -> ToolCallDelta:

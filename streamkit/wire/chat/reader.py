@@ -1,20 +1,18 @@
 """One response's bytes to events, each chunk's with the bytes that can leave in their place."""
 
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 
 from streamkit.errors import StreamError, stalled
-from streamkit.events import Event, Extra, Reasoning, Text
+from streamkit.events import Event, Extra
 from streamkit.limits import Limits
 from streamkit.request import Request
 from streamkit.wire.chat.decode import Decoder
 from streamkit.wire.chat.envelope import Envelope
-from streamkit.wire.chat.template import ChunkTemplate, IdsTemplate, around_text
+from streamkit.wire.chat.template import Chunk, ChunkTemplate, IdsTemplate
 from streamkit.wire.chat.token_ids import NO_IDS, without_ids
 from streamkit.wire.framing import Framer, framed
-
-Chunk = tuple[list[Event], bytes]
-"""Events, and the framed chunk that says them and nothing else. It is empty if they must be written afresh."""
 
 
 def _no_template(data: bytes) -> None:
@@ -25,12 +23,12 @@ class Reader:
     def __init__(self, request: Request, limits: Limits, envelope: Envelope) -> None:
         self.done = False
         """Whether the response has said that it is over."""
-        self.read_like_last: Callable[[bytes], tuple[Event, bytes] | None] = _no_template
+        self.read_like_last: Callable[[bytes], Chunk | None] = _no_template
         """The hot path: a read that is the last chunk again, with other text. Any other gives None, and is unread."""
         self._framer, self._decoder = Framer(limits), Decoder(request, limits, envelope)
-        self._limits, self._envelope = limits, envelope
+        self._limits = limits
         self._quiet_since = 0.0
-        self._hidden_ids: list[int] | None = [] if request.hides_token_ids else None
+        self._hidden_ids = array("I") if request.hides_token_ids else None
 
     def read(self, data: bytes) -> Iterable[Chunk]:
         """For what `read_like_last` has left. The iteration may raise `StreamError`."""
@@ -42,8 +40,8 @@ class Reader:
         if (events := self._decoder.decode_plain(payload)) is None:
             return self._chunks((payload,))
         self._quiet_since = 0.0
-        if len(events) == 1 and isinstance(event := events[0], Text | Reasoning):
-            self._take_as_template(data, event)
+        if events:
+            self._take_as_template(data, events)
         return ((events, data if self._can_leave(payload, events) else b""),)
 
     def read_end(self) -> Iterable[Chunk]:
@@ -53,7 +51,7 @@ class Reader:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""
         endings = self._decoder.ending(error)
         if self._hidden_ids:
-            endings[0].insert(0, Extra(choice_fields={"token_ids": self._hidden_ids}))
+            endings[0].insert(0, Extra(choice_fields={"token_ids": self._hidden_ids.tolist()}))
         return endings
 
     def _without_ids(self, payload: bytes) -> bytes:
@@ -66,13 +64,15 @@ class Reader:
         """Asked for ids, the server also sends a chunk for each token that its parser holds back."""
         return self._decoder.verbatim and (self._hidden_ids is None or bool(events) or b'"role"' in payload)
 
-    def _take_as_template(self, data: bytes, event: Text | Reasoning) -> None:
-        if not (around := around_text(data, event, self._envelope.reasoning_fields)):
+    def _take_as_template(self, data: bytes, events: list[Event]) -> None:
+        """The events are those of a plain chunk: perhaps one piece of text, and then perhaps its ids."""
+        if not (gap := self._decoder.gap_for(events[0])) or not (around := gap.around(data)):
             return
-        if self._hidden_ids is None:
-            self.read_like_last = ChunkTemplate(*around, event, self._limits.event_size).read
-        elif NO_IDS in around[1]:
-            self.read_like_last = IdsTemplate(*around, event, self._limits.event_size, self._hidden_ids).read
+        head, tail = around
+        if self._hidden_ids is None and len(events) == 1:
+            self.read_like_last = ChunkTemplate(head, tail, gap, self._limits).read
+        elif NO_IDS in (tail := without_ids(tail)):
+            self.read_like_last = IdsTemplate(head, tail, gap, self._limits, self._hidden_ids).read
 
     def _chunks(self, payloads: Iterable[bytes]) -> Iterator[Chunk]:
         decoder, pings, count = self._decoder, self._decoder.pings, 0

@@ -1,61 +1,84 @@
-"""In mid-stream, a server's chunks mostly differ only in their text. So only that needs decoding."""
+"""In mid-stream, a server's chunks mostly differ only in one string. So only that needs decoding."""
+
+from collections.abc import Callable, MutableSequence
+from typing import NamedTuple
 
 import msgspec
 
-from streamkit.events import Event, Reasoning, Text
+from streamkit.events import Event, Extra
+from streamkit.limits import Limits
 from streamkit.wire.chat.token_ids import NO_IDS, decode_ids
+
+Chunk = tuple[list[Event], bytes]
+"""Events, and the framed chunk that says them and nothing else. It is empty if they must be written afresh."""
 
 _decode_text = msgspec.json.Decoder(str).decode
 
 
+class Gap(NamedTuple):
+    """The string that varies: a piece of the answer, of the reasoning or of a call's arguments."""
+
+    field: str
+    text: str
+    """What stood there last."""
+    event_for: Callable[[str], Event]
+    can_leave: bool
+    """Whether the chunk may go to the client as it is."""
+
+    def around(self, data: bytes) -> tuple[bytes, bytes] | None:
+        """What stands before and after it in its chunk, if there is only one such place."""
+        key = b'"%b":' % self.field.encode()
+        head, found, tail = data.partition(key + msgspec.json.encode(self.text))
+        return (head + key, tail) if found and data.count(key) == 1 else None
+
+
 class ChunkTemplate:
-    """The bytes around the text of a read that was one plain chunk."""
+    """The bytes around the gap of a read that was one plain chunk."""
 
-    __slots__ = ("_choice", "_head", "_kind", "_largest", "_tail", "_text")
+    __slots__ = ("_can_leave", "_event_for", "_head", "_largest", "_tail", "_text")
 
-    def __init__(self, head: bytes, tail: bytes, like: Text | Reasoning, largest: int) -> None:
-        self._head, self._tail, self._largest = head + b'"', b'"' + tail, largest
-        self._kind, self._choice = type(like), like.choice
-        self._text = slice(len(head), -len(tail))
+    def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits) -> None:
+        self._head, self._tail, self._text = head + b'"', b'"' + tail, slice(len(head), -len(tail))
+        self._event_for, self._can_leave, self._largest = gap.event_for, gap.can_leave, limits.event_size
 
-    def read(self, data: bytes) -> tuple[Event, bytes] | None:
-        """The event, and the bytes that say it. None unless `data` is the same chunk with other text."""
+    def read(self, data: bytes) -> Chunk | None:
+        """None unless `data` is the same chunk with other text."""
         if data.startswith(self._head) and data.endswith(self._tail) and len(data) < self._largest:
             try:
-                if text := _decode_text(data[self._text]):
-                    return self._kind(text, choice=self._choice), data
+                text = _decode_text(data[self._text])
             except ValueError:
-                pass
+                return None
+            if text:
+                return [self._event_for(text)], data if self._can_leave else b""
         return None
 
 
 class IdsTemplate:
-    """A `ChunkTemplate` for chunks whose token ids are to be taken out."""
+    """A `ChunkTemplate` for chunks with token ids. They are moved into `hidden`, or without it become an `Extra`."""
 
-    __slots__ = ("_choice", "_end", "_head", "_ids", "_kind", "_largest", "_middle", "_tail")
+    __slots__ = ("_end", "_gap", "_head", "_hidden", "_inside", "_limits", "_middle", "_tail")
 
-    def __init__(self, head: bytes, tail: bytes, like: Text | Reasoning, largest: int, ids: list[int]) -> None:
+    def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits, hidden: MutableSequence[int] | None) -> None:
+        """`tail` has no ids."""
         middle, _, self._end = tail.partition(NO_IDS)
         self._head, self._middle, self._tail = head, middle + NO_IDS.removesuffix(b"null"), tail
-        self._kind, self._choice, self._largest, self._ids = type(like), like.choice, largest, ids
+        self._inside = slice(len(head), -len(self._end))
+        self._gap, self._limits, self._hidden = gap, limits, hidden
 
-    def read(self, data: bytes) -> tuple[Event, bytes] | None:
-        if data.startswith(self._head) and data.endswith(self._end) and len(data) < self._largest:
-            written, _, ids = data[len(self._head) : -len(self._end)].rpartition(self._middle)
-            try:
-                if text := _decode_text(written):
-                    self._ids += decode_ids(ids)
-                    return self._kind(text, choice=self._choice), self._head + written + self._tail
-            except ValueError:
-                pass
-        return None
-
-
-def around_text(data: bytes, event: Event, reasoning_fields: tuple[str, ...]) -> tuple[bytes, bytes] | None:
-    """What stands before and after an event's text in its chunk, if there is only one such place."""
-    if not isinstance(event, Text | Reasoning):
-        return None
-    name, *mirrors = ("content",) if isinstance(event, Text) else reasoning_fields
-    key = b'"%b":' % name.encode()
-    head, found, tail = data.partition(key + msgspec.json.encode(event.text))
-    return (head + key, tail) if found and not mirrors and data.count(key) == 1 else None
+    def read(self, data: bytes) -> Chunk | None:
+        if not (data.startswith(self._head) and data.endswith(self._end) and len(data) < self._limits.event_size):
+            return None
+        written, _, listed = data[self._inside].rpartition(self._middle)
+        try:
+            text, ids = _decode_text(written), decode_ids(listed)
+        except ValueError:
+            return None
+        if not (text and ids) or len(self._hidden or ()) > self._limits.held_size:
+            return None
+        events = [event := self._gap.event_for(text)]
+        if self._hidden is None:
+            events.append(Extra(choice_fields={"token_ids": ids}, choice=event.choice))
+        else:
+            self._hidden.extend(ids)
+            data = self._head + written + self._tail
+        return events, data if self._gap.can_leave else b""

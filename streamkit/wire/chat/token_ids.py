@@ -1,6 +1,8 @@
 """Takes vLLM's token ids out of a response whose client did not ask for them."""
 
 import re
+from collections.abc import MutableSequence
+from typing import Annotated
 
 import msgspec
 
@@ -8,10 +10,10 @@ import msgspec
 _FIELD = re.compile(rb'"(prompt_)?token_ids":\s*(\[[\d,\s]*+\])')
 NO_IDS = b'"token_ids":null'
 
-decode_ids = msgspec.json.Decoder(list[int]).decode
+decode_ids = msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=0, lt=10**9)]]).decode
 
 
-def without_ids(data: bytes, taken: list[int] | None = None) -> bytes:
+def without_ids(data: bytes, taken: MutableSequence[int] | None = None) -> bytes:
     """`data` as the server would have sent it unasked. The ids of the generated tokens are added to `taken`."""
 
     def null(field: re.Match[bytes]) -> bytes:

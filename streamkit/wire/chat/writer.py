@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamkit.errors import Failure, Refusal, StreamError
-from streamkit.events import Event, Extra, Finish, Notice, Text
+from streamkit.events import Event, Extra, Finish, Notice, Text, ToolCallDelta
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.wire.chat.completion import completion_body
 from streamkit.wire.chat.encode import Encoder
@@ -16,6 +16,8 @@ class ChatWriter(Encoder):
     def stream(self, events: Sequence[Event]) -> bytes:
         if len(events) == 1 and type(only := events[0]) is Text:  # what a stage has held for a moment
             return self.text_event(only)
+        if len(events) == 1 and type(events[0]) is ToolCallDelta:
+            return b""
         payloads = list(map(dump_bytes, self.chunks(events)))
         if events and isinstance(last := events[-1], Finish | Failure):
             payloads += [error_body(last.error), DONE] if isinstance(last, Failure) else [DONE]
