@@ -41,7 +41,7 @@ class CallJoiner:
 
     def extender(self) -> Callable[[str], ToolCallDelta] | None:
         """If the last fragment was only more arguments: what takes another like it, given its arguments."""
-        return self._extended and partial(self._extend, self._extended)
+        return partial(self._extend, self._extended) if self._extended else None
 
     def add(self, fragment: Json, *, whole: bool = False) -> ToolCallDelta:
         if len(fragment) == 2 and not whole and (preview := self._add_arguments(fragment)):
