@@ -48,6 +48,7 @@ class Found:
     sure: bool
     """False while prose could still show that it was only mentioned."""
     closed_by_end: bool
+    previewed_id: str = ""
 
 
 def _name_in(form: str, parse: Parse) -> str:
@@ -176,7 +177,8 @@ class CallFinder(TokenScanner):
             found.sure = True
             self._count += len(found.calls)
             if self.previews is not None:  # a call that was read at once has a place among the others too
-                self._out += (ToolCallDelta(call.id, call.name, "", choice=self._choice) for call in found.calls)
+                unseen = (call for call in found.calls if call.id != found.previewed_id)
+                self._out += (ToolCallDelta(call.id, call.name, "", choice=self._choice) for call in unseen)
             if self._count > self._limits.calls:
                 self._out.append(Failure(exceeded(self._limits, "calls"), choice=self._choice))
 
@@ -318,7 +320,7 @@ class CallFinder(TokenScanner):
             place = names.index(preview.name) if preview.name in names else 0
             calls[place] = calls[place].replace(id=preview.id)
         dialect = parse.dialect
-        found = Found(offset, written, dialect.name, calls, False, markup.closed_by_end)
+        found = Found(offset, written, dialect.name, calls, False, markup.closed_by_end, preview.id if preview else "")
         if markup.marked:
             self._confirm(found)
         elif not self.has_spoken and not (isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE):
