@@ -6,7 +6,9 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
-from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
+import msgspec
+
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes
 from streamkit.tool_names import Tools
 
 __all__ = ["SYSTEM_ROLES", "Request", "Tools", "chat_body", "text_of"]
@@ -14,7 +16,10 @@ __all__ = ["SYSTEM_ROLES", "Request", "Tools", "chat_body", "text_of"]
 SYSTEM_ROLES = ("system", "developer")
 
 _LONGEST_SHARED_TOOLS = 256 * 1024
-_parsed = lru_cache(maxsize=16)(json.loads)
+_parsed = lru_cache(maxsize=16)(msgspec.json.decode)
+# msgspec reads a large request twice as fast as `json` does, and writes it ten times as fast. But it refuses half a
+# surrogate pair and writes NaN as null, so `json` stands behind it, and what it writes is read back.
+_BEYOND_MSGSPEC = (ValueError, TypeError, RecursionError, msgspec.MsgspecError)
 
 
 class Request:
@@ -50,6 +55,9 @@ class Request:
         added = {key: value for key, value in self.body.items() if key not in given}
         if added and given and content[:1] + content[-1:] == b"{}" and given.items() <= self.body.items():
             return b"%b,%b" % (content[:-1], dump_bytes(added)[1:])
+        with suppress(*_BEYOND_MSGSPEC):
+            if msgspec.json.decode(written := msgspec.json.encode(self.body)) == self.body:
+                return written
         return dump_bytes(self.body)
 
     @cached_property
@@ -137,16 +145,17 @@ class Request:
 
 def chat_body(content: bytes) -> Json | None:
     """None for a body that is no JSON object, which is the server's to refuse."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(body := json.loads(content), dict):
-            return body
+    for load in (msgspec.json.decode, json.loads):
+        with suppress(*_BEYOND_MSGSPEC):
+            return body if isinstance(body := load(content), dict) else None
     return None
 
 
 def sharing_tools(body: Json) -> Json:
     """An agent sends the same tools each time, and parsed they are most of a stream's memory."""
-    if body.get("tools") and len(text := dump(body["tools"])) < _LONGEST_SHARED_TOOLS:
-        return body | {"tools": _parsed(text)}
+    with suppress(*_BEYOND_MSGSPEC):
+        if (tools := body.get("tools")) and len(written := msgspec.json.encode(tools)) < _LONGEST_SHARED_TOOLS:
+            return body | {"tools": shared} if (shared := _parsed(written)) == tools else body
     return body
 
 

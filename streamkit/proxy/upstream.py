@@ -107,7 +107,7 @@ class UpstreamCall:
                 )
         except (aiohttp.ClientError, TimeoutError) as fault:
             raise self._failure(fault) from fault
-        status = self._response.status
+        status, self._body = self._response.status, b""  # it may be a large copy
         # A 304 gives the length of a body that it leaves out, and uvicorn would wait for that body.
         not_sent = [b"content-length"] if status == 304 else []
         answered = _end_to_end([(name.lower(), value) for name, value in self._response.raw_headers], *not_sent)
