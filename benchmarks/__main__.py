@@ -56,6 +56,7 @@ def main(litellm: Path | None, laps: int, writes: bool) -> None:
         setup=f"Measured on: {hardware()}.\nThe peers are {', '.join(peers)}.",
         recipe=sections.recipe(times),
         speed=sections.speed(times),
+        ids=sections.token_ids(times),
         stages=sections.stages(times),
         growth=sections.growth(times),
         delay=sections.delay({name: held_characters(text) for name, text in TEXTS.items()}),

@@ -85,6 +85,10 @@ class Running(NamedTuple):
     def memory(self) -> int:
         return self.process.memory_info().rss
 
+    def private_memory(self) -> int:
+        """Without the pages of libraries, which all workers share. Only Linux tells them apart."""
+        return (info := self.process.memory_info()).rss - info.shared
+
 
 @contextmanager
 def started(name: str, upstream: str, program: str = sys.executable) -> Iterator[Running]:

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
+from typing import NamedTuple
 
 import uvloop
 
@@ -25,6 +26,14 @@ OPEN_REQUESTS = 50
 SECONDS_OF_REQUESTS = 3
 
 
+class Figures(NamedTuple):
+    microseconds_per_chunk: float
+    megabytes: float
+    private_megabytes: float
+    delay_p50: float
+    delay_p99: float
+
+
 @asynccontextmanager
 async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
     load = Load(is_vllm=name == WITH_IDS)
@@ -38,14 +47,15 @@ async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
     assert bool(load.detokenized) == (name == WITH_IDS)
 
 
-async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> tuple[float, float, float, float]:
-    """µs of CPU for each chunk, MB, and the delay's p50 and p99 in ms. They count only while all streams are open."""
+async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> Figures:
+    """They count only while all streams are open."""
     async with load.streams_open(proxy.port, http_request(REQUEST), streams, per_second=500):
         first, cpu = len(load.delays), proxy.cpu_seconds()
         await asyncio.sleep(seconds)
-        delays, cpu, memory = load.delays[first:], proxy.cpu_seconds() - cpu, proxy.memory()
+        delays, cpu = load.delays[first:], proxy.cpu_seconds() - cpu
+        memory = proxy.memory() / 1e6, proxy.private_memory() / 1e6
     percentiles = statistics.quantiles(delays, n=100)
-    return cpu / len(delays) * 1e6, memory / 1e6, percentiles[49], percentiles[98]
+    return Figures(cpu / len(delays) * 1e6, *memory, percentiles[49], percentiles[98])
 
 
 async def serving_an_agent(proxy: Running, load: Load, requests: int) -> tuple[float, float]:
@@ -69,11 +79,12 @@ async def streams_table(programs: dict[str, str], counts: list[int], seconds: in
             if name != "LiteLLM" or streams <= 100:  # more would take more than its one core
                 async with fresh(name, program) as (proxy, load):
                     figures[name] = await streaming(proxy, load, streams, seconds)
-        for name, (cpu, memory, p50, p99) in figures.items():
+        for name, (cpu, memory, private, p50, p99) in figures.items():
             ratio = f"{cpu / figures['vllm-router'][0]:.2f}" if "vllm-router" in figures else ""
-            rows.append([name, f"{streams:,}", f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{p50:.2f}", f"{p99:.1f}"])
-    headings = ["Through", "Streams", "CPU per chunk, µs", "÷ vllm-router", "Memory, MB", "Delay p50, ms", "p99, ms"]
-    return table(headings, rows)
+            costs = [f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{private:.0f}"]
+            rows.append([name, f"{streams:,}", *costs, f"{p50:.2f}", f"{p99:.1f}"])
+    headings = ["Through", "Streams", "CPU per chunk, µs", "÷ vllm-router", "RSS, MB", "Private, MB"]
+    return table([*headings, "Delay p50, ms", "p99, ms"], rows)
 
 
 async def agent_table(programs: dict[str, str], requests: int) -> str:
@@ -109,7 +120,7 @@ if __name__ == "__main__":
     for command in PEERS.values():
         parser.add_argument(f"--{command}", default=command, metavar="PATH", help=f"the {command} command")
     parser.add_argument("--streams", type=int, nargs="*", default=[100, 1000], help="how many are open at once")
-    parser.add_argument("--seconds", type=int, default=6, help="for how long they are measured")
+    parser.add_argument("--seconds", type=int, default=5, help="for how long they are measured")
     parser.add_argument("--requests", type=int, default=100, help="how many of a coding agent's requests are timed")
     parser.add_argument("--write", action="store_true", help="also put the tables into docs/performance.md")
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

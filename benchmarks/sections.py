@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from benchmarks.accuracy import FAIR_CASES
 from benchmarks.contenders import GROWING, STAGES
 from benchmarks.page import table
+from benchmarks.token_ids import ANSWERS
 from benchmarks.workloads import REPLIES
 from streamkit.live.page import bars, figure
 
@@ -53,6 +54,15 @@ def speed(times: Times) -> str:
         + f"\n\nThe floor with json_repair takes {times['broken arguments', 1, 'json_repair']:.1f} µs on the broken"
         " arguments."
     )
+
+
+def token_ids(times: Times) -> str:
+    def row(way: str, answer: str) -> list[str]:
+        plain, with_ids = times[answer, 1, way], times[answer, 1, f"{way} with ids"]
+        return [f"{ways[way]}, {answer}", figure(plain), figure(with_ids), f"{with_ids / plain:.2f}"]
+
+    ways = {"wrap": "`wrap`", "transport": "The transport"}
+    return table(["Read by", "Plain, µs", "With ids, µs", "Ratio"], (row(way, a) for way in ways for a in ANSWERS))
 
 
 def stages(times: Times) -> str:

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.contenders import CONTENDERS, GROWING
 from benchmarks.litellm_peer import cpu_seconds
+from benchmarks.token_ids import ANSWERS, WAYS, PlayedVllm, spoken
 from benchmarks.workloads import REPLIES, SIZE, workload
 
 RUNS = [
@@ -35,6 +36,17 @@ def test_reading(benchmark, runner, lap, stream, scale, contender):
     body, parts = workload(stream, SIZE * scale)
     read = CONTENDERS[contender](parts, body)
     measure(benchmark, lambda: runner.run(read()), (stream, scale, contender), len(parts), 3 if scale == 1 else 1)
+
+
+@pytest.mark.benchmark(timer=cpu_seconds)
+@pytest.mark.parametrize(("way", "with_ids"), WAYS)
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_reading_token_ids(benchmark, runner, lap, answer, way, with_ids):
+    server = PlayedVllm(answer)
+    read, chunks = WAYS[way, with_ids](server), len(spoken(answer, with_ids=True))
+    runner.run(read())
+    measure(benchmark, lambda: runner.run(read()), (answer, 1, f"{way} with ids" if with_ids else way), chunks, 3)
+    assert server.gave_ids == server.detokenized == with_ids
 
 
 @pytest.mark.benchmark(timer=cpu_seconds)

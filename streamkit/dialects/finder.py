@@ -92,7 +92,7 @@ class CallFinder(TokenScanner):
         return bool(self._count) or self.has_native_call or self._follows_call()
 
     def _follows_call(self) -> bool:
-        return any(isinstance(item, Found) and item.calls for item in reversed(self._run or ()))
+        return bool(self._run and any(isinstance(item, Found) and item.calls for item in reversed(self._run)))
 
     def _pattern(self) -> re.Pattern[str]:
         return _VISIBLE if self._run is not None and not (self._thought or self._imagined) else super()._pattern()
