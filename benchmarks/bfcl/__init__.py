@@ -1,0 +1,1 @@
+"""Right answers of a real model, without and with streamkit."""
