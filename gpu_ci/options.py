@@ -13,8 +13,8 @@ from gpu_ci.plan import Job
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m gpu_ci",
-        description="Serves each model with the right tool parser and a wrong one, and runs check, bench and fuzz. "
-        "Exits 1 if something failed, or else 2 if something could not run.",
+        description="Serves each model with the right tool parser and a wrong one, and runs check, bench, fuzz "
+        "and the BFCL benchmark. Exits 1 if something failed, or else 2 if something could not run.",
         epilog=" ".join(f"Models of {name}: {', '.join(backend.models)}." for name, backend in BACKENDS.items()),
     )
     add = parser.add_argument

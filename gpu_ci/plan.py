@@ -33,15 +33,20 @@ class Job:
         check = [*live, "--runs", "1" if self.brief else "10", "--json", self.report]
         bench = [*live, "--json", self.folder / "bench.json", "--html", self.folder / "bench.html"]
         fuzz = [*live, "--seed", str(self.seed), "--save-to", self.folder / "recordings"]
+        bfcl = [*live, "--json", self.folder / "bfcl.json"]
         if self.brief:
+            bfcl += ["--set", "fresh", "--limit", "1"]
             bench += ["--requests", "2", "--concurrency", "1"]
             fuzz += ["--examples", "2", "--concurrency", "1"]
             if self.server.brief_max_tokens:
                 check += ["--max-tokens", str(self.server.brief_max_tokens)]
                 bench += ["--max-tokens", str(self.server.brief_max_tokens)]
+                bfcl += ["--max-tokens", str(self.server.brief_max_tokens)]
         else:
             fuzz += ["--examples", "200", "--concurrency", "8"]
         steps: dict[str, Sequence[object]] = {"check": check, "bench": bench, "fuzz": fuzz}
         if self.baseline:
             steps["compare"] = [self.baseline, self.report]
-        return {name: [sys.executable, "-m", "streamkit", name, *map(str, rest)] for name, rest in steps.items()}
+        modules = {name: ["streamkit", name, *rest] for name, rest in steps.items()}
+        modules["bfcl"] = ["benchmarks.bfcl", *bfcl]
+        return {name: [sys.executable, "-m", *map(str, rest)] for name, rest in modules.items()}

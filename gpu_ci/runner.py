@@ -12,7 +12,7 @@ from gpu_ci.plan import Job
 from gpu_ci.processes import DidNotStart, free_port, running, tail
 from gpu_ci.results import Report, Result, Status, Verdict
 
-_PRODUCTS = {"bench": ("bench.json", "bench.html"), "fuzz": ("recordings/*.sse",)}
+_PRODUCTS = {"bench": ("bench.json", "bench.html"), "fuzz": ("recordings/*.sse",), "bfcl": ("bfcl.json",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class Runner:
         log, began = self.job.folder / f"{name}.log", time.monotonic()
         fault = self._execute(name, command, log)
         self.result.outputs[name] = log.read_text(errors="replace")
-        detail = f"streamkit {name} {fault}. {tail(log)}" if fault else ""
+        detail = f"The step {name} {fault}. {tail(log)}" if fault else ""
         self._note(Verdict(name, "failed" if fault else "passed", detail, time.monotonic() - began))
         if name == "check" and self.result.report:
             # Beside an earlier run, `compare` decides: only what is newly failing is a failure.

@@ -25,7 +25,7 @@ def _section(result: Result) -> Iterator[str]:
         if verdict.status != "passed":
             yield f"**{verdict.name}: {verdict.status}**\n\n{_code(verdict.detail)}"
     for step, output in result.outputs.items():
-        yield f"<details><summary>streamkit {step}</summary>\n\n{_code(output)}\n\n</details>"
+        yield f"<details><summary>{step}</summary>\n\n{_code(output)}\n\n</details>"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

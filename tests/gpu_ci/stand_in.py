@@ -1,4 +1,4 @@
-"""Plays vllm, nvidia-smi, hf and streamkit, by the name it is run under. The variable FAULTS says what goes wrong."""
+"""Plays vllm, nvidia-smi, hf, streamkit and bfcl, by the name it is run under. FAULTS says what goes wrong."""
 
 # ruff: noqa: PTH102, PTH123  # importing pathlib would slow each of many starts
 import json
@@ -78,6 +78,11 @@ def fuzz():
     os.mkdir(option("--save-to"))
     write(option("--save-to") + "/1.sse", "")
     sys.exit(2 if "fuzz" in FAULTS else 0)
+
+
+def bfcl():
+    write(option("--json"), "[]")
+    sys.exit("altered" in FAULTS)
 
 
 def compare():

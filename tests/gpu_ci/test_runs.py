@@ -44,7 +44,7 @@ def test_a_good_run_keeps_everything_and_stops_the_server_with_its_engine():
     assert marks() == {}
     for job in (JOB, "vllm-gemma-wrong-parser"):
         kept = {path.name for path in Path("out", job).rglob("*")}
-        assert kept >= {"server.log", "check.log", "check.json", "bench.json", "bench.html", "1.sse"}
+        assert kept >= {"server.log", "check.log", "check.json", "bench.json", "bench.html", "1.sse", "bfcl.json"}
     assert Path("out/summary.md").read_text().count("| greeting | 0/2 | 2/2 |") == 2
     assert soon(lambda: not survivors())
 
@@ -57,6 +57,7 @@ FAILURES = {
     "nor is one that was cut short":             ("cut",      "check",              "stopped after 2 of 5"),
     "a step must leave its files":               ("no-html",  "bench",              "wrote no bench.html"),
     "a step must end well":                      ("fuzz",     "fuzz",               "exited with 2"),
+    "an altered value fails the run":            ("altered",  "bfcl",               "exited with 1"),
     "a server that dies is named as the cause":  ("death",    "server",             "during bench"),
 }  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""The launcher on both CPU back ends, with the real check, bench and fuzz."""
+"""The launcher on both CPU back ends, with the real check, bench, fuzz and BFCL benchmark."""
 
 import json
 import subprocess
@@ -49,7 +49,8 @@ def test_every_step_runs_with_both_parsers(launch, backend):
     assert len(suites) == 2
     for suite in suites:
         names = [test.get("name") for test in suite]
-        assert [name for name in names if not name.startswith("contract")] == ["start", "check", "bench", "fuzz"]
+        steps = [name for name in names if not name.startswith("contract")]
+        assert steps == ["start", "check", "bench", "fuzz", "bfcl"]
         assert sum(name.startswith("contract") for name in names) == 6
         assert len(list((launch(backend) / suite.get("name")).glob("recordings/*.sse"))) == 2
 
