@@ -11,7 +11,7 @@ _LONGEST = 128
 
 def id_in(headers: Headers) -> str:
     """Empty if there is none. It is percent-encoded where it could be taken for anything but one word."""
-    return quote_from_bytes(value_of(headers, _HEADER).strip()[:_LONGEST], safe="%+,/:;=@|")
+    return quote_from_bytes(value_of(headers, _HEADER).strip()[:_LONGEST], safe="#%()+,/:;=@{|}")
 
 
 def new_id() -> str:

@@ -139,7 +139,7 @@ class Observer:
         return f" [request {self.request_id}]" if self.request_id else ""
 
     def _log(self, kind: str, message: str, **fields: object) -> None:
-        prefix = "observe-only, so not applied: " * self.only_observes
+        prefix = "observe-only, so not applied: " * (self.only_observes and self.is_accepted)
         self.warn(f"{prefix}{kind} (model {self.model!r}): {message}", kind=kind, outcome=self.outcome, **fields)
 
 

@@ -4,6 +4,7 @@ from streamkit.asgi.behind import Behind
 from streamkit.asgi.messages import Scope
 from streamkit.errors import StreamError
 from streamkit.observing.observer import Observer
+from streamkit.proxy.logs import about_request
 from streamkit.request import Request
 from streamkit.wire.headers import Headers
 
@@ -16,7 +17,8 @@ class UnguardedCall:
 
     async def head(self) -> tuple[int, Headers]:
         try:
-            status, headers = await self._head()
+            with about_request(lambda: self._seen.log_fields):
+                status, headers = await self._head()
         except StreamError as error:
             self._seen.warn(f"{error.kind} ({self._route}): {error}", kind=error.kind, status=error.status)
             raise

@@ -162,3 +162,17 @@ async def test_outer_middleware_sees_what_the_app_leaves_in_the_scope():
 async def test_a_stage_that_raises_is_an_error_of_its_own(word, status):
     answer = await call(Middleware(ScriptedServer("one two"), pipeline=lambda e: 1 / 0 if e == Text(word) else e))
     assert (answer[0], b'"type":"stage"' in answer[1]) == (status, True)
+
+
+def unchanged(event):
+    return event
+
+
+@pytest.mark.parametrize(("variable", "is_alone"), [("STREAMKIT_STAGE", False), ("STREAMKIT_PIPELINE", True)])
+def test_it_logs_its_stages_and_warns_if_a_lone_one_replaces_the_others(variable, is_alone, monkeypatch, caplog):
+    monkeypatch.setenv(variable, f"{__name__}:unchanged")
+    with caplog.at_level("INFO", "streamkit"):
+        Middleware(None)
+    stages, *warnings = caplog.messages
+    assert (stages.endswith("unchanged)."), "RepairArguments" not in stages) == (True, is_alone)
+    assert ["lone stage" in warning for warning in warnings] == [True] * is_alone

@@ -1,4 +1,4 @@
-"""These tests need what `gpu_ci/cpu/install.sh` installs."""
+"""These tests need what `gpu_ci/cpu/install.sh` and `install_fleet.sh` install."""
 
 from contextlib import contextmanager
 

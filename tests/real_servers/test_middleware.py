@@ -1,6 +1,7 @@
 """The middleware inside vLLM's real server, where Gemma's call leaks through the hermes parser."""
 
 import json
+import re
 import time
 
 import httpx
@@ -41,6 +42,14 @@ def test_the_leaked_call_is_a_real_one_streamed_or_not(server):
         assert (choice.finish_reason, choice.message.content or "") == ("tool_calls", "")
     assert "text_call (model 'gemma')" in server.log.read_text()
     assert len(list(server.folder.glob("*text_call*"))) == 2
+
+
+def test_its_metrics_are_on_vllms_own_page_and_the_id_is_in_vllms_log(server):
+    request_id = server.chat.completions.create(**REQUEST)._request_id
+    page = httpx.get(str(server.base_url).replace("/v1/", "/metrics")).text
+    assert re.search(r'^streamkit_responses_total\{model="gemma",outcome="mended"\} [1-9]', page, re.M)
+    assert f"[request {request_id}]" in server.log.read_text()
+    assert "streamkit mends with Pipeline(" in server.log.read_text()
 
 
 def test_a_regeneration_runs_inside_the_server_behind_its_key(server):

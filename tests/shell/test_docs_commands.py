@@ -34,6 +34,7 @@ FILES = {
     "request.json": json.dumps(REQUEST),
     "outputs.jsonl": json.dumps({"text": CALL}),
     "answer.sse": b"".join(sse(CALL)).decode(),
+    "saved/answer.sse": b"".join(sse(CALL)).decode(),
     "before.json": json.dumps({"model": "m", "cases": [{"name": "greets", "runs": 5, "passed": 5}]}),
     "before/job/check.json": "{}",
     "file_keyring.py": """
