@@ -10,6 +10,7 @@ import streamkit
 from benchmarks.playback import BASE_URL
 from benchmarks.workloads import REPLIES, REQUEST, SIZE, TOOLS
 from streamkit.testing import Reply
+from streamkit.testing.replies import parts_of
 
 MOST = 2.0
 ROUNDS = 15
@@ -44,7 +45,7 @@ def cpu_seconds(client: httpx.Client, route: str) -> float:
 
 def microseconds_a_chunk(reply: Reply) -> list[float]:
     """The routes take turns, so a busy machine slows them alike. Each one's best round counts."""
-    parts, headers = reply._parts(REQUEST), {"content-type": "text/event-stream"}
+    parts, headers = parts_of(reply, REQUEST), {"content-type": "text/event-stream"}
     server = httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=iter(parts)))
     # The sync transport has the least work of its own, so it shows the largest ratio.
     with httpx.Client(transport=streamkit.Transport(server, translate=True)) as client:

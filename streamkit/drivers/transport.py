@@ -46,7 +46,7 @@ class _Base:
                 limits = library.Limits(max_connections=1000, max_keepalive_connections=100)
                 self._stock[library] = getattr(library, self._STOCK_CLASS)(limits=limits)
         # A client that is given a transport ignores the environment's proxies. A stock one knows all their rules.
-        return self._stock[library]._transport_for_url(request.url)
+        return self._stock[library]._transport_for_url(request.url)  # noqa: SLF001
 
     def _all_inner(self) -> list[Any]:
         stock, self._stock = self._stock, {}

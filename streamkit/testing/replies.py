@@ -100,3 +100,8 @@ class Reply:
     def _message(self) -> Json:
         optional = {"reasoning": self.reasoning, "tool_calls": self._calls()}
         return {"role": "assistant", "content": self.text or None} | {k: v for k, v in optional.items() if v}
+
+
+def parts_of(reply: Reply, request: Json) -> list[bytes]:
+    """The reads in which a server sends the reply."""
+    return list(reply._parts(request))

@@ -10,7 +10,7 @@ from streamkit.extras import needs_extra
 from streamkit.jsontext import Json
 from streamkit.live.bench.prompts import PROMPTS, TOOL
 from streamkit.live.server import Server, Unusable
-from streamkit.testing.replies import Reply, tokens
+from streamkit.testing.replies import Reply, parts_of, tokens
 from streamkit.testing.server import ScriptedServer
 
 _PROSE = tokens(
@@ -25,7 +25,7 @@ def _answer(request: Json) -> Reply:
     reply = Reply("".join(_PROSE[:most]), finish_reason="length" if most < len(_PROSE) else "stop")
     if request["messages"][-1]["content"] == PROMPTS["call"]:
         reply = Reply(calls=[(TOOL, {"city": "Lyon"})])
-    *parts, finish, usage, done = reply._parts(request)
+    *parts, finish, usage, done = parts_of(reply, request)
     # As on a real server, the usage and the end take no step of the model's.
     return Reply(body=[*parts, finish + usage + done], wait=0.02, pause=0.005)
 
