@@ -21,6 +21,7 @@ def output(example, *arguments):
     [
         ("redact.py", "Write to [redacted] today.\n"),
         ("first_token.py", " s\nHello!\n"),
+        ("nudge.py", "Let me check the tide. [('tide', {'port': 'Brest'})]\n"),
         ("dialect.py", "[('tide', {'port': 'Brest'})]\n"),
     ],
 )

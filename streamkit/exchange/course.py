@@ -142,7 +142,7 @@ class Course:
             yield (
                 fetch := Fetch(Send(Request(asked.body), asked.route, timeout=_SECONDS_FOR_A_FETCH), self._setup.limits)
             )
-            if fetch.error and fetch.error.status in (401, 403, 404, 405):
+            if isinstance(fetch.error, Refusal):
                 self._server.lacks_raw_tokens(about.model)
             return Answered(as_str(fetch.answer.get("prompt")))
         if self._generations[asked.choice] >= max(self._setup.limits.second_tries, 1):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline, Stage
@@ -28,7 +29,9 @@ class Setup:
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
-        may_read = self.raw_tokens and self.may_ask
+        # The raw text would bring back what a user's earlier stage has taken out, as one that redacts does.
+        earlier = takewhile(lambda stage: not isinstance(stage, ReadRawTokens), self.pipeline.stages)
+        may_read = self.raw_tokens and self.may_ask and not any(map(_is_users_filter, earlier))
         return tuple(stage for stage in self.pipeline.stages if may_read or not isinstance(stage, ReadRawTokens))
 
     @cached_property
@@ -52,5 +55,9 @@ class Setup:
     @cached_property
     def keeps_text(self) -> bool:
         """For a `Step`, or for the message that a user's stage may add to it in a second try."""
-        are_built_in = (type(stage).__module__.startswith("streamkit.stages.") for stage in self.stages)
-        return not (self.for_framework and all(are_built_in))
+        return not self.for_framework or any(map(_is_users_filter, self.stages))
+
+
+def _is_users_filter(stage: Stage) -> bool:
+    is_built_in = type(stage).__module__.startswith("streamkit.stages.")
+    return not is_built_in and (type(stage).feed is not Stage.feed or type(stage).flush is not Stage.flush)

@@ -128,6 +128,7 @@ def test_a_healthy_stream_is_what_it_would_be_without_the_ids():
         ({}, {"model": "behind-another-server"}, {}),
         ({}, {}, {"raw_tokens": False}),
         ({}, {}, {"observe_only": True}),
+        ({}, {}, {"pipeline": (lambda event: event) | streamkit.default_pipeline()}),
         ({}, {}, {"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}),
     ],
 )
