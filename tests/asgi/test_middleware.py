@@ -117,7 +117,7 @@ async def test_an_app_that_never_listens_is_stopped():
             await send({"type": "http.response.body", "body": sse("a")[1], "more_body": True})
 
     with anyio.fail_after(5):
-        assert (await call(Middleware(app), leaves_after=0.01))[0] == 200
+        assert (await call(Middleware(app), leaves_after=0.2))[0] == 200
 
 
 async def test_the_app_may_work_on_after_done():
