@@ -55,6 +55,10 @@ class StreamedBody(HttpBody):
         data, self._held = bytes(self._held), None
         return (b"", data) if data else (b"",)
 
+    def joined(self, items: Sequence[bytes]) -> Sequence[bytes]:
+        """Each part costs a proxy a system call."""
+        return (b"".join(items),) if items[0] else items
+
     def end(self, events: list[Event]) -> Iterable[bytes]:
         if isinstance(last := events[-1], Failure) and not self.has_begun:
             return self.refuse(last.error)

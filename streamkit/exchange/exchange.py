@@ -72,7 +72,7 @@ class Exchange:
             self._keep(data)
         items = leg.read(data)
         self.wants_input = not leg.done
-        return items
+        return self._gate.joined(items) if len(items) > 1 else items
 
     def receive_end(self, fault: Exception | None = None) -> Sequence[Any]:
         """The response has ended or needs no more input, or `fault` has ended it or kept it from beginning."""

@@ -61,6 +61,10 @@ class Gate:
                 self._record(event)
         return self.output.write(events, original)
 
+    def joined(self, items: Sequence[Any]) -> Sequence[Any]:
+        """What `take` has given for one read, in as few items as its form allows."""
+        return items if self._before_async else self.output.joined(items)
+
     def end_response(self) -> None:
         """One upstream response is over, though another may follow."""
 

@@ -30,6 +30,9 @@ class Output(Generic[T]):
         """It is called for each read, even with no events, since silence is what calls for a heartbeat."""
         raise NotImplementedError
 
+    def joined(self, items: Sequence[T]) -> Sequence[T]:
+        return items
+
     def end(self, events: list[Event]) -> Iterable[T]:
         """The last events. By default a failure among them is raised after the others."""
         if isinstance(last := events[-1], Failure):
