@@ -95,7 +95,9 @@ class CallFinder(TokenScanner):
         return bool(self._run and any(isinstance(item, Found) and item.calls for item in reversed(self._run)))
 
     def _pattern(self) -> re.Pattern[str]:
-        return _VISIBLE if self._run is not None and not (self._thought or self._imagined) else super()._pattern()
+        if self._thought or self._imagined:
+            return super()._pattern()
+        return _VISIBLE if self._run is not None else self._code.inside or self._lexicon.exact
 
     def _settle_code(self, text: str, line_start: int) -> None:
         if markers := self._literals_at(text, line_start):

@@ -26,6 +26,13 @@ _LONGEST_BEFORE = 256
 class Scanner:
     """Walks one choice's text, and stops where a token or a call could begin."""
 
+    # With its subclasses' it has over 30 attributes, and Python would keep those in a slower dict.
+    __slots__ = (
+        "_aside", "_before", "_choice", "_code", "_consumed", "_cut", "_ended", "_held", "_held_size", "_imagined",
+        "_kept_size", "_lexicon", "_limits", "_line_searched", "_line_start", "_markup_end", "_out", "_removed",
+        "_retry_at", "_rough_search", "_search", "_thought", "has_spoken", "thoughts", "turn_end",
+    )  # fmt: skip
+
     def __init__(
         self,
         choice: int,
@@ -77,10 +84,12 @@ class Scanner:
         if self._held_size < self._retry_at:
             return []
         self._scan()
-        events = self._drain() if self._out else []
-        if len(events) == 1 and type(only := events[0]) is Text:
-            return event if only.text == text else only
-        return events
+        try:  # most often it has found only text
+            passed = "".join(self._out)  # type: ignore[arg-type]
+        except TypeError:
+            return self._drain()
+        self._out.clear()
+        return event if passed == text else Text(passed, choice=self._choice) if passed else []
 
     def finish(self, *, cut: bool) -> list[Event]:
         """`cut` says that the model did not stop by itself."""
@@ -225,8 +234,6 @@ class Scanner:
 
     def _drain(self) -> list[Event]:
         pieces, self._out = self._out, []
-        if {*map(type, pieces)} == {str}:
-            return [Text("".join(pieces), choice=self._choice)]  # type: ignore[arg-type]
         events: list[Event] = []
         for is_text, group in groupby(pieces, key=lambda piece: isinstance(piece, str)):
             run: list[Any] = list(group)

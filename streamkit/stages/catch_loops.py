@@ -27,19 +27,18 @@ class _Tail:
     def __init__(self) -> None:
         self.new = ""
         self.due = SHORTEST_LOOP
-        """Characters to go until the next check."""
+        """How many new characters call for the next check."""
         self.text = ""
 
     def check(self) -> int | None:
         """Make the checks that are due. If one finds a loop: how many characters have come since."""
         new, start = self.new, 0
-        while self.due <= 0:
-            end = len(new) + self.due
+        for end in range(self.due, len(new) + 1, _CHECK_EVERY):
             self.text = (self.text + new[start:end])[-FEWEST_COPIES * LONGEST_PERIOD :]
             if _repeated(self.text):
-                return -self.due
-            start, self.due = end, self.due + _CHECK_EVERY
-        self.new = new[start:]
+                return len(new) - end
+            start = end
+        self.new, self.due = new[start:], _CHECK_EVERY
         return None
 
     def last_loop(self) -> str:
@@ -82,8 +81,7 @@ class CatchLoops(RoutedStage):
     def _text(self, event: Text) -> Output:
         tail = self._answer
         tail.new += event.text
-        tail.due -= len(event.text)
-        if tail.due > 0 or (excess := tail.check()) is None:
+        if len(tail.new) < tail.due or (excess := tail.check()) is None:
             return event
         notice = self._looping_answer(_repeated(tail.text), is_cut=self.cut_answer)
         if not self.cut_answer:
@@ -95,8 +93,7 @@ class CatchLoops(RoutedStage):
     def _reasoning(self, event: Reasoning) -> Output:
         tail = self._thoughts
         tail.new += event.text
-        tail.due -= len(event.text)
-        if tail.due > 0 or (excess := tail.check()) is None:
+        if len(tail.new) < tail.due or (excess := tail.check()) is None:
             return event
         self._route(Reasoning, _dropped)
         return [_shortened(event, excess), _looping_reasoning(_repeated(tail.text))]
