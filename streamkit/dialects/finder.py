@@ -83,7 +83,11 @@ class CallFinder(TokenScanner):
         return self._reader.calls_in(text)
 
     def _matters(self, probe: str, known: int) -> object:
-        return self._lexicon.common.search(probe, known) or self._reader.head_after_stop.search(probe, known)
+        while (found := self._lexicon.exact.search(probe, known)) and found.lastgroup == "letter":
+            if self._reader.head.match(probe, found.start()):
+                break
+            known = found.end()
+        return found
 
     def _is_waiting(self) -> bool:
         return self._run is not None

@@ -28,11 +28,11 @@ class Lexicon:
         self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *THOUGHTS}
         self.tokens |= {*HTML_OPENERS, UNUSED, STRIKE}
         self.literals = Literals((*self.tokens, *markers))
-        common = f"`|~|{self.literals.heads}{starts}"
-        self.common = re.compile(common)
-        self.exact = re.compile(common + (f"|(?<=[{letter_after}])[A-Za-z_]" if letter_after else ""))
-        # `re` searches this four times as fast, since each branch opens with a plain character.
-        self.rough = re.compile(common + "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after))
+        letter = f"|(?P<letter>(?<=[{letter_after}])[A-Za-z_])" if letter_after else ""
+        self.exact = re.compile(f"`|~|{self.literals.heads()}{starts}{letter}")
+        # It compiles sooner, and `re` searches it four times as fast, since each branch opens with a plain character.
+        letters = "".join(f"|{re.escape(character)}[A-Za-z_]" for character in letter_after)
+        self.rough = re.compile(f"`|~|{self.literals.heads(5)}{starts}{letters}")
 
 
 lexicon_for = lru_cache(maxsize=32)(Lexicon)

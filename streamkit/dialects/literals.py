@@ -32,15 +32,17 @@ class Literals:
 
     def __init__(self, literals: Iterable[str], *, at_word_start: bool = True) -> None:
         self.all = longest_first(literals)
-        # Patterns for whole literals would take a long time to compile.
-        self.heads = whole_or_begun((each[:_HEAD] for each in self.all), at_word_start=at_word_start) or "(?!)"
-        """A pattern for each place where one may stand."""
+        self._at_word_start = at_word_start
         self._set, self._longest = set(self.all), len(self.all[0]) if self.all else 0
         self._beginnings = {literal[:length] for literal in self.all for length in range(1, len(literal))}
 
+    def heads(self, length: int = _HEAD) -> str:
+        """A pattern for each place where one may stand. One for whole literals would take long to compile."""
+        return whole_or_begun((each[:length] for each in self.all), at_word_start=self._at_word_start) or "(?!)"
+
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        return re.compile(self.heads)
+        return re.compile(self.heads())
 
     def at(self, text: str, position: int) -> list[str]:
         """Longest first."""

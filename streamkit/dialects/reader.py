@@ -8,7 +8,6 @@ from functools import lru_cache
 
 from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
-from streamkit.dialects.lines import FULL_STOPS
 from streamkit.dialects.literals import Literals, longest_first, whole_or_begun
 from streamkit.dialects.markup import Call, Markup
 from streamkit.tool_names import NAMESPACES, Tools
@@ -61,10 +60,9 @@ table_for = lru_cache(maxsize=32)(DialectTable)
 
 
 @lru_cache(maxsize=32)
-def _heads(words: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """How a form with no marker begins, anywhere and where a line or a sentence does."""
-    heads = whole_or_begun(word[:_HEAD].lower() for word in words) or "(?!)"
-    return re.compile(heads, re.IGNORECASE), re.compile(f"(?<=[\n{FULL_STOPS}])(?:{heads})", re.IGNORECASE)
+def _head(words: tuple[str, ...]) -> re.Pattern[str]:
+    """How a form with no marker begins."""
+    return re.compile(whole_or_begun(word[:_HEAD].lower() for word in words), re.IGNORECASE)
 
 
 class CallReader:
@@ -74,7 +72,7 @@ class CallReader:
         """The furthest that any dialect has looked since this was reset."""
         self.pending: Markup | None = None
         """The cursor that last ran out of text."""
-        self.head, self.head_after_stop = _heads((*table.unmarked_starts, *tools, *NAMESPACES))
+        self.head = _head((*table.unmarked_starts, *tools, *NAMESPACES))
 
     def read(
         self, text: str, start: int, markers: list[str], places: tuple[Place, ...], *, ended: bool, cut: bool

@@ -10,10 +10,7 @@ from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.dialects.code import CodeTracker
 from streamkit.dialects.lexicon import lexicon_for
 from streamkit.dialects.lines import CONTEXT, LineSoFar, abridged
-from streamkit.dialects.reasoning import (
-    Block,
-    block_ends,
-)
+from streamkit.dialects.reasoning import Block, block_ends
 from streamkit.errors import Failure
 from streamkit.events import Event, Notice, Reasoning, Text
 from streamkit.limits import Limits, exceeded
@@ -252,7 +249,7 @@ class Scanner:
 
     def _matters(self, probe: str, known: int) -> object:
         """None if prose that the rough pattern stopped at needs no closer look."""
-        return self._lexicon.common.search(probe, known)
+        return self._lexicon.exact.search(probe, known)
 
     def _is_waiting(self) -> bool:
         return not self.has_spoken
