@@ -15,6 +15,7 @@ from streamkit.wire.recording import Recording
 
 _WIDEST = 112
 _SCENES = {
+    "swallowed-call": ("The server swallows a call", "vLLM with the wrong tool parser. The agent just stops."),
     "hidden-error": ("An error hides in a 200", "Ollama's model process was killed in mid-answer."),
     "call-as-text": ("Tool calls arrive as text", "Ollama, with the tools described in the prompt."),
     "broken-arguments": ("Arguments are broken JSON", "vLLM's hermes parser: bad escapes and a spare brace."),
@@ -23,16 +24,18 @@ _SCENES = {
 
 
 def demo() -> None:
-    """Replay four real faults without and with streamkit. Needs no server, key or network."""
+    """Replay five real faults without and with streamkit. Needs no server, key or network."""
     terminal = console()
     terminal.print(Group(*scenes()), width=min(terminal.width, _WIDEST))
 
 
 def scenes() -> Iterator[RenderableType]:
-    yield Text.assemble(("streamkit", "bold green"), " on four recorded streams of a real model, SmolLM2-1.7B\n")
+    yield Text.assemble(("streamkit", "bold green"), " on five recorded streams of real models, SmolLM3 and SmolLM2\n")
     for number, (name, (fault, origin)) in enumerate(_SCENES.items(), 1):
         recording = Recording.from_bytes((files(__package__) / "recordings" / f"{name}.sse").read_bytes())
         yield Text.assemble((f" {number} ", "bold reverse"), (f" {fault}  ", "bold"), (origin, "dim"))
-        yield comparison(read_plainly(recording), replay(recording, default_pipeline()))
+        table = comparison(read_plainly(recording), replay(recording, default_pipeline()))
+        table.show_header = number == 1
+        yield table
         yield Text()
     yield Text.assemble(("Try a stream of your own: ", "dim"), ("streamkit replay FILE --request REQUEST.json", "cyan"))

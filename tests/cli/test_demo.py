@@ -2,6 +2,11 @@ from typer.testing import CliRunner
 
 from docs.draw_demo import PICTURE, draw
 from streamkit.cli import build
+from streamkit.drivers.replay import replay
+from streamkit.stages import default_pipeline
+from streamkit.wire.chat.plain import read_plainly
+from streamkit.wire.recording import Recording
+from tests.support import ROOT, calls_of
 
 
 def test_the_demo_shows_each_fault_on_the_left_and_its_mending_on_the_right():
@@ -9,8 +14,22 @@ def test_the_demo_shows_each_fault_on_the_left_and_its_mending_on_the_right():
     left, right = (" ".join(line.split("│")[side] for line in lines if line.startswith("│")) for side in (1, 2))
     for fault in ("raises nothing", "<tool_call>", "not a JSON object", "Sure! First"):
         assert (fault in left, fault in right) == (True, False)
-    for mending in ("StreamError(incomplete)", 'get_weather {"city": "Lima"', r'"\\d+\\.\\w+"', "dropped"):
+    for mending in (
+        "swallowed a call",
+        "StreamError(incomplete)",
+        'get_weather {"city": "Lima"',
+        r'"\\d+\\.\\w+"',
+        "dropped",
+    ):
         assert (mending in left, mending in right) == (False, True)
+
+
+def test_the_swallowed_call_reaches_only_streamkit():
+    recording = Recording.from_bytes((ROOT / "streamkit/cli/recordings/swallowed-call.sse").read_bytes())
+    plain, step = read_plainly(recording).choices[0], replay(recording, default_pipeline()).steps[0]
+    assert (plain.text, plain.calls, plain.finish_reason) == ("", {}, "stop")
+    assert calls_of(step) == [("get_weather", {"city": "Lyon"})]
+    assert [notice.kind for notice in step.notices] == ["swallowed_call"]
 
 
 def test_the_readmes_picture_is_current():
