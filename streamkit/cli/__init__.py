@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from streamkit.cli.exits import fail
+from streamkit.cli.help import Command, Group
 from streamkit.extras import MissingExtra
 
 # Each has a module here, with a function or a group of the same name.
@@ -33,14 +34,14 @@ COMMANDS = (
 
 
 def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_before_any_command)
     for name in commands:
         command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command()(command)
+            app.command(cls=Command)(command)
     return app
 
 
@@ -55,7 +56,7 @@ def _show_version(is_wanted: bool) -> None:
 def _before_any_command(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
+    """Clean text, valid tool calls or a clear error from any OpenAI-compatible chat stream."""
 
 
 def main() -> None:

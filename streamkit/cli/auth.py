@@ -7,6 +7,7 @@ import anyio
 import typer
 
 from streamkit.cli.exits import fail
+from streamkit.cli.help import Command, Group
 from streamkit.cli.terminal import console, plain, table
 from streamkit.client.client import Client
 from streamkit.errors import StreamError
@@ -16,7 +17,7 @@ from streamkit.providers.keys import SERVICE, NoKeyring, checked, find_key, mask
 from streamkit.providers.table import split_name
 
 auth = typer.Typer(
-    help="Keep API keys in the system keyring. A variable in the environment wins.", no_args_is_help=True
+    cls=Group, help="Keep API keys in the system keyring. A variable in the environment wins.", no_args_is_help=True
 )
 
 _WITH_KEYS = {name: provider for name, provider in PROVIDERS.items() if provider.is_hosted and provider.key_variables}
@@ -28,7 +29,7 @@ def _provider(name: str) -> Provider:
     return _WITH_KEYS.get(name) or fail(f"Keys are kept for these providers: {', '.join(_WITH_KEYS)}.")
 
 
-@auth.command("set")
+@auth.command("set", cls=Command)
 def set_key(name: _Name) -> None:
     """Store a key. It is asked for, or read from standard input, so that it stays out of the shell's history."""
     provider = _provider(name)
@@ -45,7 +46,7 @@ def set_key(name: _Name) -> None:
     console().print(plain(f"Stored {masked(key)} for {name}.{shadow}"))
 
 
-@auth.command("list")
+@auth.command("list", cls=Command)
 def list_keys() -> None:
     """Show where each provider's key comes from."""
     keys = {name: find_key(provider) for name, provider in _WITH_KEYS.items()}
@@ -60,7 +61,7 @@ def list_keys() -> None:
         console().print("There is no keyring here, so keys can come only from these variables.")
 
 
-@auth.command()
+@auth.command(cls=Command)
 def remove(name: _Name) -> None:
     """Take a key out of the keyring."""
     try:
@@ -73,10 +74,10 @@ def remove(name: _Name) -> None:
     console().print(plain(f"Removed the key for {name}."))
 
 
-@auth.command("test")
+@auth.command("test", cls=Command)
 def try_key(
     name: Annotated[str, typer.Argument(metavar="PROVIDER[:MODEL]", help="With a model, one short request is sent.")],
-    url: Annotated[str | None, typer.Option(help="In place of the provider's base URL.")] = None,
+    url: Annotated[str | None, typer.Option(metavar="URL", help="In place of the provider's base URL.")] = None,
 ) -> None:
     """Ask the provider whether it accepts the credentials. Exits 1 if not."""
     provider, model = split_name(name)

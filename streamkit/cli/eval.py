@@ -24,7 +24,9 @@ def eval(
         Path, typer.Argument(metavar="SET", help="Conversations with what is expected, as JSON Lines or CSV.")
     ],
     agent: Annotated[str, typer.Option(metavar="MODULE:NAME", help="An Agent, or a function from a Client to one.")],
-    model: Annotated[list[str] | None, typer.Option(help="PROVIDER:MODEL, or a model at --url. Repeat it.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="PROVIDER:MODEL, or a model at --url. Repeat it.")
+    ] = None,
     prompt: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Other instructions. Repeat it.")] = None,
     runs: Annotated[int, typer.Option(min=1, max=1000, help="How often each case is tried.")] = 3,
     url: Url = None,

@@ -25,7 +25,9 @@ from streamkit.providers.endpoint import check_base_url
 def mcp(
     sets: Annotated[list[Path] | None, typer.Option("--set", metavar="FILE", help="A set to offer.")] = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="MODULE:NAME", help="An agent to offer.")] = None,
-    server: Annotated[list[str] | None, typer.Option(help="A base URL, or a provider's name, to offer.")] = None,
+    server: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A base URL, or a provider's name, to offer.")
+    ] = None,
     tokens: Tokens = None,
     dollars: Dollars = None,
 ) -> None:

@@ -20,7 +20,7 @@ def serve(
     upstream: Annotated[
         list[str], _option("upstream", "The server's base URL, such as http://localhost:8000/v1.", metavar="URL")
     ],
-    host: Annotated[str, _option("host", "The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, _option("host", "The address to listen on.", metavar="HOST")] = "127.0.0.1",
     port: Annotated[int, _option("port", "The port to listen on.", min=0, max=65535)] = 8100,
     workers: Annotated[int, _option("workers", "How many processes serve.", min=1)] = 1,
     pipeline: Annotated[str | None, _option("pipeline", "Your own pipeline.", metavar="MODULE:NAME")] = None,
@@ -39,12 +39,16 @@ def serve(
     ] = None,
     translate: Annotated[bool, _option("translate", "Guard the Responses and Messages APIs too.")] = False,
     stream_calls: Annotated[bool, _option("stream_calls", "Let a long call show its progress.")] = False,
-    for_agents: Annotated[bool, _option("for_agents", "Those two, history fixes, and loops cut.")] = False,
+    for_agents: Annotated[
+        bool, _option("for_agents", "For coding agents: --translate, --stream-calls, history fixes, and loops cut.")
+    ] = False,
     save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
     save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
     save_rotate: Annotated[bool, _option("save_rotate", "At that limit, drop the oldest files.")] = False,
     ca_file: Annotated[Path | None, _option("ca_file", "A private CA's certificate, as PEM.", metavar="FILE")] = None,
-    log_format: Annotated[Literal["text", "json"], _option("log_format", "The form of the log's lines.")] = "text",
+    log_format: Annotated[
+        Literal["text", "json"], _option("log_format", "The form of the log's lines.", metavar="text|json")
+    ] = "text",
     idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
     drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
 ) -> None:

@@ -17,7 +17,9 @@ from streamkit.providers import PROVIDERS
 from streamkit.providers.endpoint import Endpoint
 from streamkit.providers.settings import load_settings
 
-Url = Annotated[str | None, typer.Option(help="The server's base URL. By default, the model of `streamkit use`.")]
+Url = Annotated[
+    str | None, typer.Option(metavar="URL", help="The server's base URL. By default, the model of `streamkit use`.")
+]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the server has several.")]
 
 # What each server writes in `owned_by`.

@@ -1,0 +1,27 @@
+"""Keeps Python's types, such as `<bool>` and `<list[Path]>`, out of `--help`."""
+
+from functools import partial
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup, TyperOption
+
+
+def _value_of(parameter: Any, ctx: object) -> str:
+    """For a parameter with no `metavar`: a switch or an argument needs none, and an option takes a number."""
+    return "N" if isinstance(parameter, TyperOption) and not parameter.is_flag else ""
+
+
+class _WithoutTypes:
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            parameter.display_type = partial(_value_of, parameter)  # typer has no setting for this
+        return parameters
+
+
+class Command(_WithoutTypes, TyperCommand):
+    pass
+
+
+class Group(_WithoutTypes, TyperGroup):
+    pass
