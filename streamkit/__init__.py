@@ -1,4 +1,4 @@
-"""Sound text, sound tool calls or a clear error from any OpenAI-compatible chat stream."""
+"""Clean text, valid tool calls or a clear error from any OpenAI-compatible chat stream."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -32,8 +32,7 @@ class StreamError(Exception):
     """A response failed. Programs read `kind`; the message gives a person the cause and the remedy."""
 
     kind: str
-    """`http`, `upstream`, `incomplete`, `malformed`, `empty`, `truncated_call`, `invalid_arguments`,
-    `stalled`, `limit` or `loop`. Later releases may add kinds."""
+    """Such as `empty` or `truncated_call`; `docs/troubleshooting.md` has them all. Later releases may add kinds."""
     remedy: str
     """What to change. Unlike the message, it never quotes the server."""
     status: int
@@ -72,6 +71,7 @@ class Failure(Event, frozen=True):
     """Takes the place of `Finish` on its way through the stages. The caller gets the error raised."""
 
     error: StreamError
+    """What the caller will get."""
 
 
 def malformed(fault: str, original: str | bytes) -> StreamError:

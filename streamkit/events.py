@@ -18,6 +18,8 @@ _ID_ALPHABET = string.ascii_letters + string.digits
 
 
 class Event(Struct, frozen=True, kw_only=True):
+    """The base of all that passes through a pipeline. Events are frozen, and the set of types is open."""
+
     choice: int = 0
     """Which of a request's `n` answers this belongs to."""
 
@@ -27,13 +29,13 @@ class Event(Struct, frozen=True, kw_only=True):
 
 
 class Text(Event, frozen=True, gc=False):
-    """A piece of the answer."""
+    """A piece of the answer, as `text`."""
 
     text: str
 
 
 class Reasoning(Event, frozen=True, gc=False):
-    """A piece of the model's thinking."""
+    """A piece of the model's thinking, as `text`."""
 
     text: str
 
@@ -42,7 +44,9 @@ class ToolCallDelta(Event, frozen=True):
     """A preview of a call that the server is still sending. Show it; never act on it."""
 
     id: str
+    """The same in all the previews of one call."""
     name: str
+    """The tool's, as far as it is known."""
     arguments: str
     """The next piece of the arguments, as it came."""
 
@@ -64,8 +68,11 @@ class ToolCall(Event, frozen=True):
     """A whole call. It leaves only after the step has ended well."""
 
     name: str
+    """The tool's."""
     arguments: Json
+    """The values, parsed."""
     id: str = msgspec.field(default_factory=new_call_id)
+    """The server's, or else a new one of nine letters and digits."""
     raw: str = ""
     """The arguments as text: the model's own bytes, or what repair made of them. It may be empty."""
     extra: Json = {}
@@ -75,6 +82,7 @@ class ToolCall(Event, frozen=True):
 
     @classmethod
     def from_text(cls, name: str, raw: str, **fields: Any) -> Self:
+        """A call whose arguments are read from JSON text, without repair."""
         arguments = load_object(raw) if raw.strip() else {}
         return cls(name, {"INVALID_JSON": raw} if arguments is None else arguments, raw=raw, **fields)
 
@@ -99,21 +107,29 @@ class Notice(Event, frozen=True):
     """What a stage changed, or saw and left alone."""
 
     kind: str
+    """What programs read, such as `text_call`. Later releases may add kinds."""
     message: str
     """The fault and its remedy. It goes to the log, so it holds none of the model's text."""
     original: str = ""
+    """The model's text that it is about. It may be private."""
 
 
 class Extra(Event, frozen=True):
     """Fields that streamkit carries without reading them: logprobs, refusals, citations, audio."""
 
     delta: Json = {}
+    """Those of the choice's `delta`."""
     choice_fields: Json = {}
+    """Those of the choice, such as `logprobs`."""
     chunk_fields: Json = {}
+    """Those at the top of the chunk."""
 
 
 class Usage(Event, frozen=True):
-    """The tokens of the whole response, with those of any regeneration. It comes at most once."""
+    """The response's `prompt_tokens`, `completion_tokens` and `total_tokens`. It comes at most once.
+
+    They include those of any regeneration or second try.
+    """
 
     prompt_tokens: int
     completion_tokens: int
@@ -126,6 +142,7 @@ class Finish(Event, frozen=True):
     """The last event of a choice that ended well."""
 
     reason: str
+    """As in the API, such as `stop`, `length` or `tool_calls`."""
     at_token_limit: bool = False
     """Whether usage reached the request's limit. Some servers hide that behind another reason."""
     stop_string: str = ""
@@ -174,10 +191,16 @@ class Step(Struct, frozen=True, kw_only=True):
     """One model response, whole: what `.result()` returns, and what a `StreamError` had received."""
 
     text: str
+    """The answer, without any markup that was taken out of it."""
     reasoning: str
+    """The model's thinking, or an empty string."""
     calls: tuple[ToolCall, ...]
+    """In the model's order. A step that failed has none."""
     notices: tuple[Notice, ...]
+    """What was changed, or seen and left alone."""
     finish_reason: str | None
+    """As in `Finish`, or None if the step has not ended well."""
     usage: Usage | None
+    """None if the server sent none."""
     message: Json
     """The assistant message to append to the history."""

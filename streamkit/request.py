@@ -32,8 +32,11 @@ class Request:
         self.server = server
         """The server's software, such as `vllm`, where that is known."""
         self.body: Json = _plain(body or {})
+        """The request's JSON. Change it only through `replace`."""
         self.model = as_str(self.body.get("model"))
+        """The model's name, or an empty string."""
         self.messages = [as_dict(message) for message in as_list(self.body.get("messages"))]
+        """The history, as dicts."""
 
     def replace(self, **fields: Any) -> "Request":
         """A copy with some fields of the body changed. A field that is None is left out."""
@@ -62,10 +65,12 @@ class Request:
 
     @cached_property
     def tools(self) -> Tools:
+        """The declared tools."""
         return Tools(as_list(self.body.get("tools")))
 
     @property
     def max_tokens(self) -> int | None:
+        """The limit on the answer, under either of its names."""
         limit = self.body.get("max_completion_tokens") or self.body.get("max_tokens")
         return limit if isinstance(limit, int) and limit > 0 else None
 
@@ -84,6 +89,7 @@ class Request:
 
     @property
     def wants_usage(self) -> bool:
+        """Whether a stream is to end with the usage."""
         return bool(as_dict(self.body.get("stream_options")).get("include_usage"))
 
     @property
@@ -97,10 +103,12 @@ class Request:
 
     @property
     def allows_calls(self) -> bool:
+        """Whether it has tools, and its `tool_choice` is not `none`."""
         return bool(self.tools) and self.tool_choice != "none"
 
     @property
     def allows_parallel_calls(self) -> bool:
+        """Whether a step may have several calls."""
         return self.body.get("parallel_tool_calls") is not False
 
     @property
@@ -113,10 +121,12 @@ class Request:
 
     @property
     def is_streamed(self) -> bool:
+        """Whether it asks for an event stream."""
         return self.body.get("stream") not in (None, False, "false", "False", "0")
 
     @property
     def choices(self) -> int:
+        """How many answers it asks for."""
         return count if isinstance(count := self.body.get("n"), int) else 1
 
     @property
@@ -125,6 +135,7 @@ class Request:
 
     @property
     def follows_tool_result(self) -> bool:
+        """Whether its last message is a tool's."""
         return bool(self.messages) and self.messages[-1].get("role") in ("tool", "function")
 
     @property

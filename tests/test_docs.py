@@ -8,6 +8,7 @@ import re
 
 import pytest
 
+from docs import write_api
 from streamkit.testing import Reply, ScriptedServer
 from tests.docs import PAGES, blocks
 from tests.support import CALL, ROOT, TOOLS
@@ -56,3 +57,11 @@ def test_links_lead_somewhere(page):
 def test_the_profile_in_the_docs_is_the_tested_one():
     source = (ROOT / "examples/new_model.py").read_text("utf-8")
     assert source.partition('"""\n\n')[2] in BLOCKS.values()
+
+
+def test_every_public_name_and_member_has_a_docstring():
+    assert write_api.undocumented() == []
+
+
+def test_the_api_reference_is_current():
+    assert write_api.PAGE.read_text("utf-8") == write_api.write(), "run python docs/write_api.py"

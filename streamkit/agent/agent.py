@@ -40,9 +40,11 @@ class Agent:
         if max_repeats is not None and max_repeats < 2:
             raise ValueError(f"max_repeats must be at least 2, or None for no limit, not {max_repeats}.")
         self.client = client.async_client if isinstance(client, SyncClient) else client
+        """The `Client` that it sends through. Of a `SyncClient`, it is the one inside."""
         self.instructions, self.pick_tools, self.budget = instructions, pick_tools, budget
         self.max_steps, self.max_repeats, self.max_result_size = max_steps, max_repeats, max_result_size
         self.tools: tuple[Tool, ...] = tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
+        """All of its tools, as `Tool`s."""
         names = [tool.name for tool in self.tools]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"Two tools are named {twice[0]}.")

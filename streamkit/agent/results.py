@@ -17,8 +17,11 @@ class ToolResult(Event, frozen=True):
     """What goes back to the model for a call."""
 
     call: ToolCall
+    """The call that it answers."""
     content: str
+    """The text that the model gets."""
     failed: bool = False
+    """Whether that text reports a failure, in place of the tool's result."""
 
 
 def as_text(result: object) -> str:

@@ -25,6 +25,7 @@ class Run(Generic[T]):
         self._state, self._loop = state, Loop(agent, state, budget, answer_type)
         self._events: AsyncGenerator[Event, None] | None = None
         self.ledger = self._loop.ledger
+        """What this run's requests have used and cost."""
 
     @property
     def budget(self) -> Budget | None:

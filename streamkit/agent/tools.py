@@ -35,6 +35,7 @@ class Tool(Generic[P, R]):
     ) -> None:
         self.function, self.read_only, self.needs_approval = function, read_only, needs_approval
         self.name: str = name or getattr(function, "__name__", "")
+        """What the model calls it."""
         if not _NAME.fullmatch(self.name):
             raise ValueError(f"{self.name!r} cannot be a tool's name. Give one of letters, digits, _ and - as `name`.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -50,6 +51,7 @@ class Tool(Generic[P, R]):
             "type": "function",
             "function": {"name": self.name, **described, "parameters": self.parameters.schema},
         }
+        """Its entry in a request's `tools`."""
 
     def __call__(self, /, *arguments: P.args, **keywords: P.kwargs) -> R:
         return self.function(*arguments, **keywords)

@@ -39,6 +39,7 @@ class Attachment:
     ) -> None:
         """The limits hold where a PDF is sent as page images. Each page is scaled to fit `max_pixels`."""
         self.name = "attachment" if isinstance(file, bytes) else Path(file).name
+        """The file's name, or `attachment` for bytes."""
         if (len(file) if isinstance(file, bytes) else Path(file).stat().st_size) > _LARGEST_FILE:
             raise ValueError(f"{self.name} is larger than {_LARGEST_FILE // MIB} MiB.")
         if max_pages < 1 or max_pixels < 1:
@@ -47,6 +48,7 @@ class Attachment:
         self._max_pages, self._max_pixels = max_pages, max_pixels
         kinds = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, self._data, re.DOTALL))
         self.media_type = next(kinds, "")
+        """As the file's first bytes show it."""
         if not self.media_type:
             raise ValueError(f"{self.name} is not a PNG, JPEG, GIF, WebP or PDF file.")
 

@@ -86,6 +86,7 @@ class Client:
         if profile is not None:
             check_facts(profile)
         self.ledger = ledger or Ledger()
+        """What its requests have used and cost."""
         self._profile, self._tools_in_prompt, self._fields, self._retries = profile, tools_in_prompt, fields, retries
         self._price, self._context_size = price, context_size
         self._pipeline = None if pipeline is None else Pipeline(pipeline)

@@ -137,7 +137,9 @@ class SyncClient:
 
     def __init__(self, name: str | None = None, **options: Unpack[ClientOptions]) -> None:
         self.async_client = Client(name, **options)
+        """The `Client` that does the work."""
         self.ledger = self.async_client.ledger
+        """What its requests have used and cost."""
 
     def stream(self, messages: Messages, **fields: Unpack[Fields]) -> SyncAnswer:
         """As `Client.stream`."""

@@ -12,6 +12,7 @@ class Dialect:
     """One way to write tool calls as text."""
 
     name: str
+    """For notices, and for choosing it in `ExtractToolCalls`."""
     markers: tuple[str, ...]
     """What a call opens with."""
     parse: Callable[[Markup], Iterable[Call]]

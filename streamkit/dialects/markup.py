@@ -24,6 +24,7 @@ class Call(NamedTuple):
     """A call as the model wrote it. The scanner decides whether it counts."""
 
     name: str
+    """The tool's, as it was written."""
     arguments: Json | str
     """The values, or JSON text. Text that is broken goes on to repair."""
 

@@ -25,11 +25,14 @@ log = logging.getLogger("streamkit")
 
 
 class Options(TypedDict, total=False):
+    """The keywords of the transports, `http_client`, `async_http_client` and `Middleware`."""
+
     pipeline: StageLike | None
     """By default `default_pipeline()`."""
     stages: Sequence[StageLike]
     """To run after the pipeline's own."""
     limits: Limits | None
+    """By default `Limits()`."""
     on_notice: Callable[[RequestNotice], object] | None
     """Called with each notice. A failure comes as a notice too, with the error's kind."""
     observe_only: bool

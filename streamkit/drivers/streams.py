@@ -94,21 +94,26 @@ class Stream(_Forms):
         return next(iter(self))
 
     def text(self, choice: int = 0) -> Iterator[str]:
+        """The pieces of the answer."""
         with self:
             yield from (event.text for event in self if isinstance(event, Text) and event.choice == choice)
 
     def chunks(self) -> Iterator[Json]:
+        """Strict `chat.completion.chunk` dicts."""
         return self._read_as("chunks")  # type: ignore[no-any-return]
 
     def sse(self) -> Iterator[bytes]:
+        """The body of an event stream. A failure is an `error` event in it, and is not raised."""
         return self._read_as("bytes")  # type: ignore[no-any-return]
 
     def result(self, choice: int = 0) -> Step:
+        """Read to the end, and give the whole step."""
         for _ in self._read_as(self._form or "events"):
             pass
         return self._exchange.result(choice)
 
     def close(self) -> None:
+        """Close the source, which makes the server stop generating."""
         with closing(self._source):
             self._items.close()
 

@@ -17,6 +17,7 @@ class RequestNotice(Notice, frozen=True, kw_only=True):
     request_id: str
     """As in the log and the response's `x-request-id`."""
     model: str
+    """The name in the request."""
 
     def _plain(self) -> Notice:
         return Notice(self.kind, self.message, self.original, choice=self.choice)

@@ -22,9 +22,13 @@ class Context:
     """What a stage may know about the response that it works on."""
 
     request: Request
+    """The request that the response answers."""
     profile: Profile
+    """That of the request's model."""
     limits: Limits
+    """A stage that holds text back should keep to `held_size`."""
     choice: int = 0
+    """Which of the request's `n` answers this copy of the stage works on."""
     stages: tuple[Stage, ...] = field(default=(), repr=False)
     """All of the pipeline's stages, as they were given."""
     for_framework: bool = False
@@ -32,7 +36,7 @@ class Context:
 
 
 class Stage:
-    """One step of a pipeline. Override any of the four methods."""
+    """One part of a pipeline. Override any of the four methods."""
 
     def prepare(self, request: Request) -> Request | Iterable[Request | Notice]:
         """Give the request to send, perhaps as `request.replace(...)`, and a `Notice` for each change.
@@ -100,7 +104,9 @@ class Pipeline:
 
     def __init__(self, *stages: StageLike) -> None:
         self.stages: tuple[Stage, ...] = ()
+        """The sync ones, in order. A function has become a `Stage`."""
         self.async_stages: tuple[AsyncStage, ...] = ()
+        """The async generators, which run after them."""
         for stage in stages:
             for part in (*stage.stages, *stage.async_stages) if isinstance(stage, Pipeline) else (stage,):
                 self._add(part)

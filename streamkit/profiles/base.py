@@ -22,13 +22,16 @@ def check_level(level: object) -> None:
 class Profile(Struct, frozen=True, kw_only=True):
     """What is known of a model. A subclass states the facts, and an instance holds a user's options.
 
-    The defaults suit a model of which nothing is known.
+    The defaults suit a model of which nothing is known. The options `temperature`, `top_p`, `top_k` and
+    `presence_penalty` take the place of the advised values.
     """
 
     names: ClassVar[str] = ""
     """A regular expression that the model's names contain, in any letter case."""
     context_size: ClassVar[int | None] = None
+    """In tokens, where it is known."""
     sampling: ClassVar[Mapping[str, float]] = {}
+    """The request fields that its authors advise."""
     thinking_sampling: ClassVar[Mapping[str, float] | None] = None
     """In place of `sampling` while the model thinks, where its authors advise another."""
     default_reasoning: ClassVar[Level | None] = None
@@ -38,8 +41,11 @@ class Profile(Struct, frozen=True, kw_only=True):
     }
     """Each level's request fields, as vLLM takes them. Empty for a model that cannot think."""
     takes_images: ClassVar[bool] = True
+    """Whether a message may hold an image."""
     takes_pdf_as: ClassVar[Literal["file", "pages"] | None] = "file"
+    """As a file, as an image of each page, or not at all."""
     takes_pdf_for_structured_output: ClassVar[bool] = True
+    """Whether a request for structured output may hold a PDF too."""
     strict_tools_on: ClassVar[tuple[str, ...]] = ()
     """The servers that really hold this model to a strict tool's schema."""
     strict_schemas_on: ClassVar[tuple[str, ...]] = ()
@@ -54,6 +60,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     """What the server takes in place of a thought signature that a call lacks."""
 
     reasoning: Level | None = None
+    """An option: how much the model thinks. None takes `default_reasoning`."""
     temperature: float | None = None
     top_p: float | None = None
     top_k: int | None = None

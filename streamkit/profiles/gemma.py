@@ -14,6 +14,8 @@ class Gemma(Profile, frozen=True):
 
 
 class Gemma4(Gemma, frozen=True):
+    """Google's Gemma 4, in any size."""
+
     names = r"gemma[-_ ]?4(?!b)"
     # Source: the model card, https://huggingface.co/google/gemma-4-31B-it, as vLLM's recipes quote it.
     sampling = {"temperature": 1.0, "top_p": 0.95, "top_k": 64}

@@ -18,6 +18,8 @@ class Qwen35Small(Qwen, frozen=True):
 
 
 class Qwen38(Qwen, frozen=True):
+    """Qwen3.8. It thinks only if `reasoning` asks for it."""
+
     names = r"qwen[-_ ]?3[._]8(?!b)"
     context_size = 262_144
     # Source: the model card, https://huggingface.co/Qwen/Qwen3.8-27B, as vLLM's recipes quote it.

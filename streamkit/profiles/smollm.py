@@ -4,6 +4,8 @@ from streamkit.profiles.base import LEVELS, Profile
 
 
 class SmolLM3(Profile, frozen=True):
+    """Hugging Face's SmolLM3. It thinks unless `reasoning` is `off`."""
+
     names = r"smollm[-_ ]?3(?!\d)"
     # Source: the model card and the chat template, https://huggingface.co/HuggingFaceTB/SmolLM3-3B.
     context_size = 65_536

@@ -11,10 +11,15 @@ from streamkit.extras import needs_extra
 
 @dataclass(frozen=True, kw_only=True)
 class Aws:
-    """With no arguments, the usual chain: the environment, the default profile, SSO, and the machine's role."""
+    """With no arguments, the usual chain: the environment, the default profile, SSO, and the machine's role.
+
+    IAM keys are an `access_key` and a `secret_key`, with a `session_token` if they are temporary.
+    """
 
     region: str | None = None
+    """By default `AWS_REGION`, `AWS_DEFAULT_REGION` or the profile's."""
     profile: str | None = None
+    """The name of one in AWS's configuration."""
     access_key: str | None = field(default=None, repr=False)
     secret_key: str | None = field(default=None, repr=False)
     session_token: str | None = field(default=None, repr=False)

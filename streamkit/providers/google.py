@@ -20,8 +20,11 @@ class Google:
     """With no arguments, the application default credentials."""
 
     project: str | None = None
+    """By default `GOOGLE_CLOUD_PROJECT`, or that of the credentials."""
     location: str | None = None
+    """By default `GOOGLE_CLOUD_LOCATION`, or `global`."""
     service_account_file: str | os.PathLike[str] | None = None
+    """The path of a service account's key."""
     use_gcloud: bool = False
     """Take the token of gcloud's own login, which is not the application default one."""
 

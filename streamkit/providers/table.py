@@ -15,18 +15,27 @@ class Provider:
     """Where a provider is, and how it wants a request spelt."""
 
     name: str
+    """As in `provider:model`."""
     base_url: str
     """It may hold `{region}` for AWS, and `{host}`, `{project}` and `{location}` for Google."""
     key_variables: tuple[str, ...] = ()
+    """The environment variables that may hold its key, in the order in which they count."""
     is_hosted: bool = True
+    """False for a server that users run themselves."""
     cloud: Literal["aws", "google"] | None = None
+    """Whose credentials sign its requests."""
     api: Literal["chat", "messages", "converse"] = "chat"
+    """Chat completions, Anthropic's Messages or Bedrock's Converse."""
     max_tokens_field: str = "max_tokens"
+    """Its name for the limit on an answer."""
     reasoning_levels: Levels | None = None
     """Each level's request fields. None takes the model's profile's."""
     tools_need_reasoning_off: bool = False
+    """Whether it takes tools only while the model does not think."""
     checks_strict_tools: bool = False
+    """Whether it holds a call to a strict tool's schema."""
     takes_json_schema: bool = True
+    """Whether it takes a schema in `response_format`."""
     model_prefix: str = ""
     """What a request puts before the model's name."""
     usage_omits_reasoning: bool = False
@@ -205,6 +214,7 @@ PROVIDERS = {
         ),
     )
 }
+"""The built-in providers and local servers, by the name that stands before the colon in `provider:model`."""
 
 
 def split_name(name: str) -> tuple[Provider, str]:

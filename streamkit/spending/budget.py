@@ -42,7 +42,9 @@ class Budget:
         if at_once < 1 or not all(limit is None or limit >= 0 for limit in (steps, tokens, self.dollars)):
             raise ValueError("A budget's limits cannot be below zero, and at_once must be above it.")
         self.spent = Totals()
+        """The tokens and dollars that have been charged to it."""
         self.steps_taken = 0
+        """How many steps have been charged to it."""
         self._charged_runs: set[str] = set()
         self._in_flight: list[_Claim] = []
         self._turns = Turns(at_once)

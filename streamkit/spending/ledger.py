@@ -73,7 +73,9 @@ class Ledger:
 
     def __init__(self, file: str | os.PathLike[str] | None = None) -> None:
         self.entries: deque[Entry] = deque(maxlen=_KEPT)
+        """The latest ones, oldest first."""
         self.totals = Totals()
+        """The sums over all entries, also those that have left `entries`."""
         self._path = Path(file).absolute() if file else None
         self._lock = threading.Lock()
         if self._path:

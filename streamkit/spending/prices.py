@@ -16,7 +16,9 @@ class Price:
     """Dollars for a million tokens."""
 
     input: float
+    """For the prompt."""
     output: float
+    """For the answer, with its reasoning."""
     cached: float | None = None
     """By default as `input`."""
 

@@ -27,6 +27,7 @@ class LawBroken(AssertionError):
             f"The law {breach.law!r} ({LAWS[breach.law].lower()}) is broken for {scenario.fault!r}: {breach.detail}. "
             f"The model wrote {' and '.join(repr(piece) for piece in words if piece) or 'nothing'}."
         )
+        """The message, without its advice."""
         is_of_the_fault = breach.law == scenario.law and scenario.is_generated
         option, value = self.option = (
             ("changes", breach.part) if breach.part else ("skip", scenario.fault if is_of_the_fault else breach.law)

@@ -43,8 +43,10 @@ class Reply:
     """One answer. It is streamed token by token, or sent whole, as the request asks."""
 
     text: str = ""
+    """The answer's content."""
     _: KW_ONLY
     reasoning: str = ""
+    """Sent before the text, in the field `reasoning`."""
     calls: Sequence[tuple[str, Json | str]] = ()
     """Names with their arguments. A string is sent as it is, so it may be broken."""
     finish_reason: str | None = None
@@ -56,6 +58,7 @@ class Reply:
     body: bytes | Sequence[bytes] | None = None
     """A raw body, whole or in parts, in place of the tokens and the finish."""
     headers: Sequence[tuple[str, str]] = ()
+    """Names with their values, beside the content type or in its place."""
     wait: float = 0
     """Seconds before the headers."""
     pause: float = 0

@@ -15,11 +15,16 @@ _MOST_PIECES = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Expected:
+    """The one right outcome of a `Scenario`."""
+
     text: str | None = ""
     """Up to white space, unless the stream is `untouched`. None where an error makes it open."""
     reasoning: str | None = ""
+    """As `text`, for the model's thinking."""
     calls: Sequence[MeantCall] = ()
+    """Those that the model meant, in order."""
     error: str | None = None
+    """The kind of error that it must end in, if any."""
     may_fail: bool = False
     """Whether any clear error will do as well."""
     untouched: bool = False
@@ -34,7 +39,10 @@ class Expected:
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
+    """A response to test with, and what must come of it."""
+
     fault: str
+    """The kind of case, as `skip` names it."""
     law: str
     """The law that any other outcome breaks."""
     recording: Recording
