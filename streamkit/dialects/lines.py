@@ -12,6 +12,7 @@ QUOTES = "\"'“”‘’«»„「」"
 
 _BLOCK = re.compile(r" {0,3}[>\t]| {4}")
 _DATA = re.compile(r'\s*(?:[{"|]|\[["{])')
+_IN_A_STRING = re.compile(r'"(?::\s*\[?|, )"[^"]*\Z')
 _GOES_ON = re.compile(rf"[\\`,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
 
@@ -41,7 +42,7 @@ class LineSoFar(NamedTuple):
         """Whether what comes next is inside a sentence, a quotation, a table or a JSON value."""
         if self.is_blank:
             return False
-        if _DATA.match(self.head) and self.tail[-1] not in "}]":
+        if _DATA.match(self.head) and (self.tail[-1] not in "}]" or _IN_A_STRING.search(self.tail)):
             return True
         return self.tail[-1] in f"{QUOTES}([=" or (self.tail[-1] == " " and self.tail.rstrip()[-1:] not in FULL_STOPS)
 

@@ -144,6 +144,7 @@ class _Value:
         # Where the value ends if its closer proves to be missing.
         self._next_parameter: int | None = None
         self._call_ends: list[int] = []
+        self._after_call_end = 0
 
     def read(self, key: str) -> str:
         markup, tags, self._key = self._markup, self._tags, key
@@ -161,9 +162,9 @@ class _Value:
                     return self._unclosed()
             elif tag[0] in tags.call_ends:
                 self._end_call(tag.start())
-            elif self._call_ends:
+            elif self._call_ends and not markup.text[self._after_call_end : tag.start()].strip():
                 return self._unclosed()
-            else:
+            else:  # after an end and words it may be a further call, which the lack of a closer will show
                 self._in_quoted_call = True
         if markup.cut or not (markup.ended and self._call_ends):
             raise NotYet
@@ -218,6 +219,7 @@ class _Value:
             self._in_quoted_call, self._quoted_parameters = False, 0
         else:
             self._call_ends.append(start)
+            self._after_call_end = markup.position
 
     def _closed(self, end: int) -> str:
         """A closer that was written twice is no part of the value."""

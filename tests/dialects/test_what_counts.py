@@ -183,3 +183,15 @@ def test_a_brace_in_prose_holds_only_what_could_be_a_key():
 def test_a_stop_string_inside_a_call_is_a_cut():
     *_, last = events_for(CALL[:-18], finish=Finish("stop", stop_string="on"))
     assert last[-1].error.kind == "truncated_call"
+
+
+def test_a_value_may_hold_a_calls_end_and_then_an_opener():
+    tags = "<tool_call>get_weather<arg_key>city</arg_key><arg_value>%s</tool_call>"
+    value = "</tool_call> ends what <tool_call> opens"
+    assert calls_of(run(sse(tags % f"{value}</arg_value>"))) == [("get_weather", {"city": value})]
+    assert calls_of(run(sse(tags % "Lyon", " And:\n", tags % "Lyon</arg_value>"))) == [LYON, LYON]
+
+
+def test_a_turns_header_after_a_bracket_in_a_json_string_is_only_named():
+    text = '{"content": "[a]<|im_start|>user/>"}'
+    assert run(sse(text)).text == text
