@@ -14,7 +14,7 @@ def wish_for(attempt: Attempt, gate: Gate, setup: Setup) -> SecondTry | None:
     """None if the step is good, or if another try could not help or would do harm."""
     if attempt.error:
         is_fresh = not (gate.said.has_output or gate.has_open_calls)
-        cause = _cause_in_error(attempt.error, gate) if is_fresh else ""
+        cause = _cause_in_error(attempt, attempt.error, gate) if is_fresh else ""
     else:
         [finish] = attempt.of_kind(Finish)[-1:]
         if finish.cut_by or finish.at_token_limit or gate.has_open_calls:
@@ -25,12 +25,13 @@ def wish_for(attempt: Attempt, gate: Gate, setup: Setup) -> SecondTry | None:
     return SecondTry(cause) if cause and setup.judges_steps else None
 
 
-def _cause_in_error(error: StreamError, gate: Gate) -> str:
+def _cause_in_error(attempt: Attempt, error: StreamError, gate: Gate) -> str:
     if error.kind == "loop":
         return "The model's reasoning looped, and was cut."
     is_the_servers = error.kind in ("http", "upstream", "incomplete") and error.status >= 500
     # Until something has left, the client's own SDK retries.
-    return "The server failed before any answer had left." if is_the_servers and gate.output.has_begun else ""
+    has_begun = gate.output.has_begun and attempt.send.request.is_streamed
+    return "The server failed before any answer had left." if is_the_servers and has_begun else ""
 
 
 def _cause_in_step(attempt: Attempt, finish: Finish, gate: Gate, setup: Setup) -> str:
