@@ -6,9 +6,11 @@ import gc
 import inspect
 import re
 
+import openai
 import pytest
 
 from docs import write_api
+from streamkit.errors import KINDS
 from streamkit.testing import Reply, ScriptedServer
 from tests.docs import PAGES, blocks
 from tests.support import CALL, ROOT, TOOLS
@@ -65,3 +67,18 @@ def test_every_public_name_and_member_has_a_docstring():
 
 def test_the_api_reference_is_current():
     assert write_api.PAGE.read_text("utf-8") == write_api.write(), "run python docs/write_api.py"
+
+
+def test_the_quickstart_does_what_it_says(capsys, caplog):
+    program = BLOCKS["quickstart.md-1"]
+    exec(program, {})
+    assert capsys.readouterr().out == blocks("text")["quickstart.md-1"]
+    assert any(message.startswith("text_call") for message in caplog.messages)
+    with pytest.raises(openai.APIStatusError, match="stop before they are complete"):
+        exec(program.replace("'Lyon',}}</tool_call>", "'Ly").replace('"none"', '"none", max_retries=0'), {})
+
+
+def test_troubleshooting_has_an_entry_for_each_kind_of_error():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "streamkit").rglob("*.py"))
+    entries = re.findall(r"^### `(\w+)`$", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.M)
+    assert set(entries) == {*KINDS, *re.findall(r'\bkind="(\w+)"', source)}

@@ -31,6 +31,7 @@ CHANGES = {
 }
 FILES = {
     "my_module.py": "import streamkit\npipeline = streamkit.default_pipeline()",
+    "quickstart.py": blocks("python")["quickstart.md-1"],
     "request.json": json.dumps(REQUEST),
     "outputs.jsonl": json.dumps({"text": CALL}),
     "answer.sse": b"".join(sse(CALL)).decode(),
@@ -82,9 +83,11 @@ def folder(tmp_path, monkeypatch, clean_environment):
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=list(BLOCKS))
 def test_each_block_runs(block, url):
     for command in commands(block):
+        if command == "python3 -m venv .venv && . .venv/bin/activate":
+            continue  # the tests' own environment is on the path
         if command.startswith(("python3 -m venv", "gpu_ci/cpu/install.sh")):
             assert command in (ROOT / ".ci/run").read_text()
-        elif extra := re.fullmatch(r"pip install (?:-e )?'\.\[(\w+)\]'", command):
+        elif extra := re.fullmatch(r"pip install (?:-e )?'\.\[(\w+)\]'(?: openai)?", command):
             assert extra[1] in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
         elif not (command.startswith("vllm serve") or "check_flags" in command):  # tests/real_servers has these
             run(command, url)
