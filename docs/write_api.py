@@ -12,9 +12,8 @@ PAGE = Path(__file__).with_name("api.md")
 
 INTRODUCTION = """# API reference
 
-Every public name, with its docstring. What is not on this page may change in any release. A class also has the members
-of the class that it extends, and an event is built from its fields, in their order.
-`Json` stands for `dict[str, Any]`.
+Every public name, with its docstring. Take what is not on this page for internal. A class also has the members of the
+class that it extends, and an event is built from its fields, in their order. `Json` stands for `dict[str, Any]`.
 
 <!-- Written by `python docs/write_api.py`. Edit the docstrings, not this page. -->"""
 

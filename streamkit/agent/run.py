@@ -19,7 +19,10 @@ T = TypeVar("T", default=object, covariant=True)
 
 
 class Run(Generic[T]):
-    """After a pause or an error, awaiting it or iterating over it again goes on where it stopped."""
+    """One turn of an `Agent`.
+
+    After a pause or an error, awaiting it or iterating over it again goes on where it stopped.
+    """
 
     def __init__(self, agent: Settings, state: State, budget: Budget | None, answer_type: type[T] | None) -> None:
         self._state, self._loop = state, Loop(agent, state, budget, answer_type)

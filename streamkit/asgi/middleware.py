@@ -19,7 +19,7 @@ from streamkit.wire.headers import Headers, without
 
 
 class Middleware:
-    """Mends an app's chat completions, and lets all else pass. Options not given come from `STREAMKIT_*` variables."""
+    """Fixes an app's chat completions, and lets all else pass. Options not given come from `STREAMKIT_*` variables."""
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
         named, defaults = options_from(os.environ), Options(metrics=bool(find_spec("prometheus_client")))

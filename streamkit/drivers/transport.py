@@ -88,7 +88,7 @@ class _Sending:
 
 
 class Transport(_Base, EitherTransport):
-    """A transport for an httpx or httpx2 `Client`. It mends chat completions, and lets all else pass."""
+    """A transport for an httpx or httpx2 `Client`. It fixes chat completions, and lets all else pass."""
 
     _STOCK_CLASS = "Client"
 
