@@ -39,6 +39,8 @@ class Course:
         self.ending: list[Event] = []
         self.uncounted = 0
         """How many generations gave no usage, as one that is cut short does."""
+        self.hides_usage = False
+        """Whether any try has asked for the usage, though the client has not."""
         self._setup, self._server, self._envelope, self._gate = setup, server, envelope, gate
         self._fitting = [ApplyProfile(self._profile, defaults=setup.fills_defaults)] * setup.mends_history
         self._generations: Counter[int] = Counter()
@@ -84,6 +86,7 @@ class Course:
                 request = asking_for_tokens(request)
             yield notices if is_first and self.request is self._given else []
         self.request = request if is_first else self.request
+        self.hides_usage |= request.hides_usage
         # A second try's chunks bear another id, so none can leave as it came.
         deliver = gate.take if is_first else lambda events, _: gate.take(events, b"")
         attempt = Attempt(

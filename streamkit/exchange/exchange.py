@@ -110,7 +110,7 @@ class Exchange:
     def close(self, ending: list[Event]) -> Iterable[Any]:
         """`ending` is `self.ending`, what async stages have made of it, or a failure of the driver's own."""
         failures = [event for event in self.ending if isinstance(event, Failure)]  # no stage can take one back
-        items = self._gate.close([*ending, *failures], self._course.request)
+        items = self._gate.close([*ending, *failures], self._course.request, hides_usage=self._course.hides_usage)
         if self.error:
             self.error.partial = self.step(0)
         self._observer.end(self.error, self.usage)

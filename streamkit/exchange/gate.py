@@ -68,7 +68,7 @@ class Gate:
     def end_response(self) -> None:
         """One upstream response is over, though another may follow."""
 
-    def close(self, ending: list[Event], request: Request) -> Iterable[Any]:
+    def close(self, ending: list[Event], request: Request, *, hides_usage: bool) -> Iterable[Any]:
         """Write each choice's calls, the usage and the finishes, or else one `Failure`."""
         calls = [event for event in ending if isinstance(event, ToolCall)]
         finishes = {event.choice: event for event in ending if isinstance(event, Finish)}
@@ -83,7 +83,7 @@ class Gate:
             events = [*map(withheld, calls), Failure(self.error)]
         for event in events:
             self._record(event)
-        events += [self.usage] if self.usage and not request.hides_usage else []
+        events += [self.usage] if self.usage and not hides_usage else []
         events.sort(key=lambda event: isinstance(event, Finish | Failure))
         self._observer.finish_reasons = [event.reason for event in events if isinstance(event, Finish)]
         self.is_closed = True

@@ -53,11 +53,12 @@ class ProgressGate(Gate):
         self._being_written = None
         self._drafts = {call_id: draft for call_id, draft in self._drafts.items() if draft.left}
 
-    def close(self, ending: list[Event], request: Request) -> Iterable[Any]:
+    def close(self, ending: list[Event], request: Request, *, hides_usage: bool) -> Iterable[Any]:
         items = super().admit(self._later_words)
         begun = iter([draft for draft in self._drafts.values() if draft.left])
         ending = [_as_begun(event, next(begun, None)) if isinstance(event, ToolCall) else event for event in ending]
-        return [*items, *super().close(ending + [Failure(changed_call()) for _ in begun], request)]
+        ending += [Failure(changed_call()) for _ in begun]
+        return [*items, *super().close(ending, request, hides_usage=hides_usage)]
 
     def _takes(self, event: Event) -> bool:
         if isinstance(event, ToolCallDelta):

@@ -153,7 +153,8 @@ def test_a_refusal_of_the_field_costs_the_client_nothing():
 
 def test_a_first_request_gets_its_call_by_the_second_try(ask):
     server = Vllm(CALL)
-    assert (seen(ask(server)), server.detokenized) == (("", [LYON]), 1)
+    assert (seen(response := ask(server)), server.detokenized) == (("", [LYON]), 1)
+    assert b"usage" not in response.content
 
 
 def test_wrap_uses_the_ids_that_its_caller_asked_for():
