@@ -9,6 +9,7 @@ from streamkit.profiles.registry import profile_behind
 
 _MOST_MODELS = 1024
 _SECONDS_TO_TRUST = 300
+_SECONDS_TO_START = 5
 
 
 class Server:
@@ -47,7 +48,8 @@ class Server:
             self._vllm[model] = time.monotonic() + _SECONDS_TO_TRUST
 
     def listed(self, listing: Json) -> None:
-        self._list_due_at = time.monotonic() + _SECONDS_TO_TRUST
+        """Empty if the server gave none, as when it is still loading its model."""
+        self._list_due_at = time.monotonic() + (_SECONDS_TO_TRUST if listing else _SECONDS_TO_START)
         if entries := [as_dict(entry) for entry in as_list(listing.get("data"))[:_MOST_MODELS]]:
             self._roots = {as_str(entry.get("id")): as_str(entry.get("root")) for entry in entries}
         for entry in entries:

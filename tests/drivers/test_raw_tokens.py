@@ -197,3 +197,14 @@ def test_a_profile_is_found_behind_an_alias(ask, listed, aliases):
     server = ScriptedServer("Hi.", models=listed)
     ask(server, body={"model": "prod"}, profiles=True, aliases=aliases)
     assert server.requests[0]["top_k"] == 20
+
+
+@pytest.mark.parametrize("ask", ["Middleware"], indirect=True)
+def test_a_list_that_a_starting_server_did_not_give_is_soon_asked_for_again(ask, ports, monkeypatch):
+    monkeypatch.setattr("streamkit.exchange.server._SECONDS_TO_START", 0)
+    server = ScriptedServer("Hi.", models={"prod": "Qwen/Qwen3.8-27B"})
+    listed, server._models = server._models, Reply(status=503)
+    response = ask(server, body={"model": "prod"}, profiles=True)
+    server._models = listed
+    ports[-1].send(response.request)
+    assert [body.get("top_k") for body in server.requests] == [None, 20]
