@@ -10,7 +10,7 @@ from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 from streamkit.wire.headers import JSON, Headers, with_type, without
 
-_CLIENTS_ROUTE = re.compile(r"/(?:chat/+completions|responses|messages(?:/count_tokens)?)/*\Z")
+_CLIENTS_ROUTE = re.compile(r"/(?:chat/+completions|(responses|messages(?:/count_tokens)?))/*\Z")
 
 
 class Send(NamedTuple):
@@ -34,9 +34,11 @@ class Send(NamedTuple):
         return b"" if self.route == "models" else self.request.to_bytes()
 
     def path(self, clients: str) -> str:
-        base = _CLIENTS_ROUTE.sub("", clients)
-        base = base.removesuffix("/v1") if self.route == "detokenize" else base
-        return clients if self.is_clients_own else f"{base}/{self.route}"
+        found = _CLIENTS_ROUTE.search(clients)
+        if self.route == "chat/completions" and not (found and found[1]):  # `wrap` takes a route of any name
+            return clients
+        base = clients[: found.start()] if found else clients
+        return f"{base.removesuffix('/v1') if self.route == 'detokenize' else base}/{self.route}"
 
     def headers(self, clients: Headers) -> Headers:
         if self.is_clients_own:

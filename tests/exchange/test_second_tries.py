@@ -1,12 +1,13 @@
 """Which steps are asked for again, and what the client then sees."""
 
+import httpx
 import pytest
 
 import streamkit
 from streamkit import Finish, Limits, SecondTry, StreamError, Text
 from streamkit.testing import Reply
 from streamkit.testing.replies import DONE, event, usage_chunk
-from tests.support import CALL, LYON, after_step, calls_of, kinds_of, native, payloads, served, sse
+from tests.support import CALL, LYON, REQUEST, after_step, calls_of, kinds_of, native, payloads, served, sse
 
 BLANK = sse()
 WEATHER = sse(native("get_weather", '{"city": "Lyon"}'), finish="tool_calls")
@@ -109,3 +110,11 @@ def test_the_ledger_counts_a_generation_that_was_cut():
     with streamkit.SyncClient("vllm:scripted", transport=server) as client:
         assert client.complete("Go.", on_entry=entries.append).text == "Rain."
     assert [(entry.estimated, entry.output_tokens > 500) for entry in entries] == [(True, True)]
+
+
+@pytest.mark.parametrize("path", ["/serving-endpoints/m/invocations", "/v1/chat/completions/"])
+def test_a_second_try_goes_where_the_first_went(path):
+    bodies = {path: [sse("Rain."), BLANK]}
+    server = httpx.MockTransport(lambda request: httpx.Response(200, content=b"".join(bodies[request.url.path].pop())))
+    with httpx.Client(transport=server, base_url="http://127.0.0.1") as client:
+        assert streamkit.wrap_sync(client.post(path, json=REQUEST), client=client).result().text == "Rain."
