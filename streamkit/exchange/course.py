@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Generator
-from functools import reduce
 from typing import TypeVar
 
 from streamkit.errors import Failure, Refusal, StreamError
@@ -37,15 +36,15 @@ class Course:
         self.request = self._given = given
         """As it was first sent, once it has been."""
         self.ending: list[Event] = []
+        self.usage: Usage | None = None
         self.uncounted = 0
-        """How many generations gave no usage, as one that is cut short does."""
+        """How many generations are not in `usage`, since they still run or gave none."""
         self.hides_usage = False
         """Whether any try has asked for the usage, though the client has not."""
         self._setup, self._server, self._envelope, self._gate = setup, server, envelope, gate
         self._fitting = [ApplyProfile(self._profile, defaults=setup.fills_defaults)] * setup.mends_history
         self._generations: Counter[int] = Counter()
         """The further ones, by choice."""
-        self._usage: list[Usage] = []
 
     def legs(self) -> Legs[None]:
         try:
@@ -63,12 +62,8 @@ class Course:
             self.ending = [Failure(error)]
             return
         yield [] if attempt.follows_text else [event for event in attempt.held if not isinstance(event, ENDING)]
-        usage = [reduce(add_usage, self._usage)] if self._usage else []
-        self.ending = [
-            *attempt.of_kind(ToolCall),
-            *usage,
-            *(e for e in attempt.held if isinstance(e, Finish | Failure)),
-        ]
+        last = [event for event in attempt.held if isinstance(event, Finish | Failure)]
+        self.ending = [*attempt.of_kind(ToolCall), *filter(None, [self.usage]), *last]
 
     def _list_models(self) -> Legs[None]:
         setup = self._setup
@@ -93,6 +88,7 @@ class Course:
             Send(request, is_first=is_first), self._context(request, setup.stages), self._envelope, deliver
         )
         attempt.follows_text = attempt.holds_all = not is_first and gate.said.has_output
+        self.uncounted += 1
         yield attempt
         if self._envelope.is_vllm or attempt.is_whole:
             server.heard(request.model, is_vllm=self._envelope.is_vllm)
@@ -108,10 +104,17 @@ class Course:
         while wish and setup.may_ask and self._generations[0] < setup.limits.second_tries:
             self._generations[0] += 1
             said = gate.said.text
-            gate.said.forget_fields()
             request = second_tries.request_for(wish, self._given, said, self._generations[0])
-            again = yield from self._try(request, is_first=False)
+            if not gate.said.has_output:
+                gate.transcripts[0].forget_fields()
+            try:
+                again = yield from self._try(request, is_first=False)
+            except StreamError:  # from a stage's `prepare` or `begin`
+                yield [Notice("failed_second_try", f"{wish.cause} A stage refused to let it be asked for again.")]
+                break
             if second_tries.has_worked(again, wish, gate, setup):
+                if again.follows_text:
+                    gate.transcripts[0].forget_fields()
                 dropped = second_tries.words_in(standing) + second_tries.words_in(again)
                 yield [Notice("second_try", f"{wish.cause} It was asked for again, which worked.", dropped)]
                 yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, said)]
@@ -133,8 +136,9 @@ class Course:
                 asked = ending.send((yield from self._answer(asked, attempt.send.request)))
         except StopIteration as stop:
             yield stop.value
-        self._usage += attempt.of_kind(Usage)
-        self.uncounted += not (attempt.of_kind(Usage) or isinstance(attempt.error, Refusal))
+        for usage in attempt.of_kind(Usage):
+            self.usage = add_usage(self.usage, usage) if self.usage else usage
+        self.uncounted -= bool(attempt.of_kind(Usage) or isinstance(attempt.error, Refusal))
 
     def _answer(self, asked: Ask, about: Request) -> Legs[Answered]:
         if self._setup.only_observes:
@@ -160,6 +164,7 @@ class Course:
         request, _ = prepared(request, self._fitting)
         attempt = Attempt(Send(request), self._context(request, FOR_JSON.stages), Envelope(), self._gate.take)
         attempt.holds_all = True
+        self.uncounted += 1
         yield attempt
         yield from self._end(attempt)
         if error := attempt.error:

@@ -144,11 +144,11 @@ class Exchange:
 
     @property
     def usage(self) -> Usage | None:
-        return self._gate.usage
+        return self._gate.usage if self.is_closed else self._course.usage
 
     @property
     def uncounted(self) -> int:
-        """How many generations gave no usage."""
+        """How many generations are not in `usage`."""
         return self._course.uncounted
 
     @property

@@ -118,3 +118,34 @@ def test_a_second_try_goes_where_the_first_went(path):
     server = httpx.MockTransport(lambda request: httpx.Response(200, content=b"".join(bodies[request.url.path].pop())))
     with httpx.Client(transport=server, base_url="http://127.0.0.1") as client:
         assert streamkit.wrap_sync(client.post(path, json=REQUEST), client=client).result().text == "Rain."
+
+
+def test_the_ledger_counts_the_first_try_of_a_step_that_was_left_in_its_second():
+    server = streamkit.testing.ScriptedServer(Reply(body=[*BLANK[:-1], event(usage_chunk(900, 70)), DONE]), "It rains.")
+    entries = []
+    with streamkit.SyncClient("vllm:scripted", transport=server) as client:
+        with client.stream("Go.", on_entry=entries.append) as answer:
+            next(item for item in answer if isinstance(item, Text))
+    assert [(entry.input_tokens > 900, entry.output_tokens) for entry in entries] == [(True, 70)]
+    assert server.open_responses == 0
+
+
+class Quota(streamkit.Stage):
+    def prepare(self, request):
+        if request.body["seed"]:
+            raise StreamError("No more today.", kind="quota", status=429)
+        return request
+
+
+def test_the_first_outcome_stands_if_a_stage_refuses_the_second_try():
+    server, pipeline = streamkit.testing.ScriptedServer("Maybe."), streamkit.default_pipeline() | Quota()
+    with streamkit.SyncClient("vllm:scripted", transport=server, pipeline=pipeline) as client:
+        step = client.complete("Go.", tools=REQUEST["tools"], seed=0, **REQUIRED)
+    assert (step.text, kinds_of(step), len(server.requests)) == ("Maybe.", ["failed_second_try"], 1)
+
+
+@pytest.mark.parametrize(("second", "kept"), [(native("get_time", "{}"), "second"), ("No.", "first")])
+def test_the_signed_thinking_is_that_of_the_try_that_stands(second, kept):
+    first, again = ({"thinking_blocks": [{"signature": name}]} for name in ("first", "second"))
+    stream, _ = served(sse(first, "Maybe."), sse(again, second), request=REQUIRED)
+    assert stream.result().message["thinking_blocks"] == [{"signature": kept}]
