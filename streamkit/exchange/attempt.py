@@ -78,6 +78,10 @@ class Attempt:
     def is_whole(self) -> bool:
         return self._reader.done and not self.error
 
+    @property
+    def was_ended_by_stage(self) -> bool:
+        return self._chain(0).has_finished
+
     def of_kind(self, kind: type[E]) -> list[E]:
         return [event for event in self.held if isinstance(event, kind)]
 
@@ -91,6 +95,8 @@ class Attempt:
         for choice, last_events in self._reader.ending(self.error).items():
             if failure:  # spares the other choices their regenerations
                 last_events[-1] = failure.replace(choice=choice)
+            elif self._chain(choice).has_finished and not self.error:  # the server did not get to end it
+                last_events[-1] = Finish("stop", choice=choice)
             events += yield from self._chain(choice).end(last_events)
             failure = events[-1] if isinstance(events[-1], Failure) else None
         self.error = failure.error if failure else None

@@ -21,7 +21,7 @@ def wish_for(attempt: Attempt, gate: Gate, setup: Setup) -> SecondTry | None:
             return None
         if wishes := attempt.of_kind(SecondTry):
             return wishes[0]
-        cause = _cause_in_step(attempt, finish, gate, setup)
+        cause = "" if attempt.was_ended_by_stage else _cause_in_step(attempt, finish, gate, setup)
     return SecondTry(cause) if cause and setup.judges_steps else None
 
 

@@ -28,7 +28,7 @@ class Chain:
 
     @property
     def has_finished(self) -> bool:
-        """Whether a stage has ended the step in mid-stream."""
+        """Whether a stage has ended the step before the server did."""
         return self._finished is not None
 
     def push(self, event: Event, first: int = 0) -> list[Event]:
@@ -50,7 +50,8 @@ class Chain:
             first, finish = self._finished
             for stage in self._stages[:first]:
                 deque(stage.flush(), maxlen=0)
-            events = [*(event for event in ending if isinstance(event, Usage)), finish]
+            usage = [event for event in ending if isinstance(event, Usage)]
+            events = [*usage, ending[-1] if isinstance(ending[-1], Failure) else finish]
         for place in range(first, len(self._stages)):
             output: list[Event] = []
             if self._finished and place == first:
@@ -60,13 +61,23 @@ class Chain:
             try:
                 for event in self._asked.get(place, ()):
                     yield from self._answer(place, event, output)
-                for event in events:
-                    yield from self._answer(place, self._stages[place].feed(event), output)
+                yield from self._feed(place, events, output)
                 yield from self._answer(place, self._stages[place].flush(), output)
             except StreamError as error:
                 output.append(Failure(error, choice=self._choice))
             events = _settled(output, last)
         return events
+
+    def _feed(self, place: int, events: list[Event], into: list[Event]) -> Generator[Ask, Answered, None]:
+        """What earlier stages held may still make this one end the step, as it would have in mid-stream."""
+        for number, event in enumerate(events, 1):
+            start = len(into)
+            yield from self._answer(place, self._stages[place].feed(event), into)
+            finish = next((given for given in into[start:] if type(given) is Finish), None)
+            if finish and number < len(events):
+                self._finished = place, finish
+                into += (later for later in events[number:] if isinstance(later, Usage))
+                return
 
     def _route(self, kind: type[Event]) -> Iterator[tuple[int, Handler]]:
         if self._finished:

@@ -8,7 +8,7 @@ import pytest
 import streamkit
 from streamkit import Finish, Notice, Stage, StreamError, Text, default_pipeline
 from streamkit.testing import Reply, ScriptedServer
-from tests.support import CALL, REQUEST, URL, kinds_of, payloads, run, sse
+from tests.support import CALL, REQUEST, URL, failure, kinds_of, payloads, run, served, sse
 
 
 class Cool(Stage):
@@ -95,3 +95,32 @@ def test_a_finish_closes_the_source_and_later_stages_still_flush():
 
     source = (part for part in sse("a", "b", "STOP", "c"))
     assert (run(source, pipeline=stop_at_stop | Backwards()).text, source.gi_frame) == ("ba", None)
+
+
+class Late(Stage):
+    """Holds all text to the end, as the default stages do for a whole response with raw tokens."""
+
+    def begin(self, context):
+        self.held = []
+
+    def feed(self, event):
+        self.held.append(event)
+        return self.held if isinstance(event, Finish) else ()
+
+
+@pytest.mark.parametrize("before", [(), [Late()]], ids=["in mid-stream", "in text that was held"])
+def test_nothing_follows_a_finish_not_even_a_second_try(before):
+    pipeline = streamkit.Pipeline(default_pipeline(), *before, stop_at_stop)
+    stream, server = served(sse("One", " STOP", " two", CALL), request={"tool_choice": "required"}, pipeline=pipeline)
+    step = stream.result()
+    assert (step.text, step.calls, step.finish_reason, len(server.requests)) == ("One", (), "stop", 1)
+
+
+def test_a_finish_does_not_take_back_a_later_stages_failure():
+    def last_words(event):
+        return [Text("Bye."), Finish("stop")] if isinstance(event, Text) else event
+
+    def refuse(event):
+        return streamkit.Failure(StreamError("No.", kind="policy")) if isinstance(event, Text) else event
+
+    assert failure(sse("a", "b"), pipeline=streamkit.Pipeline(last_words, refuse)).kind == "policy"
