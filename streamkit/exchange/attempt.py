@@ -37,7 +37,11 @@ class Attempt:
         """Whether it needs no more input."""
         self.error: StreamError | None = None
         self._context, self._deliver, self._room = context, deliver, context.limits.held_size
-        self._chains = {0: Chain(context)}
+        self._chains: dict[int, Chain] = {}
+
+    def begin(self) -> None:
+        """Begin the stages now, so that one can refuse the request. Otherwise they begin with the response."""
+        self._chain(0)
 
     def read(self, data: bytes) -> Sequence[Any]:
         try:

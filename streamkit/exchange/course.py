@@ -87,6 +87,8 @@ class Course:
         attempt = Attempt(
             Send(request, is_first=is_first), self._context(request, setup.stages), self._envelope, deliver
         )
+        if not setup.only_observes:
+            attempt.begin()
         attempt.follows_text = attempt.holds_all = not is_first and gate.said.has_output
         self.uncounted += 1
         yield attempt

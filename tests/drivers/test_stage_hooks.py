@@ -124,3 +124,12 @@ def test_a_finish_does_not_take_back_a_later_stages_failure():
         return streamkit.Failure(StreamError("No.", kind="policy")) if isinstance(event, Text) else event
 
     assert failure(sse("a", "b"), pipeline=streamkit.Pipeline(last_words, refuse)).kind == "policy"
+
+
+@pytest.mark.parametrize("fault", [StreamError("Not today.", kind="policy", status=403), KeyError("bug")])
+def test_a_stage_that_cannot_begin_does_not_fail_a_request_that_is_only_observed(ask, fault):
+    class Faulty(Stage):
+        def begin(self, context):
+            raise fault
+
+    assert ask(sse("Hi."), stages=[Faulty()], observe_only=True).content == b"".join(sse("Hi."))
