@@ -110,11 +110,14 @@ class Exchange:
     def close(self, ending: list[Event]) -> Iterable[Any]:
         """`ending` is `self.ending`, what async stages have made of it, or a failure of the driver's own."""
         failures = [event for event in self.ending if isinstance(event, Failure)]  # no stage can take one back
+        due = self._take_due()
+        if self.setup.pipeline.async_stages:  # notices of a request that got no response, still as events
+            due = [item for events in due for item in self.admit(events)]
         items = self._gate.close([*ending, *failures], self._course.request, hides_usage=self._course.hides_usage)
         if self.error:
             self.error.partial = self.step(0)
         self._observer.end(self.error, self.usage)
-        return chain(self._take_due(), items)
+        return chain(due, items)
 
     def __enter__(self) -> None:
         """A pump runs inside this block, so that the observer hears of an end whatever happens."""

@@ -133,3 +133,13 @@ def test_a_stage_that_cannot_begin_does_not_fail_a_request_that_is_only_observed
             raise fault
 
     assert ask(sse("Hi."), stages=[Faulty()], observe_only=True).content == b"".join(sse("Hi."))
+
+
+@pytest.mark.parametrize("ask", ["AsyncTransport", "Middleware"], indirect=True)
+def test_a_refusal_after_a_notice_is_whole_beside_an_async_stage(ask):
+    async def unchanged(events):
+        async for event in events:
+            yield event
+
+    response = ask("Hi.", body={"temperature": 1}, stages=[Refuse("begin"), Cool(), unchanged])
+    assert (response.status_code, response.json()["error"]["type"]) == (403, "policy")
