@@ -123,6 +123,7 @@ def test_heartbeats_leave_while_the_upstream_is_silent(ask, monkeypatch, silence
     monkeypatch.setattr(outputs, "HEARTBEAT_SECONDS", 0.1)
     response = ask(Reply(body=[b"".join(sse("Hi."))], **silence), **options)
     assert ("content" not in payloads(response.content)[0]["choices"][0]["delta"]) == beats
+    assert response.content.count(b'"role"') == 1
 
 
 def test_messages_are_served_by_chat_completions(ask):

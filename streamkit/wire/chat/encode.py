@@ -32,6 +32,9 @@ class Encoder:
     def __init__(self, envelope: Envelope, body: Json) -> None:
         self._envelope, self._model = envelope, as_str(body.get("model"))
         self._begun: set[int] = set()
+        """The choices whose role has left."""
+        self._met: set[int] = set()
+        """The same, but for those begun by a heartbeat, until the server's own first chunk has come."""
         self._stand_in_head: Json = {}
         self._open_calls: dict[str, tuple[int, int]] = {}
         """For each call that has begun to leave: its index, and how much of its arguments has."""
@@ -111,13 +114,20 @@ class Encoder:
 
     def passed(self, event: bytes) -> bytes:
         """A chunk leaves as it came. Its choice must not get a second role: the openai SDK would join the two."""
-        if len(self._begun) < len(self._envelope.streamed_choices):
-            self._begun.update(choice["index"] for choice in json.loads(event.removeprefix(b"data:"))["choices"])
-        return event
+        return self._with_one_role(event) if len(self._met) < len(self._envelope.streamed_choices) else event
+
+    def _with_one_role(self, event: bytes) -> bytes:
+        chunk = json.loads(event.removeprefix(b"data:"))
+        choices = {choice["index"]: choice["delta"] for choice in chunk["choices"]}
+        second_roles = [choices[index].pop("role", None) for index in choices.keys() & self._begun]
+        self._begun.update(choices)
+        self._met.update(choices)
+        return framed(dump_bytes(chunk)) if any(second_roles) else event
 
     def _chunk(self, choice: int, delta: Json) -> Json:
         if choice not in self._begun:
             self._begun.add(choice)
+            self._met |= self._envelope.streamed_choices & {choice}
             delta = {"role": "assistant", **delta}
         return self._head() | {"choices": [{"index": choice, "delta": delta, "finish_reason": None}]}
 
