@@ -49,8 +49,11 @@ def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads
     if recording.raw_texts:  # perhaps only a second try asked for the ids
         request = Request(request.body | {"return_token_ids": True})
     has_server = bool(recording.regenerations or recording.raw_texts)
-    exchange = Exchange(request, Setup(pipeline, Limits(), is_sent=True, has_server=has_server))
-    exchange.write_to(_Reads(reads))
+    # A recording has no clock and no options. But what it holds was asked for, and so was allowed.
+    limits, output = Limits(second_tries=max(len(recording.regenerations), 1)), _Reads(reads)
+    output.has_begun = bool(recording.regenerations)
+    exchange = Exchange(request, Setup(pipeline, limits, is_sent=True, has_server=has_server))
+    exchange.write_to(output)
     answers = {"chat/completions": iter(recording.regenerations), "detokenize": iter(recording.raw_texts)}
 
     def answer(send: Send) -> Iterable[bytes]:

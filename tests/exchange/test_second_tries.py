@@ -5,8 +5,10 @@ import pytest
 
 import streamkit
 from streamkit import Finish, Limits, SecondTry, StreamError, Text
+from streamkit.drivers.replay import replay
 from streamkit.testing import Reply
 from streamkit.testing.replies import DONE, event, usage_chunk
+from streamkit.wire.recording import Recording
 from tests.support import CALL, LYON, REQUEST, after_step, calls_of, kinds_of, native, payloads, served, sse
 
 BLANK = sse()
@@ -149,3 +151,12 @@ def test_the_signed_thinking_is_that_of_the_try_that_stands(second, kept):
     first, again = ({"thinking_blocks": [{"signature": name}]} for name in ("first", "second"))
     stream, _ = served(sse(first, "Maybe."), sse(again, second), request=REQUIRED)
     assert stream.result().message["thinking_blocks"] == [{"signature": kept}]
+
+
+@pytest.mark.parametrize(
+    "tries", [[failing()], [BLANK, BLANK]], ids=["a failure after heartbeats", "more tries than by default"]
+)
+def test_a_replay_takes_the_tries_that_were_recorded(tries):
+    first, *further = (b"".join(parts) for parts in (*tries, sse("Rain.")))
+    recording = Recording(body=first, request=REQUEST, regenerations=tuple(body.decode() for body in further))
+    assert replay(recording, streamkit.default_pipeline()).steps[0].text == "Rain."
