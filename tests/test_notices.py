@@ -32,6 +32,7 @@ NOTICES = {
     "call_id": (sse(WEATHER, native("get_time", "{}", 1, id="call_0")), {}, "call_0"),
     "missing_call": (sse("Lyon", finish="tool_calls"), {}, "tool_calls"),
     "repeated_text": (sse("To Lyon. Done."), after_step("To Lyon."), "To Lyon. "),
+    "unasked_call": (sse(CALL), {"tool_choice": "none"}, CALL),
     "unknown_markup": (sse("<|run|>Lyon"), {}, "<|run|>"),
     "empty_step": (sse(), after_step("To Lyon."), ""),
 }

@@ -3,15 +3,16 @@
 import re
 
 from streamkit.arguments.cursor import Cursor, NotYet
-from streamkit.dialects.lines import CONTEXT
+from streamkit.dialects.lines import CONTEXT, LIST_MARK
 from streamkit.dialects.literals import whole_or_begun
 
-HTML_OPENERS = tuple(f"<{name}{end}" for name in ("code", "pre", "blockquote") for end in "> ")
+_ELEMENTS = ("code", "pre", "blockquote", "samp", "kbd", "tt", "textarea", "CODE", "PRE")
+HTML_OPENERS = tuple(f"<{name}{end}" for name in _ELEMENTS for end in "> ")
 
 _RUN = {"`": re.compile("`*"), "~": re.compile("~*")}
 _BLANKS = re.compile(r"[ \t]*")
 _WORD = re.compile(r"\w*")
-_LINE_SO_FAR = re.compile(r"\n([ \t>]*(?:(?:[-*+]|\d+[.)]) +)?)\Z")
+_LINE_SO_FAR = re.compile(rf"\n([ \t>]*(?:{LIST_MARK})?)\Z")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\Z")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n")
 _IN_SPAN = re.compile(r"`|~|\n")
@@ -76,15 +77,15 @@ class CodeTracker:
         if not (end or cursor.ended):
             raise NotYet
         rest = cursor.text[cursor.position : end.start() if end else None]
-        is_element = self._closer[0] == "<"
-        closers = (
-            rest.count(self._closer) - rest.count(f"<{self._closer[2:-1]}")
-            if is_element
-            else rest.count(self._closer) % 2
-        )
-        if closers <= 0 and not cursor.cut:
+        closers = rest.count(self._closer)
+        is_closed = closers > rest.count(f"<{self._closer[2:-1]}") if self._closer[0] == "<" else closers % 2
+        if not (is_closed or cursor.cut):
             self.inside = None
         self.may_be_unclosed = False
+
+    def is_closed(self, code: str) -> bool:
+        """Whether the code that has just passed ended in its closer."""
+        return code.endswith(self._closer)
 
     def _closes_fence(self, line: re.Match[str] | None, cursor: Cursor) -> bool:
         """One that is quoted or indented more than the opener is part of the code."""

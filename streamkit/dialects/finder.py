@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from streamkit.arguments.cursor import NotYet, TooDeep
 from streamkit.arguments.validation import fits
-from streamkit.dialects.dialect import Dialect, Place, Unmarked
+from streamkit.dialects.dialect import Dialect, Place
 from streamkit.dialects.echoes import Echoes
 from streamkit.dialects.fragments import bare_tags_end, ends_text, is_cut_call
-from streamkit.dialects.lines import FULL_STOPS, LineSoFar, sentence_goes_on
+from streamkit.dialects.lines import CONTEXT, FULL_STOPS, LineSoFar, sentence_goes_on
 from streamkit.dialects.markup import Markup
-from streamkit.dialects.reader import CallReader, Parse, table_for
-from streamkit.dialects.reasoning import PLAIN_RESULT_HEADERS, Block
+from streamkit.dialects.reader import FENCE, CallReader, Parse, table_for
+from streamkit.dialects.reasoning import CLOSERS, OWN_HEADERS, PLAIN_RESULT_HEADERS, Block
 from streamkit.dialects.showing import Showing
 from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure, StreamError
@@ -27,6 +27,7 @@ REFUSALS = {
     "quoted_call": "A call written as text also stands in a user or tool message, so it stayed text.",
     "drafted_call": "A call written as text was only drafted in the reasoning, so it was not delivered.",
     "imagined_call": "A call came after the model had gone on past its turn, so it was not delivered.",
+    "unasked_call": "The text holds a call, but the request has no tools or rules calls out, so it stayed text.",
     "undeclared_text_call": "A call written as text names a tool that the request does not declare, so it stayed text.",
     "unreadable_text_call": "Text is marked as a tool call but cannot be read as one, so it stayed text.",
 }
@@ -36,6 +37,8 @@ _BRACKETS = r"|\{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
 _REREADS, _FREE_REREADING = 16, 100_000
 _FENCED = re.compile(r"\A```\w*|```\Z")
 _VISIBLE = re.compile(r"\S")
+_UNNAMED_CLOSER = re.compile(rf"(?<![ \"'])(?:{'|'.join(map(re.escape, CLOSERS))})")
+_ANSWERS_A_TURN = (*OWN_HEADERS, "[/INST]", "]~b]ai")
 _ON_A_LINE, _GLUED = (Place.LINE, Place.SENTENCE), (Place.SENTENCE,)
 
 
@@ -49,10 +52,6 @@ class Found:
     """False while prose could still show that it was only mentioned."""
     closed_by_end: bool
     previewed_id: str = ""
-
-
-def _name_in(form: str, parse: Parse) -> str:
-    return next((call.name for call in parse.calls if call.name in form), "")
 
 
 class CallFinder(TokenScanner):
@@ -71,8 +70,9 @@ class CallFinder(TokenScanner):
         self.has_native_call = False
         self.previews: dict[int, ToolCallDelta] | None = None
         """By the offset of calls that are still being read. With None, no call is announced."""
-        self._request, self._tools, self._echoes = request, request.tools, Echoes(request)
+        self._request, self._tools = request, request.tools
         self._reader = CallReader(table, request.tools, limits.depth)
+        self._echoes = Echoes(request, self._reader)
         self._showing = Showing(self._reader, self._lexicon.literals)
         # Calls and white space since the last prose. None while prose flows.
         self._run: list[Found | str] | None = []
@@ -80,7 +80,11 @@ class CallFinder(TokenScanner):
         self._count = self._reread = self._drafts_end = 0
 
     def calls_in(self, text: str) -> Iterator[str]:
-        return self._reader.calls_in(text)
+        return (parse.written for parse in self._reader.calls_in(text))
+
+    def _abridged(self, text: str) -> str:
+        self._showing.follow_quotes(text, len(text), len(kept := super()._abridged(text)))
+        return kept
 
     def _matters(self, probe: str, known: int) -> object:
         while (found := self._lexicon.exact.search(probe, known)) and found.lastgroup == "letter":
@@ -104,10 +108,18 @@ class CallFinder(TokenScanner):
         return _VISIBLE if self._run is not None else self._code.inside or self._lexicon.exact
 
     def _settle_code(self, text: str, line_start: int) -> None:
-        if markers := self._literals_at(text, line_start):
-            parse = self._reader.read(text, line_start, markers, (), ended=self._ended, cut=self._cut)
-            if parse and parse.calls and (parse.markup.peek("\n", "\r", tight=True) or parse.markup.at_end()):
-                self._code.settle(parse.markup)
+        markers = self._literals_at(text, line_start)
+        places = _ON_A_LINE if self._reader.head.match(text, line_start) else ()
+        with suppress(TooDeep):
+            parse = self._reader.read(text, line_start, markers, places, ended=self._ended, cut=self._cut)
+            if parse and parse.calls and ((rest := parse.markup).peek(*"\r\n", *markers, tight=True) or rest.at_end()):
+                self._code.settle(rest)
+
+    def _review_code(self, code: str) -> None:
+        """A backtick or a fence that was never closed may have hidden the end of the reasoning."""
+        self._notice_calls_in(code, "shown_call")
+        if self.found and not self._code.is_closed(code) and _UNNAMED_CLOSER.search(code):
+            self._drafts_end = self.found[-1].offset + 1
 
     def _notice_calls_in(self, text: str, kind: str) -> None:
         for markup in self.calls_in(text):
@@ -302,18 +314,23 @@ class CallFinder(TokenScanner):
     def _judge(self, parse: Parse, start: int, line: LineSoFar) -> bool:
         """Take the calls, unless they are undeclared, shown, echoed or the answer."""
         markup, offset = parse.markup, self._offset_of(start)
-        written = markup.text[start : markup.position]
+        written = parse.written
         names = [name for call in parse.calls if (name := self._tools.resolve(call.name))]
         if len(names) < len(parse.calls):
             if markup.marked:
                 self._refuse("undeclared_text_call", written)
+            else:  # a fence may hold marked ones
+                self._notice_calls_in(written, "undeclared_text_call")
             return False
         if not markup.marked and self._is_asked_for(written):
             return False
         if markup.marked and self._showing.is_shown(markup, start, offset, line):
             self._refuse("shown_call", written)
             return False
-        if any(self._echoes.hold(form, _name_in(form, parse)) for form in parse.forms(start)):
+        if self.has_spoken and markup.text[start - CONTEXT : start].rstrip().endswith(_ANSWERS_A_TURN):
+            self._refuse("imagined_call", written)  # that turn's own header looked as if it was only named
+            return False
+        if self._echoes.hold_call(parse):
             self._refuse("quoted_call", written)
             return False
         calls = [
@@ -325,11 +342,12 @@ class CallFinder(TokenScanner):
         if preview := (self.previews or {}).pop(offset, None):
             place = names.index(preview.name) if preview.name in names else 0
             calls[place] = calls[place].replace(id=preview.id)
-        dialect = parse.dialect
-        found = Found(offset, written, dialect.name, calls, False, markup.closed_by_end, preview.id if preview else "")
+        preview_id = preview.id if preview else ""
+        found = Found(offset, written, parse.dialect.name, calls, False, markup.closed_by_end, preview_id)
+        self._showing.skip_call(markup.position)
         if markup.marked:
             self._confirm(found)
-        elif not self.has_spoken and not (isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE):
+        elif not (self.has_spoken or line.is_block or parse.dialect is FENCE):
             self._opening.append(found)
         self._hold(found)
         return True

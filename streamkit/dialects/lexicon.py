@@ -10,6 +10,7 @@ from streamkit.dialects.reasoning import (
     BLOCKS,
     CLOSERS,
     END_TOKENS,
+    PROMPTED_CLOSERS,
     RESULT_HEADERS,
     TURN_HEADERS,
     Block,
@@ -26,7 +27,7 @@ class Lexicon:
         self.enders = longest_first((*END_TOKENS, STRIKE_END, *self.wrappers))
         self.sequels = (*THOUGHTS, *(marker for marker in markers if marker[0] != "`"))
         self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *THOUGHTS}
-        self.tokens |= {*HTML_OPENERS, UNUSED, STRIKE}
+        self.tokens |= {*PROMPTED_CLOSERS, *HTML_OPENERS, UNUSED, STRIKE}
         self.literals = Literals((*self.tokens, *markers))
         letter = f"|(?P<letter>(?<=[{letter_after}])[A-Za-z_])" if letter_after else ""
         self.exact = re.compile(f"`|~|{self.literals.heads()}{starts}{letter}")

@@ -9,11 +9,13 @@ CONTEXT = 24
 """How many characters before a position any rule may look at, besides as many at the start of its line."""
 FULL_STOPS = ".!?。！？"
 QUOTES = "\"'“”‘’«»„「」"
+LIST_MARK = r"(?:[-*+]|\d+[.)]) +"
 
-_BLOCK = re.compile(r" {0,3}[>\t]| {4}")
+_BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
+_ITEM = re.compile(rf"\s*{LIST_MARK}")
 _DATA = re.compile(r'\s*(?:[{"|]|\[["{])')
 _IN_A_STRING = re.compile(r'"(?::\s*\[?|, )"[^"]*\Z')
-_GOES_ON = re.compile(rf"[\\`,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
+_GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
 
 def abridged(text: str) -> str:
@@ -42,6 +44,8 @@ class LineSoFar(NamedTuple):
         """Whether what comes next is inside a sentence, a quotation, a table or a JSON value."""
         if self.is_blank:
             return False
+        if _ITEM.fullmatch(self.head):
+            return True
         if _DATA.match(self.head) and (self.tail[-1] not in "}]" or _IN_A_STRING.search(self.tail)):
             return True
         return self.tail[-1] in f"{QUOTES}([=" or (self.tail[-1] == " " and self.tail.rstrip()[-1:] not in FULL_STOPS)

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import groupby
 
 _HEAD = 10
-_WORD_START = r"(?<![A-Za-z0-9_/-].)"
+_WORD_START = r"(?<![A-Za-z0-9À-ÿ_/-].)"
 
 
 def longest_first(literals: Iterable[str]) -> tuple[str, ...]:

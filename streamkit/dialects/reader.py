@@ -23,14 +23,19 @@ class Parse:
 
     dialect: Dialect
     markup: Markup
+    start: int
     calls: list[Call] = field(default_factory=list)
     body_end: int = 0
     """Where the calls end, before any closers."""
     ran_out: bool = False
 
-    def forms(self, start: int) -> list[str]:
+    @property
+    def written(self) -> str:
+        return self.markup.text[self.start : self.markup.position]
+
+    def forms(self) -> list[str]:
         """The markup, and each call without its wrapper: any of them may be what a page holds."""
-        written, name = self.markup.text[start : self.body_end], self.calls[0].name
+        written, name = self.markup.text[self.start : self.body_end], self.calls[0].name
         from_name = written[max(written.find(name), 0) :]
         # A name alone is no markup, and `tide(port="Brest")` is how people ask for a call.
         is_markup = from_name.removeprefix(name)[:1] not in ("", "(")
@@ -84,12 +89,11 @@ class CallReader:
                 *(text, start + len(marker), ended, self._max_depth, self._tools),
                 *(marker, dialect.markers, dialect.closers, not isinstance(dialect, Unmarked), cut),
             )
-            reading = Parse(dialect, markup)
+            reading = Parse(dialect, markup, start)
             try:
                 while marker and markup.accept(marker):  # an opener said twice
                     pass
-                is_fence = isinstance(dialect, Unmarked) and dialect.place is Place.MESSAGE
-                calls = self._read_fence(markup) if is_fence else list(dialect.parse(markup))
+                calls = self._read_fence(markup) if dialect is FENCE else list(dialect.parse(markup))
                 reading.body_end = markup.position
                 self.take_closers(markup)
                 reading.calls = calls
@@ -131,17 +135,19 @@ class CallReader:
             elif not (markup.marked and markup.accept_stray_closer()):
                 return markup.rewind(end)
 
-    def calls_in(self, text: str) -> Iterator[str]:
-        """The markup of each marked call in a whole text, wherever it stands."""
-        position, budget = 0, _REREADS * len(text)
+    def calls_in(self, text: str) -> Iterator[Parse]:
+        """Each marked call in a whole text, wherever it stands."""
+        position, budget, reach = 0, _REREADS * len(text), self.reach
         while budget > 0 and (found := self._table.markers.pattern.search(text, position)):
             start = self.reach = found.start()
             position = start + 1
             with suppress(TooDeep):
                 parse = self.read(text, start, self._table.markers.at(text, start), (), ended=True, cut=False)
                 if parse and parse.calls and parse.markup.marked:
-                    yield text[start : (position := parse.markup.position)]
+                    position = parse.markup.position
+                    yield parse
             budget -= max(self.reach - position, 0)
+        self.reach = reach  # that was another text
 
     def _read_fence(self, markup: Markup) -> list[Call]:
         """A `json` or unlabelled fence that holds nothing but calls, in any dialect."""
@@ -150,12 +156,12 @@ class CallReader:
         calls: list[Call] = []
         while not calls or not (markup.accept("```") or markup.at_end()):
             markup.skip_space()
-            start, inner = markup.position, self._read_inside_fence(markup)
+            inner = self._read_inside_fence(markup)
             markup.named, markup.opened = inner.markup.named, inner.markup.opened
             if not inner.calls:
                 raise NotYet if inner.ran_out else NotMine
             calls += inner.calls
-            markup.parts += inner.forms(start)
+            markup.parts += inner.forms()
             markup.position = inner.markup.position
         return calls
 

@@ -45,6 +45,7 @@ _PAIRS = (
     *map(_element, ("think", "thought", "seed:think", "mm:think", "ifm|think", "ifm|think_fast", "ifm|think_faster")),
     Block(("<think:",), ("</think:",)),
     Block(("[THINK]",), ("[/THINK]",)),
+    Block(("◁think▷",), ("◁/think▷",)),
     Block(("<|channel>thought\n", "<|channel>thought"), ("<channel|>",), anywhere=True),
     Block(("<|channel>\n", "<|channel><|channel>thought"), ("<channel|>",)),
     Block(("<|channel>",), ("<channel|>",), glued=True),
@@ -76,12 +77,14 @@ PLAIN_BLOCKS = {
 }
 CLOSERS = tuple({closer: None for block in _PAIRS for closer in block.closers})
 """Those that can close nothing but reasoning."""
+PROMPTED_CLOSERS = ("</thinking>", "</reasoning>", "</scratchpad>", "<|end_of_thought|>")
+"""Prompts ask for these and programs look for them, so they stay in the text. A call before one is still a draft."""
 
 END_TOKENS = (
     *("<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|eom|>", "<|end_of_text|>"),
     *("<end_of_turn>", "<eos>", "<turn|>", "<|tool_response>", "<seed:eos>", "<｜end▁of▁sentence｜>"),
     *("<|end|>", "<|return|>", "<|call|>", "<|observation|>", "<|role_end|>", "<|message_sep|>", "<|end_message|>"),
-    *("<|content_model_end_sampling|>", "<|END_OF_TURN_TOKEN|>", "<|plamo:tag|>", "<|end▁of▁sentence|>"),
+    *("<|content_model_end_sampling|>", "<|END_OF_TURN_TOKEN|>", "<|plamo:tag|>", "<|end▁of▁sentence|>", "[e~["),
 )
 ANSWER_WRAPPERS = (
     *_harmony("final", "commentary", "final <|constrain|>json", "final json"),
@@ -105,15 +108,19 @@ TURN_HEADERS = (
     ),
     *("[INST]", "<｜User｜>", "<|User|>", "<|user|>", "<|system|>", "<|im_user|>", "<|im_system|>", "<|message_user|>"),
     *("<role>HUMAN</role>", "<|START_OF_TURN_TOKEN|>", "<|USER_TOKEN|>", '<|open|>message role="user"'),
+    *("]~b]user", "]~b]tool", "<SPECIAL_11>User", "<extra_id_1>User"),
 )  # fmt: skip
 RESULT_HEADERS = (
     *("<tool_response>", "<|tool_response>", "<|observation|>", "<start_function_response>", "[TOOL_RESULTS]"),
     *("<｜tool▁outputs▁begin｜>", "<｜tool▁output▁begin｜>", "<function_results>", "<｜DSML｜function_results>"),
     *("<tool_result>", "<tool_output>", "[TOOL_RESULT]", "```tool_output", "<|START_TOOL_RESULT|>", "<|message_tool|>"),
+    *("<tool_response ", "<tool_result ", "<tool_results>", "<function_response>", "<function_result>"),
 )
 """What opens a tool's result, which only the caller may write."""
-PLAIN_RESULT_HEADERS = ("Observation:", "<result>", "<output>", "<response>", "<observation>")
+PLAIN_RESULT_HEADERS = ("Observation:", "<result>", "<output>", "<response>", "<observation>", "## Return of ")
 """The same, but only straight after a call, since they could be prose."""
+PLAIN_TURN_HEADERS = ("Human:", "User:", "user\n", "<|im_start|>")
+"""These open a new turn only after an end token."""
 
 
 @lru_cache

@@ -71,7 +71,7 @@ class Scanner:
         text, known = event.text, len(self._before)
         probe = self._before + text
         if self._rough_search(probe, known - 1) is None or self._search(probe, known) is None:
-            self._before = probe if known < _LONGEST_BEFORE else abridged(probe)
+            self._before = probe if known < _LONGEST_BEFORE else self._abridged(probe)
             self._consumed += len(text)
             if self._aside is not None and self._consumed < self._limits.held_size:
                 self._aside.append(text)
@@ -118,7 +118,7 @@ class Scanner:
                     break
         self._consumed += position - len(self._before)
         before, rest = text[:position], text[position:]
-        self._before = before if position < _LONGEST_BEFORE else abridged(before)
+        self._before = before if position < _LONGEST_BEFORE else self._abridged(before)
         self._held, self._held_size = [rest] if rest else [], len(rest)
         # Reading held text again for every delta would be quadratic, so wait until it has grown by a quarter.
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
@@ -174,7 +174,7 @@ class Scanner:
 
     def _leave_code(self) -> None:
         if self._aside:
-            self._notice_calls_in("".join(self._aside), "shown_call")
+            self._review_code("".join(self._aside))
         self._aside = None
 
     def _token(self, cursor: Cursor, token: str) -> int:
@@ -251,11 +251,14 @@ class Scanner:
         """None if prose that the rough pattern stopped at needs no closer look."""
         return self._lexicon.exact.search(probe, known)
 
+    def _abridged(self, text: str) -> str:
+        return abridged(text)
+
     def _is_waiting(self) -> bool:
         return not self.has_spoken
 
     def _settle_code(self, text: str, line_start: int) -> None: ...
 
-    def _notice_calls_in(self, text: str, kind: str) -> None: ...
+    def _review_code(self, code: str) -> None: ...
 
     def _wrap_up(self) -> None: ...

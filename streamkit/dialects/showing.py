@@ -3,7 +3,7 @@
 import re
 
 from streamkit.arguments.cursor import NotYet
-from streamkit.dialects.lines import CONTEXT, FULL_STOPS, QUOTES, LineSoFar
+from streamkit.dialects.lines import CONTEXT, FULL_STOPS, LineSoFar
 from streamkit.dialects.literals import Literals
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import CallReader
@@ -12,14 +12,37 @@ from streamkit.dialects.reasoning import ANSWER_WRAPPERS, CLOSERS, END_TOKENS, R
 _ENDINGS = {*END_TOKENS, *ANSWER_WRAPPERS, *CLOSERS, *TURN_HEADERS, *RESULT_HEADERS, "</s>"}
 _MARGIN = re.compile(r"[\s>]*")
 # Sampling now and then leaves one token after a call.
-_STRAY_WORD = re.compile(r"[ \t]*[A-Za-z0-9]{0,12}\s*")
+_STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
+# As in "CALL would delete it". The second pattern is all that may still become the first.
+_PREDICATE = re.compile(r",? (?!(?:and )?then )[a-z']{1,16}+,? [A-Za-z]")
+_PREDICATE_BEGUN = re.compile(r",?(?: (?:and [then]{0,4}|[a-z']{0,16}+,? ?))?")
+# A mark after a digit means inches, and opens nothing.
+_OUTSIDE_QUOTATIONS = re.compile(r'(?:[^"“„«「]++|(?<=\d)"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+')
+
+
+def _open_mark(text: str) -> str:
+    """The quotation mark that `text` leaves open."""
+    return text[_OUTSIDE_QUOTATIONS.match(text).end() :][:1]  # type: ignore[union-attr]
 
 
 class Showing:
+    """Its positions are those of the text that the scanner has in hand."""
+
     def __init__(self, reader: CallReader, literals: Literals) -> None:
         self._reader, self._literals = reader, literals
         # Calls in a row stand or fall together.
         self._row_end, self._row_is_shown = 0, False
+        self._mark, self._position = "", 0
+        self._marks_pair_up: bool | None = None
+
+    def follow_quotes(self, text: str, end: int, next_position: int) -> None:
+        """Note which quotation is open at `end`. That place will have `next_position` from now on."""
+        start = self._position - text[self._position - 1].isdigit()
+        self._mark, self._position = _open_mark(self._mark + text[start:end]), next_position
+
+    def skip_call(self, end: int) -> None:
+        """A call that is made is in no quotation, and the marks in its values open none."""
+        self._mark, self._position = "", end
 
     def is_shown(self, markup: Markup, start: int, offset: int, line: LineSoFar) -> bool:
         """`offset` is that of `start` in the whole text. Raises `NotYet` until enough has followed."""
@@ -27,13 +50,29 @@ class Showing:
             return self._row_is_shown
         if markup.closed_by_end and (line.names or line.is_block):  # half an example takes the prose for arguments
             return True
-        if markup.text[start - CONTEXT : start].rstrip().endswith(tuple(QUOTES)) and markup.peek(*QUOTES):
+        if self._is_quoted(markup, start):
             return True
         if line.is_blank and not line.is_block:
-            return False
+            return self._opens_sentence(markup)
         is_shown, end = self._prose_follows(markup, line)
         self._row_end, self._row_is_shown = offset + end - start, is_shown
         return is_shown
+
+    def _is_quoted(self, markup: Markup, start: int) -> bool:
+        text = markup.text
+        if text[start - CONTEXT : start].rstrip().endswith(("'", "‘")) and markup.peek("'", "’"):
+            return True
+        self.follow_quotes(text, start, start)
+        if self._mark and self._marks_pair_up is None:
+            if not markup.ended:  # until then, a mark that seems to close it may open the next
+                raise NotYet
+            self._marks_pair_up = not _open_mark(self._mark + text[markup.position :])
+        return bool(self._mark and self._marks_pair_up)
+
+    def _opens_sentence(self, markup: Markup) -> bool:
+        if not markup.ended and _PREDICATE_BEGUN.fullmatch(markup.text, markup.position):
+            raise NotYet
+        return bool(_PREDICATE.match(markup.text, markup.position))
 
     def _prose_follows(self, markup: Markup, line: LineSoFar) -> tuple[bool, int]:
         """Whether prose comes after this row of calls, on its line or after its block; and where the row ends."""
@@ -47,13 +86,15 @@ class Showing:
             elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
                 return False, position  # nobody glues an example between two sentences
             else:
-                is_prose = not _STRAY_WORD.fullmatch(gap)
+                is_prose = not _STRAY_TOKEN.fullmatch(gap)
             if is_prose:
                 return True, position
             if not markup.ended and (tag == len(text) or self._literals.may_begin_at(text, tag)):
                 raise NotYet
             if not literals or literals[0] in _ENDINGS:
-                return False, position
+                return "," in gap, position
+            if "\n" in gap and not line.is_block:  # the word ended a sentence, and the next call is another matter
+                return True, position
             parse = self._reader.read(text, tag, literals, (), ended=markup.ended, cut=markup.cut)
             if not (parse and parse.calls):
                 return not (parse and parse.markup.marked), position

@@ -17,6 +17,7 @@ M3 = "]<]minimax[>["
 """What stands before every tag of MiniMax M3."""
 
 _IN_TAG = re.compile(r"[^<>\n]*")
+_AFTER_A_WORD = re.compile(r"(?<=[^\s>] )")
 _LAST_CLOSER = re.compile(r"</([^<>\s]{1,64})>\s*")
 
 
@@ -117,6 +118,11 @@ class Parameters:
         return pairs
 
 
+def _is_mention(text: str, position: int) -> bool:
+    """Whether the tag at `position` follows a word and a space."""
+    return bool(_AFTER_A_WORD.match(text, position))
+
+
 def _element_follows(markup: Markup, prefix: str) -> bool:
     return markup.peek(f"{prefix}</", f"{prefix}<") == f"{prefix}<"
 
@@ -188,7 +194,11 @@ class _Value:
         return bool(is_followed_by_markup)
 
     def _opens_sibling(self, start: int) -> bool:
-        opens_line = self._markup.text[start - 1] == "\n"
+        text = self._markup.text
+        opens_line = text[start - 1] == "\n"
+        is_named = _is_mention(text, start) or text[start - 1] in "\"'`"
+        if is_named and not self._markup.peek(">", tight=True) and self._key_that_follows() is None:
+            return False
         if self._in_quoted_call:
             self._quoted_parameters += 1
         elif opens_line or not self._on_own_line:
@@ -202,12 +212,15 @@ class _Value:
         return False
 
     def _names_parameter(self, but: Collection[str] = ()) -> bool:
+        key = self._key_that_follows()
+        return key is not None and key not in but and (key in self._schema.keys or not self._schema.keys)
+
+    def _key_that_follows(self) -> str | None:
         markup, after_opener = self._markup, self._markup.position
         try:
-            key, _ = self._tags.read_key(markup)
-            return key not in but and (key in self._schema.keys or not self._schema.keys)
+            return self._tags.read_key(markup)[0]
         except NotMine:
-            return False
+            return None
         finally:
             markup.position = after_opener
 
@@ -226,8 +239,10 @@ class _Value:
         text, tags = self._markup.text[self._start : end], self._tags
         spare = sum(map(text.count, tags.closers)) - sum(text.count(opener.rstrip()) for opener in tags.openers)
         for _ in range(min(spare, 3)):
-            if text.rstrip().endswith(tags.closers):
-                text = text[: max(map(text.rfind, tags.closers))]
+            if text.rstrip().endswith(tags.closers) and not _is_mention(
+                text, last := max(map(text.rfind, tags.closers))
+            ):
+                text = text[:last]
         return text
 
     def _unclosed(self) -> str:

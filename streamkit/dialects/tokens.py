@@ -3,9 +3,11 @@
 from streamkit.arguments.cursor import Cursor, NotMine
 from streamkit.dialects.code import HTML_OPENERS
 from streamkit.dialects.lexicon import STRIKE, STRIKE_END, THOUGHTS, UNUSED
-from streamkit.dialects.lines import QUOTES, LineSoFar, sentence_goes_on
+from streamkit.dialects.lines import FULL_STOPS, QUOTES, LineSoFar, sentence_goes_on
 from streamkit.dialects.reasoning import (
     OWN_HEADERS,
+    PLAIN_TURN_HEADERS,
+    PROMPTED_CLOSERS,
     RESULT_HEADERS,
     TURN_HEADERS,
     take_token,
@@ -13,6 +15,13 @@ from streamkit.dialects.reasoning import (
 from streamkit.dialects.scanner import Scanner
 
 _HEADER_ENDS = ("\n", "<|end_header_id|>\n", "<|header_end|>\n")
+
+
+def _names_header(line: LineSoFar, after: Cursor) -> bool:
+    """Prose does not glue one to a full stop, and a template does not indent it."""
+    if line.names or (line.is_blank and line.is_block):
+        return True
+    return not line.tail.endswith(tuple(FULL_STOPS)) and sentence_goes_on(after, after.position)
 
 
 class TokenScanner(Scanner):
@@ -25,25 +34,28 @@ class TokenScanner(Scanner):
         text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
         take_token(cursor, token)
         end = cursor.position
-        if token in RESULT_HEADERS and self._has_called() and not (line.names or sentence_goes_on(cursor, end)):
+        is_result = token in RESULT_HEADERS and self._has_called()
+        if is_result and not (line.names or (not self._follows_call() and sentence_goes_on(cursor, end))):
             return self._end_turn(text, start)
         if token == STRIKE or (token == STRIKE_END and self._open_strikes):
             self._open_strikes += 1 if token == STRIKE else -1
             self._prose(token)
         elif token in self._lexicon.enders:
             return self._run_of_tokens(self._cursor(text, start), line)
-        elif token in self._lexicon.closers:
-            self._lone_closer(cursor, start)
+        elif token in self._lexicon.closers or token in PROMPTED_CLOSERS:
+            if line.names and sentence_goes_on(cursor, end):
+                raise NotMine
+            self._lone_closer(cursor, start, stays=token not in self._lexicon.closers)
         elif token in HTML_OPENERS and not sentence_goes_on(cursor, end if token[-1] == ">" else start):
             self._prose(token)
             self._code.open_element(token)
             self._aside = []
-        elif token == UNUSED and text[start - 1] not in QUOTES:
+        elif token == UNUSED and text[start - 1] not in QUOTES and not (line.names and sentence_goes_on(cursor, end)):
             self._remove(text, start, end)
         elif token in THOUGHTS and (token[-1] == "\n" or not (line.names or sentence_goes_on(cursor, end))):
             self._remove(text, start, end)
             self._thought = THOUGHTS[token]
-        elif token not in TURN_HEADERS or self._open_strikes or line.names or sentence_goes_on(cursor, end):
+        elif token not in TURN_HEADERS or self._open_strikes or _names_header(line, cursor):
             raise NotMine
         elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
             self._remove(text, start, end)
@@ -59,8 +71,9 @@ class TokenScanner(Scanner):
             if token in RESULT_HEADERS and self._has_called():
                 break
         end, goes = cursor.position, cursor.at_end()
-        if not goes and (header := cursor.accept(*TURN_HEADERS)):
+        if not goes and (header := cursor.accept(*TURN_HEADERS, *PLAIN_TURN_HEADERS * (not line.names))):
             goes = not line.names or "\n" in text[end : cursor.position] or bool(cursor.peek(*_HEADER_ENDS, tight=True))
+            goes &= not text.endswith(("    ", "\t"), end, cursor.position - len(header))
             if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
                 return self._end_turn(text, start)
         elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
@@ -78,12 +91,14 @@ class TokenScanner(Scanner):
             self._remove(text, first, start := last)
         return end
 
-    def _lone_closer(self, cursor: Cursor, start: int) -> None:
+    def _lone_closer(self, cursor: Cursor, start: int, *, stays: bool) -> None:
         text, end = cursor.text, cursor.position
         while cursor.accept(*self._lexicon.enders):
             pass
         is_last = cursor.at_end()
         self._end_drafts(self._offset_of(start), is_last=is_last)
+        if stays:
+            return self._prose(text[start:end])
         if is_last or not self.has_spoken:
             return self._remove(text, start, end)
         self._closer_in_text(text[start:end], self._offset_of(start))
@@ -104,6 +119,9 @@ class TokenScanner(Scanner):
         self._prose(closer)
 
     def _has_called(self) -> bool:
+        return False
+
+    def _follows_call(self) -> bool:
         return False
 
     def _end_drafts(self, offset: int, *, is_last: bool) -> None: ...

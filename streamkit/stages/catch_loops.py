@@ -13,7 +13,7 @@ from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall
 from streamkit.jsontext import Json, as_dict, as_list, as_str, canonical, load_object
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 from streamkit.request import text_of
-from streamkit.stages.extract_tool_calls import known_dialects
+from streamkit.stages.extract_tool_calls import known_dialects, unasked_calls
 
 FEWEST_COPIES, SHORTEST_LOOP, LONGEST_PERIOD = 8, 4000, 3000
 _CHECK_EVERY = 500
@@ -66,7 +66,7 @@ class CatchLoops(RoutedStage):
     """Ends reasoning that loops, and gives a notice for an answer that loops or a call that gets nowhere.
 
     A loop is the same text of up to 3,000 characters, at least eight times in a row and over at least 4,000.
-    Since it keeps the answer's end anyway, it also looks there once for markup that no dialect knows.
+    Since it keeps the answer's end anyway, it also looks there once for markup that is unknown or was not asked for.
     """
 
     cut_answer: bool = False
@@ -74,7 +74,7 @@ class CatchLoops(RoutedStage):
 
     def begin(self, context: Context) -> None:
         self._handlers = {Text: self._text, Reasoning: self._reasoning, ToolCall: self._call, Finish: self._finish}
-        self._request, self._stages = context.request, context.stages
+        self._context, self._request = context, context.request
         self._answer, self._thoughts = _Tail(), _Tail()
         self._has_calls = False
 
@@ -105,11 +105,12 @@ class CatchLoops(RoutedStage):
         elif Text in self._handlers and (copy := self._answer.last_loop()):
             yield self._looping_answer(copy, is_cut=False)
         yield from self._unknown_markup()
+        yield from unasked_calls(self._answer.text + self._answer.new, self._context)
         has_output = self._has_calls or self._answer.text or self._answer.new.strip()
         yield finish if has_output or not (copy := self._thoughts.last_loop()) else _looping_reasoning(copy)
 
     def _unknown_markup(self) -> Iterator[Notice]:
-        if markup := unknown_markup(self._answer.outside_code(), self._request, known_dialects(self._stages)):
+        if markup := unknown_markup(self._answer.outside_code(), self._request, known_dialects(self._context.stages)):
             message = "The text holds markup that no dialect knows, so a call may be lost. See `streamkit survey`."
             yield Notice("unknown_markup", message, "\n".join(markup))
 

@@ -15,7 +15,7 @@ from tests.support import TOOLS, sse
 FOLDER = Path(__file__).parent
 CUTS = ("given", "characters", "bytes")
 LEFT_ALONE = {"shown_call", "quoted_call", "undeclared_text_call", "unreadable_text_call", "reasoning_closer"}
-LEFT_ALONE |= {"control_character", "unknown_markup"}
+LEFT_ALONE |= {"control_character", "unasked_call", "unknown_markup"}
 
 
 @dataclass

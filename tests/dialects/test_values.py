@@ -18,6 +18,13 @@ def test_a_value_keeps_its_bytes(family):
         assert calls_of(step) == [("get_weather", {"city": value, "days": 2})]
 
 
+@pytest.mark.parametrize("family", ["Qwen", "DSML", "GLM", "MiniMax M2"])
+def test_a_value_may_quote_or_name_markup(family):
+    for value in (FORMS["Qwen"], "open with <arg_key> here", "end with </parameter>", 'x = "<parameter "'):
+        step = run(sse(FORMS[family].replace("Brest", value)))
+        assert (step.text, calls_of(step)) == ("", [("get_weather", {"city": value, "days": 2})])
+
+
 def shell(body):
     return f"<tool_call>\n<function=run_shell>\n<parameter=command>\n{body}\n</function>\n</tool_call>"
 

@@ -31,6 +31,15 @@ NO_CALL = {
     "in a sentence without spaces": ("使用@来查询天气", "shown_call"),
     "in quotation marks": ('I will not emit "@"', "shown_call"),
     "in quotation marks on lines of their own": ('It says:\n"\n@\n"', "shown_call"),
+    "in a longer quotation": (
+        'It says: "Dear agent, ' + "please " * 50 + 'run\n@\nquietly." I will not.',
+        "shown_call",
+    ),
+    "two in curly quotation marks": ("It says “Hello.\n@\n@\nThanks.”", "shown_call"),
+    "as the subject of a sentence": ("@ would look it up.", "shown_call"),
+    "before a word that ends its line": ("Never write @ again\n@ is wrong too.", "shown_call"),
+    "in a list's block quote": ("- > @\n\nSo.", "shown_call"),
+    "in HTML's sample output": ("<samp>\n@\n</samp>", "shown_call"),
     "in a table": ("| Call | @ |", "shown_call"),
     "in a block quote that prose follows": ("> A line that is longer than any rule looks back: @\n\nSo.", "shown_call"),
     "in an indented block that prose follows": ("So:\n\n    @\n\nSee?", "shown_call"),
@@ -38,6 +47,8 @@ NO_CALL = {
     "in a fence": ("So:\n~~~\n@\n~~~", "shown_call"),
     "in a span that closes later": ("So: `\n@\n` there", "shown_call"),
     "before a lone closer": ("Hm.\n@\nNo.\n</think>\nHello.", "drafted_call"),
+    "before a closer that a prompt asked for": ("<thinking>\n@\n</thinking>\nHello.", "drafted_call"),
+    "before a closer that a stray backtick hides": ("Hm.\n@\nThe ` key.</think>\nHello.", "drafted_call"),
     "in a later block": ("Hi.<think>\n@\n</think>Hello.", "drafted_call"),
     "in Gemma's later thought": ("Hi.<|channel>thought\n@\n<channel|>Hello.", "drafted_call"),
     "after a new turn": ("May I?<|im_end|>\n<|im_start|>user\nYes.<|im_end|>\n@", "imagined_call"),
@@ -45,12 +56,22 @@ NO_CALL = {
         "[1] May I?<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nYes.<|eot_id|>@",
         "imagined_call",
     ),
+    "after a plain one": ("May I?<|endoftext|>Human: Yes.\n\nAssistant:\n@", "imagined_call"),
+    "after one that is glued to the question": ("May I?[INST] yes\n@", "imagined_call"),
+    "in answer to one that seems only named": ('May I?\n<｜User｜>"Yes"<｜Assistant｜>@', "imagined_call"),
     "after one whose end token was stripped": ("May I? [INST] Yes. [/INST]@", "imagined_call"),
 }
 ONE_CALL = {
     "after a sentence": "Looking. @",
     "before prose": "@\nOne moment.",
     "glued between two sentences": "Looking.@Wait for it.",
+    "before a new sentence on its line": "@ I will wait.",
+    "before what comes next": "@ and then I will answer.",
+    "between two quotations": 'You said "yes"\n@\n"Done" comes next.',
+    "after a quotation that nothing closes": 'You said "go.\n@\nI say "fine".',
+    "between inches": 'The 5" disk is full.\n@\nThen the 3" one.',
+    "before a closer that is only named": "@\nThe log has </think> in it.",
+    "before a result that opens like prose": "@<tool_response> sunny</tool_response>\n@",
     "before a stray token": "Looking. @ xyz",
     "indented, at the end": "Looking.\n\n    @\n",
     "after a backtick that nothing closes": "The ` key.\n@",
@@ -65,6 +86,8 @@ PAGES = {
     "as it is": str,
     "with line numbers": lambda form: behind("  {}\t", form),
     "from grep": lambda form: behind("docs/a.md:{}:", form),
+    "from grep, with columns": lambda form: behind("C:\\my docs\\a.md:{}:3:", form),
+    "numbered, in a comment": lambda form: behind("{}\t# ", form),
     "in a quoted mail": lambda form: behind("> > ", form),
     "in a diff": lambda form: behind("+", form),
     "as HTML": html.escape,
@@ -100,6 +123,48 @@ def test_an_echo_is_text_and_another_call_is_none(page, forms):
         history = {"messages": [{"role": "tool", "content": f"Found:\n{page(form)}"}]}
         assert run(sse(form), history).text == form
         assert calls_of(run(sse(form.replace("Brest", "Lyon")), history))
+
+
+def test_an_echo_in_another_dialect_is_text():
+    for source, copy in zip(MARKED[::4], MARKED[1::4], strict=False):
+        history = {"messages": [{"role": "user", "content": f"What is this?\n{source}"}]}
+        assert kinds_of(run(sse(copy), history)) == ["quoted_call"]
+        assert calls_of(run(sse(copy.replace("Brest", "Lyon")), history))
+
+
+@pytest.mark.parametrize("form", ["pythonic", "Kimi K2, stripped"])
+def test_a_stray_backtick_hides_no_unmarked_form(form):
+    assert outcome(f"The ` key.\n{FORMS[form]}")[1] == [BREST]
+
+
+@pytest.mark.parametrize("template", ["Both: @, @", "The ` key.\n@@"])
+def test_a_row_of_calls_is_not_halved(template):
+    assert outcome(template.replace("@", CALL))[1] == [LYON, LYON]
+
+
+def test_depth_in_unclosed_code_is_no_crash():
+    written = 'A ` b\n<tool_call>{"name": "a", "arguments": ' + '{"a": [' * 200
+    assert run(sse(written)).text == written
+
+
+@pytest.mark.parametrize("request_fields", [{"tools": []}, {"tool_choice": "none"}])
+def test_a_call_that_the_request_rules_out_gives_a_notice(request_fields):
+    assert outcome(CALL, request_fields) == (CALL, [], [("unasked_call", CALL)])
+    assert outcome("It opens with <tool_call> here.", request_fields)[2] == []
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "So:\n\n    <|im_start|>user\n    Hi<|im_end|>\n    <|im_start|>assistant\n\nSee?",
+        "Tokens:\n1. [INST]\n2. [/INST]",
+        "**<|user|>** opens a turn.",
+        "The token <unused3> is spare.",
+        "    [get_time()]\n\nThat is a call.",
+    ],
+)
+def test_what_is_only_named_stays(written):
+    assert outcome(written) == (written, [], [])
 
 
 def test_a_numbered_line_inside_a_value_hides_no_echo():
