@@ -65,7 +65,7 @@ class Request:
 
     @cached_property
     def tools(self) -> Tools:
-        """The declared tools."""
+        """The declared tools, as a mapping from each name to the schema of its parameters."""
         return Tools(as_list(self.body.get("tools")))
 
     @property
