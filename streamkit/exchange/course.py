@@ -49,14 +49,7 @@ class Course:
     def legs(self) -> Legs[None]:
         try:
             yield from self._list_models()
-            attempt = yield from self._try(self._given)
-            if (
-                isinstance(attempt.error, Refusal)
-                and attempt.send.request.hides_token_ids
-                and _is_for_ids(attempt.error)
-            ):
-                self._server.lacks_raw_tokens(self.request.model)
-                attempt = yield from self._try(self._given)
+            attempt = yield from self._try_first()
             attempt = yield from self._try_again(attempt)
         except StreamError as error:  # from a stage's `prepare` or `begin`
             self.ending = [Failure(error)]
@@ -72,14 +65,26 @@ class Course:
             if not (fetch.error and fetch.error.status in (401, 403)):  # another client's key may be good
                 self._server.listed(fetch.answer)
 
-    def _try(self, request: Request, *, is_first: bool = True) -> Legs[Attempt]:
+    def _prepared(self, request: Request) -> tuple[Request, list[Event]]:
+        request.server = request.server or "vllm" * self._server.is_vllm(request.model)
+        return prepared(request, (*self._setup.stages, *self._fitting) if self._setup.may_edit else ())
+
+    def _with_ids(self, request: Request) -> Request:
+        may_add = self._setup.may_edit and self._setup.reads_raw_tokens
+        return asking_for_tokens(request) if may_add and self._server.gives_raw_tokens(request.model) else request
+
+    def _try_first(self) -> Legs[Attempt]:
+        plain, notices = self._prepared(self._given)
+        yield notices
+        attempt = yield from self._try(self._with_ids(plain), is_first=True)
+        if self.request is not plain and _may_be_for_ids(attempt.error):
+            attempt = yield from self._try(plain, is_first=True)
+            if not isinstance(attempt.error, Refusal):
+                self._server.lacks_raw_tokens(plain.model)
+        return attempt
+
+    def _try(self, request: Request, *, is_first: bool) -> Legs[Attempt]:
         setup, server, gate = self._setup, self._server, self._gate
-        request.server = request.server or "vllm" * server.is_vllm(request.model)
-        if not (setup.is_sent or setup.only_observes):
-            request, notices = prepared(request, (*setup.stages, *self._fitting))
-            if setup.reads_raw_tokens and server.gives_raw_tokens(request.model):
-                request = asking_for_tokens(request)
-            yield notices if is_first and self.request is self._given else []
         self.request = request if is_first else self.request
         self.hides_usage |= request.hides_usage
         # A second try's chunks bear another id, so none can leave as it came.
@@ -110,7 +115,7 @@ class Course:
             if not gate.said.has_output:
                 gate.transcripts[0].forget_fields()
             try:
-                again = yield from self._try(request, is_first=False)
+                again = yield from self._try(self._with_ids(self._prepared(request)[0]), is_first=False)
             except StreamError:  # from a stage's `prepare` or `begin`
                 yield [Notice("failed_second_try", f"{wish.cause} A stage refused to let it be asked for again.")]
                 break
@@ -185,5 +190,8 @@ class Course:
         )
 
 
-def _is_for_ids(refusal: Refusal) -> bool:
-    return refusal.status in (400, 422) and "token_ids" in refusal.original
+def _may_be_for_ids(error: StreamError | None) -> bool:
+    """A gateway refuses the field by name, or with 403 a body that no longer fits the client's signature."""
+    return isinstance(error, Refusal) and (
+        error.status == 403 or (error.status in (400, 422) and "token_ids" in error.original)
+    )

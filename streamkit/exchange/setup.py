@@ -34,6 +34,10 @@ class Setup:
         may_read = self.raw_tokens and self.may_ask and not any(map(_is_users_filter, earlier))
         return tuple(stage for stage in self.pipeline.stages if may_read or not isinstance(stage, ReadRawTokens))
 
+    @property
+    def may_edit(self) -> bool:
+        return not (self.is_sent or self.only_observes)
+
     @cached_property
     def may_ask(self) -> bool:
         """Whether any further request may be sent."""

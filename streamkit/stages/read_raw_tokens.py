@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from streamkit.errors import Failure, StreamError
 from streamkit.events import Answered, Ask, Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall, Usage
-from streamkit.jsontext import as_dict, as_list
+from streamkit.jsontext import as_list
 from streamkit.pipeline.chain import Chain
 from streamkit.pipeline.stage import Context, Output, RoutedStage, Stage
 from streamkit.request import Request
@@ -21,8 +21,7 @@ def asking_for_tokens(request: Request) -> Request:
         return request
     if not request.is_streamed or request.wants_usage:
         return request.replace(return_token_ids=True)
-    options = as_dict(request.body.get("stream_options")) | {"include_usage": True}
-    return request.replace(return_token_ids=True, stream_options=options)
+    return request.replace(return_token_ids=True, stream_options={"include_usage": True})
 
 
 def _is_readable(request: Request) -> bool:

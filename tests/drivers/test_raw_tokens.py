@@ -144,11 +144,25 @@ def test_a_gateway_with_no_detokenize_is_asked_once():
     assert ["return_token_ids" in body for body in server.requests] == [False, True, False]
 
 
-def test_a_refusal_of_the_field_costs_the_client_nothing():
+@pytest.mark.parametrize(
+    "refusal",
+    [Reply(status=400, body=b'{"error": "return_token_ids is not supported"}'), Reply(status=403)],
+    ids=["by name", "since the body was signed"],
+)
+def test_a_refusal_of_the_field_costs_the_client_nothing(refusal):
     server = Vllm("Hi.", "Hi.")
-    refusal = Reply(status=400, body=b'{"error": "return_token_ids is not supported"}')
     server._replies = (lambda body: refusal if "return_token_ids" in body else server.reply(body),)
     assert (seen(asked_twice(server)), len(server.requests)) == (("Hi.", []), 3)
+
+
+def test_one_bad_request_does_not_cost_the_others_their_raw_tokens():
+    server = Vllm(f"Wait.\n{CALL}", "Wait.")
+    server._replies = (
+        lambda body: Reply(status=400, body=dump_bytes(body)) if "top_p" in body else server.reply(body),
+    )
+    with httpx.Client(transport=streamkit.Transport(server)) as client:
+        *_, refused, last = (client.post(URL, json=REQUEST | fields) for fields in ({}, {"top_p": 9}, {}))
+    assert (refused.status_code, seen(last)) == (400, ("Wait.", [LYON]))
 
 
 def test_a_first_request_gets_its_call_by_the_second_try(ask):
