@@ -31,8 +31,8 @@ class Attempt:
         self.held: list[Event] = []
         """What has come out of the stages and may not leave yet."""
         self.holds_all = False
-        self.follows_text = False
-        """Whether it is a second try, and the first had spoken."""
+        self.follows_output = False
+        """Whether it is a second try, and the first had spoken or called."""
         self.done = False
         """Whether it needs no more input."""
         self.error: StreamError | None = None

@@ -54,7 +54,7 @@ class Course:
         except StreamError as error:  # from a stage's `prepare` or `begin`
             self.ending = [Failure(error)]
             return
-        yield [] if attempt.follows_text else [event for event in attempt.held if not isinstance(event, ENDING)]
+        yield [] if attempt.follows_output else [event for event in attempt.held if not isinstance(event, ENDING)]
         last = [event for event in attempt.held if isinstance(event, Finish | Failure)]
         self.ending = [*attempt.of_kind(ToolCall), *filter(None, [self.usage]), *last]
 
@@ -83,7 +83,7 @@ class Course:
                 self._server.lacks_raw_tokens(plain.model)
         return attempt
 
-    def _try(self, request: Request, *, is_first: bool) -> Legs[Attempt]:
+    def _try(self, request: Request, *, is_first: bool, follows_output: bool = False) -> Legs[Attempt]:
         setup, server, gate = self._setup, self._server, self._gate
         self.request = request if is_first else self.request
         self.hides_usage |= request.hides_usage
@@ -94,7 +94,7 @@ class Course:
         )
         if not setup.only_observes:
             attempt.begin()
-        attempt.follows_text = attempt.holds_all = not is_first and gate.said.has_output
+        attempt.follows_output = attempt.holds_all = follows_output
         self.uncounted += 1
         yield attempt
         if self._envelope.is_vllm or attempt.is_whole:
@@ -112,22 +112,23 @@ class Course:
             self._generations[0] += 1
             said = gate.said.text
             request = second_tries.request_for(wish, self._given, said, self._generations[0])
-            if not gate.said.has_output:
+            if not (follows := gate.said.has_output or bool(standing.of_kind(ToolCall))):
                 gate.transcripts[0].forget_fields()
             try:
-                again = yield from self._try(self._with_ids(self._prepared(request)[0]), is_first=False)
+                request = self._with_ids(self._prepared(request)[0])
+                again = yield from self._try(request, is_first=False, follows_output=follows)
             except StreamError:  # from a stage's `prepare` or `begin`
                 yield [Notice("failed_second_try", f"{wish.cause} A stage refused to let it be asked for again.")]
                 break
             if second_tries.has_worked(again, wish, gate, setup):
-                if again.follows_text:
+                if again.follows_output:
                     gate.transcripts[0].forget_fields()
                 dropped = second_tries.words_in(standing) + second_tries.words_in(again)
                 yield [Notice("second_try", f"{wish.cause} It was asked for again, which worked.", dropped)]
                 yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, said)]
                 return again
             yield [Notice("failed_second_try", f"{wish.cause} It was asked for again, which failed too.")]
-            if gate.has_open_calls or (gate.said.has_output and not again.follows_text):
+            if gate.has_open_calls or (gate.said.has_output and not again.follows_output):
                 # What has left is the second try's, and must not look whole if it is not.
                 again.held += [Failure(standing.error)] if standing.error and again.error else []
                 return again

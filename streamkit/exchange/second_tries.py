@@ -60,20 +60,20 @@ def has_worked(again: Attempt, wish: SecondTry, gate: Gate, setup: Setup) -> boo
         return False
     if again.of_kind(ToolCall):
         return True
-    if not again.follows_text:
+    if not again.follows_output:
         return gate.said.has_output
     # Where the same request was sent, only a call was missing.
     return bool(wish.message and _new_text(again, gate.said.text))
 
 
 def what_leaves(again: Attempt, said: str) -> Iterator[Event]:
-    """Of a good try that was held, because the first had spoken. Beside a call, its text would say the same again."""
-    text = "" if again.of_kind(ToolCall) else _new_text(again, said)
+    """Of a good try that was held, in case the first stands. Beside a call, its text would only repeat `said`."""
+    text = "" if again.of_kind(ToolCall) and said.strip() else _new_text(again, said)
     for event in again.held:
         if isinstance(event, Notice) or (isinstance(event, Extra) and event.delta):
             yield event
     if text:
-        yield Text(text if said[-1:].isspace() or text[0].isspace() else f"\n\n{text}")
+        yield Text(text if not said[-1:].strip() or text[0].isspace() else f"\n\n{text}")
 
 
 def words_in(attempt: Attempt) -> str:

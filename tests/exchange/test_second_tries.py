@@ -47,6 +47,12 @@ RULES = {
     "unless the second try fails": ([UNREADABLE, BLANK], {}, (UNREADABLE, [], 2)),
     "a required call": (["Maybe.", WEATHER], REQUIRED, ("Maybe.", [LYON], 2)),
     "a named call": ([sse(native("get_time", "{}")), WEATHER], NAMED, ("", [LYON], 2)),
+    "the other call stands if only words come": (
+        [sse(native("get_time", "{}")), "No."],
+        NAMED,
+        ("", [("get_time", {})], 2),
+    ),
+    "words beside the named call stay": ([sse(native("get_time", "{}")), f"Wait.{CALL}"], NAMED, ("Wait.", [LYON], 2)),
     "a call that was made is not asked for": ([WEATHER], NAMED, ("", [LYON], 1)),
     "nor is one that was refused": ([sse({"refusal": "No."})], REQUIRED, ("", [], 1)),
     "a failure during the reasoning": ([failing({"reasoning": "Hm."}), "Rain."], {}, ("Rain.", [], 2)),
