@@ -67,7 +67,7 @@ class CallFinder(TokenScanner):
         self.found_before_last_prose = 0
         self.cut_markup = ""
         """A call that the text ended in."""
-        self.has_native_call = False
+        self.has_native_call = self._is_past_turn = False
         self.previews: dict[int, ToolCallDelta] | None = None
         """By the offset of calls that are still being read. With None, no call is announced."""
         self._request, self._tools = request, request.tools
@@ -116,10 +116,12 @@ class CallFinder(TokenScanner):
                 self._code.settle(rest)
 
     def _review_code(self, code: str) -> None:
-        """A backtick or a fence that was never closed may have hidden the end of the reasoning."""
+        """A backtick or a fence that was never closed may have hidden the end of the reasoning, or of the turn."""
         self._notice_calls_in(code, "shown_call")
-        if self.found and not self._code.is_closed(code) and _UNNAMED_CLOSER.search(code):
-            self._drafts_end = self.found[-1].offset + 1
+        if not self._code.is_closed(code):
+            self._is_past_turn |= any(f"{header}\n" in code for header in OWN_HEADERS)
+            if self.found and _UNNAMED_CLOSER.search(code):
+                self._drafts_end = self.found[-1].offset + 1
 
     def _notice_calls_in(self, text: str, kind: str) -> None:
         for markup in self.calls_in(text):
@@ -327,7 +329,8 @@ class CallFinder(TokenScanner):
         if markup.marked and self._showing.is_shown(markup, start, offset, line):
             self._refuse("shown_call", written)
             return False
-        if self.has_spoken and markup.text[start - CONTEXT : start].rstrip().endswith(_ANSWERS_A_TURN):
+        before = markup.text[start - CONTEXT : start].rstrip()
+        if self._is_past_turn or (self.has_spoken and before.endswith(_ANSWERS_A_TURN)):
             self._refuse("imagined_call", written)  # that turn's own header looked as if it was only named
             return False
         if self._echoes.hold_call(parse):

@@ -13,7 +13,7 @@ LIST_MARK = r"(?:[-*+]|\d+[.)]) +"
 
 _BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
 _ITEM = re.compile(rf"\s*{LIST_MARK}")
-_DATA = re.compile(r'\s*(?:[{"|]|\[["{])')
+_DATA = re.compile(r'\s*(?:[{|]|"(?![^"]*" \w)|\[["{])')
 _IN_A_STRING = re.compile(r'"(?::\s*\[?|, )"[^"]*\Z')
 _GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 

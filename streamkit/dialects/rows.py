@@ -4,7 +4,7 @@ from typing import Any
 
 from streamkit.dialects import grammar
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
-from streamkit.dialects.grammar import Grammar, ReadCalls, attribute_name, label_key
+from streamkit.dialects.grammar import Grammar, ReadCalls, attribute_key, attribute_name, label_key
 from streamkit.dialects.json_calls import read_fenced_json_calls
 from streamkit.dialects.literals import longest_first
 from streamkit.dialects.tags import Parameters
@@ -53,9 +53,8 @@ def function(family: str, *wrappers: str, framed: bool = True, openers: Tags = (
 def invoke(family: str, prefixes: Tags, *wrappers: str, closers: Tags = (), tags: str = "invoke parameter") -> Dialect:
     """`<invoke name="tide"><parameter name="port">Brest</parameter></invoke>`, with a prefix in each tag."""
     invokes, openers = (tuple(f"{prefix}{tag} " for prefix in prefixes) for tag in tags.split())
-    # Qwen's tags share `</parameter>`, so a value that quotes them would end early if they were not known.
-    ends, starts = (*closing(*invokes, *wrappers), *closers, "</function>"), (*invokes, "<function=")
-    body = Parameters((*openers, "<parameter="), label_key, closing(*openers), ends, starts, cdata=family == "minicpm")
+    ends = (*closing(*invokes, *wrappers), *closers)
+    body = Parameters(openers, attribute_key, closing(*openers), ends, invokes, cdata=family == "minicpm")
     return tagged(family, wrappers, body, openers=invokes, name=attribute_name("name", ">", "/>"))
 
 

@@ -16,8 +16,10 @@ _STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
 # As in "CALL would delete it". The second pattern is all that may still become the first.
 _PREDICATE = re.compile(r",? (?!(?:and )?then )[a-z']{1,16}+,? [A-Za-z]")
 _PREDICATE_BEGUN = re.compile(r",?(?: (?:and [then]{0,4}|[a-z']{0,16}+,? ?))?")
-# A mark after a digit means inches, and opens nothing.
-_OUTSIDE_QUOTATIONS = re.compile(r'(?:[^"“„«「]++|(?<=\d)"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+')
+# A mark opens nothing where it means inches or is itself quoted.
+_OUTSIDE_QUOTATIONS = re.compile(
+    r"""(?:[^"“„«「]++|(?<=[\d`'])"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+"""
+)
 
 
 def _open_mark(text: str) -> str:
@@ -32,12 +34,12 @@ class Showing:
         self._reader, self._literals = reader, literals
         # Calls in a row stand or fall together.
         self._row_end, self._row_is_shown = 0, False
-        self._mark, self._position = "", 0
+        self._mark, self._position = "", 1  # one character before it is read again
         self._marks_pair_up: bool | None = None
 
     def follow_quotes(self, text: str, end: int, next_position: int) -> None:
         """Note which quotation is open at `end`. That place will have `next_position` from now on."""
-        start = self._position - text[self._position - 1].isdigit()
+        start = self._position - (text[self._position - 1] not in '"“”„«»「」')
         self._mark, self._position = _open_mark(self._mark + text[start:end]), next_position
 
     def skip_call(self, end: int) -> None:

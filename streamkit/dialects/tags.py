@@ -180,8 +180,10 @@ class _Value:
     def _closes(self) -> bool:
         markup, tags = self._markup, self._tags
         after, following = markup.position, (*tags.openers, *tags.slips, *tags.call_ends, *tags.call_openers)
-        if not markup.peek(*following, *tags.closers):
-            markup.accept_stray_closer()
+        if not markup.peek(*following, *tags.closers) and markup.accept_stray_closer():
+            name = markup.text[after : markup.position].strip().strip("</>")
+            if markup.text.find(f"<{name}=", self._start, after) >= 0:  # it ends a call that the value quotes
+                markup.position = after
         is_followed_by_markup = markup.at_end() or markup.peek(*following)
         markup.position = after
         if self._quoted_parameters:

@@ -35,7 +35,7 @@ class TokenScanner(Scanner):
         take_token(cursor, token)
         end = cursor.position
         is_result = token in RESULT_HEADERS and self._has_called()
-        if is_result and not (line.names or (not self._follows_call() and sentence_goes_on(cursor, end))):
+        if is_result and not (line.names or (not line.is_blank and sentence_goes_on(cursor, end))):
             return self._end_turn(text, start)
         if token == STRIKE or (token == STRIKE_END and self._open_strikes):
             self._open_strikes += 1 if token == STRIKE else -1
@@ -119,9 +119,6 @@ class TokenScanner(Scanner):
         self._prose(closer)
 
     def _has_called(self) -> bool:
-        return False
-
-    def _follows_call(self) -> bool:
         return False
 
     def _end_drafts(self, offset: int, *, is_last: bool) -> None: ...

@@ -40,6 +40,10 @@ ENDS = {
         '<invoke name="run_shell"><parameter name="command"><parameter=a>1</parameter></parameter></invoke>',
         {"command": "<parameter=a>1</parameter>"},
     ),
+    "and so is another family's opener": (
+        '<invoke name="run_shell"><parameter name="command">grep <parameter=timeout> a</parameter></invoke>',
+        {"command": "grep <parameter=timeout> a"},
+    ),
     "and so is one before a word": (
         shell("</parameter>\nparameters\n</parameter>"),
         {"command": "</parameter>\nparameters"},

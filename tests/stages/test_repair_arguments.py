@@ -76,7 +76,7 @@ FORMATS = {
 
 @pytest.mark.parametrize(("model", "server", "schema", "sent"), FORMATS.values(), ids=list(FORMATS))
 def test_the_request_suits_the_server(model, server, schema, sent):
-    request = Request({"model": model, "prompt_logprobs": 1, "logprob_token_ids": [1]}, server)
+    request = Request({"model": model, "prompt_logprobs": 1, "logprob_token_ids": [1]}, server=server)
     body = regeneration_body(request, profile_for(model), ToolCall.from_text("f", CUT), schema)
     assert body.keys() == {"model", "messages", "response_format"}
     assert {key: value for key, value in body["response_format"]["json_schema"].items() if key != "name"} == sent
@@ -101,7 +101,7 @@ def test_the_model_is_asked_only_once(answer, cause):
 
 
 def test_with_no_server_the_error_says_so():
-    assert "No server is known" in str(failure(BROKEN))
+    assert "There is no server" in str(failure(BROKEN))
 
 
 def test_regeneration_can_be_turned_off():
