@@ -4,25 +4,13 @@ from functools import lru_cache, partial
 from typing import Any
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects import grammar, pairs, python_calls
+from streamkit.dialects import grammar, pairs, python_calls, rows
 from streamkit.dialects.dialect import Dialect, Place
 from streamkit.dialects.grammar import attribute_key, attribute_name, declared_before
 from streamkit.dialects.json_calls import read_json_calls, read_keyed_calls
 from streamkit.dialects.markup import Call, Markup
 from streamkit.dialects.reader import FENCE
-from streamkit.dialects.rows import (
-    Tags,
-    bare,
-    closing,
-    function,
-    function_tags,
-    invoke,
-    key_tags,
-    keyed,
-    listed,
-    row,
-    tagged,
-)
+from streamkit.dialects.rows import Tags, bare, closing, function, invoke, keyed, listed, row, tagged
 from streamkit.dialects.tags import M3, Parameters
 from streamkit.jsontext import Json
 
@@ -148,7 +136,7 @@ DIALECTS: tuple[Dialect, ...] = (
     function("qwen", "<tool_call>", openers=("<function=", "function=", '{"name":')),
     function("qwen", "<seed:tool_call>", framed=False),
     row("qwen", ("<tool_call>",), ("</function>", "</tool_call>"), ("<parameter=",), name=grammar.label,
-         body=function_tags("<tool_call>"), tentative=True),
+         body=rows.function_tags("<tool_call>"), tentative=True),
     function("zaya", "<zyphra_tool_call>"),
     invoke("invoke", ("<", *_DSML, f"{M3}<"), *_INVOKE_WRAPPERS),
     invoke("dots", ("<",), "<dots_function_call>"),
@@ -162,7 +150,7 @@ DIALECTS: tuple[Dialect, ...] = (
             name=attribute_name("tool", "<|sep|>")),
     keyed("glm", "<tool_call>"),
     bare("glm", ("</tool_call>",), place=Place.LINE, name=declared_before("<arg_key>", tight=False),
-          body=key_tags("<tool_call>")),
+          body=rows.key_tags("<tool_call>")),
     keyed("k2-horizon", "<ifm|tool_calls>", "<ifm|tool_call>", tag="ifm|arg_{}"),
     keyed("iquest", "<iquest_tool_call>"),
     keyed("xing", "<tool_call>", tag="param_{}"),
@@ -175,7 +163,7 @@ DIALECTS: tuple[Dialect, ...] = (
          fillers=_KIMI_ARGUMENTS),
     bare("kimi", _KIMI_ENDS, name=grammar.kimi_name, fillers=_KIMI_ARGUMENTS),
     row("deepseek", _spellings("<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>"), _DEEPSEEK_ENDS, name=_deepseek_name,
-         body=grammar.fenced_json),
+         body=partial(grammar.fenced, Markup.json)),
     bare("deepseek", _DEEPSEEK_ENDS, name=declared_before(*_DEEPSEEK_SEPARATOR), fillers=_DEEPSEEK_SEPARATOR),
     row("plamo", _plamo("begin_tool_requests", "begin_tool_request", "begin_tool_name"),
          _plamo("end_tool_arguments", "end_tool_request", "end_tool_requests"),

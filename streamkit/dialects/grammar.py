@@ -3,16 +3,17 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from streamkit.arguments.cursor import NotMine
-from streamkit.dialects.markup import Call, Markup
+from streamkit.dialects.markup import NAME, Call, Markup
 from streamkit.jsontext import Json
 
 ReadName = Callable[[Markup], str]
 ReadBody = Callable[[Markup], Json | str]
 ReadCalls = Callable[[Markup], list[Call]]
 
-_WORD = re.compile(r"[\w.:-]*")
+_T = TypeVar("_T")
 _QUOTED = {quote: re.compile(rf"[^{quote}\n]*") for quote in "\"'"}
 _LABEL = re.compile(r"[^<>\n{]*")
 _ID = re.compile(r"[A-Za-z0-9]*")
@@ -63,10 +64,10 @@ def attributes(markup: Markup, *tag_ends: str) -> dict[str, str]:
     found = {}
     while not markup.accept(*tag_ends):
         markup.skip_space()
-        name = markup.run(_WORD)
+        name = markup.run(NAME)
         markup.expect("=")
         quote = markup.accept('"', "'")
-        found[name] = markup.run(_QUOTED.get(quote, _WORD))
+        found[name] = markup.run(_QUOTED.get(quote, NAME))
         if quote:
             markup.expect(quote, tight=True)
     return found
@@ -197,9 +198,10 @@ def recipient(markup: Markup) -> str:
     return next((name.removesuffix(channel) for channel in CHANNELS if name.endswith(channel)), name)
 
 
-def fenced_json(markup: Markup) -> Json | str:
+def fenced(read: Callable[[Markup], _T], markup: Markup) -> _T:
+    """What `read` reads, in a `json` fence or in none."""
     is_fenced = markup.accept("```json", "```")
-    arguments = markup.json()
+    result = read(markup)
     if is_fenced:
         markup.accept("```")
-    return arguments
+    return result

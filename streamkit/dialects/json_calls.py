@@ -4,7 +4,7 @@ import re
 
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import QUOTE_TOKENS, Reader
-from streamkit.dialects.markup import Call, Markup
+from streamkit.dialects.markup import NAME, Call, Markup
 from streamkit.jsontext import Json, as_dict, load_object
 
 _NAME_KEYS = ("name", "tool_name")
@@ -12,7 +12,6 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _LABEL_KEYS = ("id", "type", "index", "tool_call_id")
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", **{token: token for token in QUOTE_TOKENS}}
 _KEY = re.compile(r"[a-z_]{0,16}")
-_NAME = re.compile(r"[\w.:-]*")
 _DEEPEST_WRAPPING = 4  # [{"tool_calls": [{"function": {…}}]}]
 
 
@@ -28,14 +27,6 @@ def read_json_calls(markup: Markup) -> list[Call]:
             markup.rewind(end)
             markup.accept(";", tight=True)
             return calls
-
-
-def read_fenced_json_calls(markup: Markup) -> list[Call]:
-    fenced = markup.accept("```json", "```")
-    calls = read_json_calls(markup)
-    if fenced:
-        markup.accept("```")
-    return calls
 
 
 def read_keyed_calls(markup: Markup) -> list[Call]:
@@ -105,7 +96,7 @@ def _read_object(markup: Markup, calls: list[Call], depth: int, is_function: boo
                 markup.named = name
             elif key == "name=" and name is None:  # a blend with Qwen's tags, as in {"function=tide", …
                 markup.accept('"')
-                markup.named = name = markup.run(_NAME)
+                markup.named = name = markup.run(NAME)
                 markup.expect('"', tight=True)
             elif key in ("function", "tool_calls") and not inner:
                 if not (inner := _read(markup, calls, depth + 1, is_function=key == "function")):

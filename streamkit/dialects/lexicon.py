@@ -5,16 +5,7 @@ from functools import lru_cache
 
 from streamkit.dialects.code import HTML_OPENERS
 from streamkit.dialects.literals import Literals, longest_first
-from streamkit.dialects.reasoning import (
-    ANSWER_WRAPPERS,
-    BLOCKS,
-    CLOSERS,
-    END_TOKENS,
-    PROMPTED_CLOSERS,
-    RESULT_HEADERS,
-    TURN_HEADERS,
-    Block,
-)
+from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS, HEADERS, PROMPTED_CLOSERS, Block
 
 UNUSED, STRIKE, STRIKE_END = "<unused", "<s>", "</s>"
 THOUGHTS = {opener: block for block in BLOCKS if block.anywhere for opener in block.openers if opener[0] == "<"}
@@ -23,11 +14,11 @@ THOUGHTS = {opener: block for block in BLOCKS if block.anywhere for opener in bl
 class Lexicon:
     def __init__(self, markers: tuple[str, ...], blocks: tuple[Block, ...], starts: str, letter_after: str) -> None:
         self.closers = {*CLOSERS, *(c for block in blocks for c in block.closers if not c[0].isalpha())}
+        self.draft_ends = {*self.closers, *PROMPTED_CLOSERS}
         self.wrappers = {*(w for w in ANSWER_WRAPPERS if w[0] == "<"), *(w for block in blocks for w in block.answer)}
         self.enders = longest_first((*END_TOKENS, STRIKE_END, *self.wrappers))
         self.sequels = (*THOUGHTS, *(marker for marker in markers if marker[0] != "`"))
-        self.tokens = {*self.closers, *self.enders, *TURN_HEADERS, *RESULT_HEADERS, *THOUGHTS}
-        self.tokens |= {*PROMPTED_CLOSERS, *HTML_OPENERS, UNUSED, STRIKE}
+        self.tokens = {*self.draft_ends, *self.enders, *HEADERS, *THOUGHTS, *HTML_OPENERS, UNUSED, STRIKE}
         self.literals = Literals((*self.tokens, *markers))
         letter = f"|(?P<letter>(?<=[{letter_after}])[A-Za-z_])" if letter_after else ""
         self.exact = re.compile(f"`|~|{self.literals.heads()}{starts}{letter}")

@@ -14,7 +14,7 @@ from streamkit.tool_names import NAMESPACES, Tools
 MARKUP_WORDS = ("function", "tool", "invoke", "param", "arg_")
 """What the names of closing tags begin with when a model misremembers its own."""
 
-_NAME = re.compile(r"[\w.:-]*")
+NAME = re.compile(r"[\w.:-]*")
 _EXTRA_CLOSERS = re.compile(r"[}\]]*")
 _NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([\w.:-]+)""")
 _LEFT_BEHIND = re.compile("|".join(map(re.escape, (*CLOSERS, *TURN_HEADERS))))
@@ -73,7 +73,7 @@ class Markup(Cursor):
     def name(self) -> str:
         """Read a tool's name, with any namespace."""
         self.skip_space()
-        if not (name := self.run(_NAME)):
+        if not (name := self.run(NAME)):
             raise self.mismatch()
         self.named = name
         return name
@@ -129,7 +129,7 @@ class Markup(Cursor):
         """Move past a closing tag that is misspelt, or that the end of the text cut in half."""
         start = self.position
         if self.accept("</"):
-            word = self.run(_NAME)
+            word = self.run(NAME)
             if (word.startswith(MARKUP_WORDS) and self.accept(">", tight=True)) or self.at_end():
                 return True
         self.position = start

@@ -44,6 +44,10 @@ def read_list(markup: Markup) -> list[Call]:
     return calls
 
 
+def read_call_or_list(markup: Markup) -> list[Call]:
+    return read_list(markup) if markup.peek("[") else [_read_call(markup)]
+
+
 def _breaks_off(markup: Markup) -> bool:
     return markup.at_end() or bool(markup.peek(*markup.closers))
 
@@ -54,7 +58,7 @@ def read_statements(markup: Markup) -> list[Call]:
     while not calls or not _breaks_off(markup):
         markup.skip_space()
         printed = markup.accept("print(")
-        calls += read_list(markup) if markup.peek("[") else [_read_call(markup)]
+        calls += read_call_or_list(markup)
         if printed and not _breaks_off(markup):
             markup.expect(")")
         markup.accept(";")
@@ -68,7 +72,3 @@ def read_fence(markup: Markup) -> list[Call]:
     calls = read_statements(markup)
     markup.accept("```")
     return calls
-
-
-def read_call_or_list(markup: Markup) -> list[Call]:
-    return read_list(markup) if markup.peek("[") else [_read_call(markup)]

@@ -117,6 +117,9 @@ RESULT_HEADERS = (
     *("<tool_response ", "<tool_result ", "<tool_results>", "<function_response>", "<function_result>"),
 )
 """What opens a tool's result, which only the caller may write."""
+HEADERS = (*TURN_HEADERS, *RESULT_HEADERS)
+ENDINGS = frozenset((*END_TOKENS, *ANSWER_WRAPPERS, *CLOSERS, *HEADERS, "</s>"))
+"""Every token that ends what the model was writing."""
 PLAIN_RESULT_HEADERS = ("Observation:", "<result>", "<output>", "<response>", "<observation>", "## Return of ")
 """The same, but only straight after a call, since they could be prose."""
 PLAIN_TURN_HEADERS = ("Human:", "User:", "user\n", "<|im_start|>")

@@ -1,15 +1,17 @@
 """Builds a row of the table of dialects from a family's tags."""
 
+from functools import partial
 from typing import Any
 
 from streamkit.dialects import grammar
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
 from streamkit.dialects.grammar import Grammar, ReadCalls, attribute_key, attribute_name, label_key
-from streamkit.dialects.json_calls import read_fenced_json_calls
+from streamkit.dialects.json_calls import read_json_calls
 from streamkit.dialects.literals import longest_first
 from streamkit.dialects.tags import Parameters
 
 Tags = tuple[str, ...]
+_FENCED_CALLS = partial(grammar.fenced, read_json_calls)
 
 
 def row(family: str, wrappers: Tags, closers: Tags = (), openers: Tags = (), **parts: Any) -> Dialect:
@@ -24,7 +26,7 @@ def bare(family: str, closers: Tags = (), starts: Tags = (), place: Place = Plac
     return Unmarked(family, starts, Grammar(**parts), closers=closers, place=place)
 
 
-def listed(family: str, *wrappers: str, closers: Tags = (), calls: ReadCalls = read_fenced_json_calls) -> Dialect:
+def listed(family: str, *wrappers: str, closers: Tags = (), calls: ReadCalls = _FENCED_CALLS) -> Dialect:
     """A form whose calls hold their own names."""
     return row(family, wrappers, (*closing(*wrappers), *closers), calls=calls)
 

@@ -7,9 +7,8 @@ from streamkit.dialects.lines import CONTEXT, FULL_STOPS, LineSoFar
 from streamkit.dialects.literals import Literals
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import CallReader
-from streamkit.dialects.reasoning import ANSWER_WRAPPERS, CLOSERS, END_TOKENS, RESULT_HEADERS, TURN_HEADERS
+from streamkit.dialects.reasoning import ENDINGS
 
-_ENDINGS = {*END_TOKENS, *ANSWER_WRAPPERS, *CLOSERS, *TURN_HEADERS, *RESULT_HEADERS, "</s>"}
 _MARGIN = re.compile(r"[\s>]*")
 # Sampling now and then leaves one token after a call.
 _STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
@@ -93,7 +92,7 @@ class Showing:
                 return True, position
             if not markup.ended and (tag == len(text) or self._literals.may_begin_at(text, tag)):
                 raise NotYet
-            if not literals or literals[0] in _ENDINGS:
+            if not literals or literals[0] in ENDINGS:
                 return "," in gap, position
             if "\n" in gap and not line.is_block:  # the word ended a sentence, and the next call is another matter
                 return True, position

@@ -4,14 +4,7 @@ from streamkit.arguments.cursor import Cursor, NotMine
 from streamkit.dialects.code import HTML_OPENERS
 from streamkit.dialects.lexicon import STRIKE, STRIKE_END, THOUGHTS, UNUSED
 from streamkit.dialects.lines import FULL_STOPS, QUOTES, LineSoFar, sentence_goes_on
-from streamkit.dialects.reasoning import (
-    OWN_HEADERS,
-    PLAIN_TURN_HEADERS,
-    PROMPTED_CLOSERS,
-    RESULT_HEADERS,
-    TURN_HEADERS,
-    take_token,
-)
+from streamkit.dialects.reasoning import OWN_HEADERS, PLAIN_TURN_HEADERS, RESULT_HEADERS, TURN_HEADERS, take_token
 from streamkit.dialects.scanner import Scanner
 
 _HEADER_ENDS = ("\n", "<|end_header_id|>\n", "<|header_end|>\n")
@@ -42,7 +35,7 @@ class TokenScanner(Scanner):
             self._prose(token)
         elif token in self._lexicon.enders:
             return self._run_of_tokens(self._cursor(text, start), line)
-        elif token in self._lexicon.closers or token in PROMPTED_CLOSERS:
+        elif token in self._lexicon.draft_ends:
             if line.names and sentence_goes_on(cursor, end):
                 raise NotMine
             self._lone_closer(cursor, start, stays=token not in self._lexicon.closers)

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from streamkit.dialects.dialect import Dialect, Unmarked
-from streamkit.dialects.reasoning import ANSWER_WRAPPERS, BLOCKS, CLOSERS, END_TOKENS, RESULT_HEADERS, TURN_HEADERS
+from streamkit.dialects.lines import QUOTES
+from streamkit.dialects.reasoning import BLOCKS, ENDINGS
 from streamkit.request import Request, text_of
 
-_TOKENS = "\0".join(
-    (*ANSWER_WRAPPERS, *CLOSERS, *END_TOKENS, *RESULT_HEADERS, *TURN_HEADERS, *(o for b in BLOCKS for o in b.openers))
-)
+_TOKENS = "\0".join((*ENDINGS, *(opener for block in BLOCKS for opener in block.openers)))
 _MOST_LOOKED_AT = 2000
 _SIGN = re.compile(r"[<\[@%>«⟦]")
-_QUOTES = frozenset("\"'“”‘’«»")
+_QUOTES = frozenset(QUOTES)
 
 _CANDIDATE = re.compile(
     r"""<(?<!\w<)(?P<inner>[^\s<>|｜]{1,40}[|｜][^\s<>]{1,60})>  # <ns|call>, but not List<a|b>
