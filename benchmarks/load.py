@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import secrets
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
@@ -23,7 +24,7 @@ class Load:
         """A server that says that it is vLLM is asked for token ids, and then for their text."""
         self.delays: list[float] = []
         """In milliseconds, for each word that has arrived."""
-        self.detokenized = 0
+        self.detokenized = self.broken = 0
         self._owner, self._begun, self._goes_on = "vllm" if is_vllm else "nobody", 0, False
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -61,9 +62,9 @@ class Load:
             send(data)
 
     async def ask(self, port: int, request: bytes) -> None:
-        """Raises unless the answer arrives intact. It has one word, except in `streams_open`."""
+        """The answer has one word, except in `streams_open`."""
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        numbers, count = [], None
+        numbers, count, last_line = [], None, b""
         with closing(writer):
             writer.write(request)
             while line := await reader.readline():
@@ -72,9 +73,10 @@ class Load:
                     self._begun += not numbers
                     numbers.append(int(word[1]))
                 else:
-                    count = count or _COUNT.search(line)
+                    count, last_line = count or _COUNT.search(line), line if len(line) > 20 else last_line
         if not count or numbers != list(range(int(count[1]))):
-            raise RuntimeError("An answer did not arrive intact.")
+            self.broken += 1
+            print(f"An answer broke after {len(numbers)} words, ending in {last_line[:200]!r}", file=sys.stderr)
 
     @asynccontextmanager
     async def streams_open(self, port: int, request: bytes, count: int, per_second: int) -> AsyncIterator[None]:

@@ -32,6 +32,7 @@ class Figures(NamedTuple):
     private_megabytes: float
     delay_p50: float
     delay_p99: float
+    intact: int
 
 
 @asynccontextmanager
@@ -44,6 +45,8 @@ async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
         proxy = await asyncio.to_thread(stack.enter_context, started(name.partition(",")[0], url, program))
         await load.ask(proxy.port, http_request(REQUEST))  # the first request loads code
         yield proxy, load
+    if load.broken:
+        print(f"Through {name}, {load.broken} answers did not arrive intact.", file=sys.stderr)
     assert bool(load.detokenized) == (name == WITH_IDS)
 
 
@@ -55,7 +58,7 @@ async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> F
         delays, cpu = load.delays[first:], proxy.cpu_seconds() - cpu
         memory = proxy.memory() / 1e6, proxy.private_memory() / 1e6
     percentiles = statistics.quantiles(delays, n=100)
-    return Figures(cpu / len(delays) * 1e6, *memory, percentiles[49], percentiles[98])
+    return Figures(cpu / len(delays) * 1e6, *memory, percentiles[49], percentiles[98], streams - load.broken)
 
 
 async def serving_an_agent(proxy: Running, load: Load, requests: int) -> tuple[float, float]:
@@ -79,11 +82,11 @@ async def streams_table(programs: dict[str, str], counts: list[int], seconds: in
             if name != "LiteLLM" or streams <= 100:  # more would take more than its one core
                 async with fresh(name, program) as (proxy, load):
                     figures[name] = await streaming(proxy, load, streams, seconds)
-        for name, (cpu, memory, private, p50, p99) in figures.items():
+        for name, (cpu, memory, private, p50, p99, intact) in figures.items():
             ratio = f"{cpu / figures['vllm-router'][0]:.2f}" if "vllm-router" in figures else ""
             costs = [f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{private:.0f}"]
-            rows.append([name, f"{streams:,}", *costs, f"{p50:.2f}", f"{p99:.1f}"])
-    headings = ["Through", "Streams", "CPU per chunk, µs", "÷ vllm-router", "RSS, MB", "Private, MB"]
+            rows.append([name, f"{streams:,}", f"{intact:,}", *costs, f"{p50:.2f}", f"{p99:.1f}"])
+    headings = ["Through", "Streams", "Intact", "CPU per chunk, µs", "÷ vllm-router", "RSS, MB", "Private, MB"]
     return table([*headings, "Delay p50, ms", "p99, ms"], rows)
 
 
@@ -120,7 +123,7 @@ if __name__ == "__main__":
     for command in PEERS.values():
         parser.add_argument(f"--{command}", default=command, metavar="PATH", help=f"the {command} command")
     parser.add_argument("--streams", type=int, nargs="*", default=[100, 1000], help="how many are open at once")
-    parser.add_argument("--seconds", type=int, default=5, help="for how long they are measured")
+    parser.add_argument("--seconds", type=int, default=4, help="for how long they are measured")
     parser.add_argument("--requests", type=int, default=100, help="how many of a coding agent's requests are timed")
     parser.add_argument("--write", action="store_true", help="also put the tables into docs/performance.md")
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
