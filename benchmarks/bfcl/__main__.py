@@ -70,9 +70,9 @@ def questions_for(chosen: list[SavedAnswer]) -> dict[str, Question]:
     return HARD | (leaderboard.questions(leaderboard.fetch(HOME / "bfcl"), ids) if ids else {})
 
 
-def connect(url: str, key: str | None = None) -> httpx.Client:
+def connect(url: str, key: str | None = None, patience: float = 3600) -> httpx.Client:
     headers = {"authorization": f"Bearer {key}"} if key else {}
-    return httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(3600, connect=10), trust_env=False)
+    return httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(patience, connect=10), trust_env=False)
 
 
 def measure(options: argparse.Namespace) -> report.Comparisons:
@@ -87,7 +87,7 @@ def measure(options: argparse.Namespace) -> report.Comparisons:
         with connect(options.record, key) if options.record else nullcontext() as weights:
             for parser in dict.fromkeys(options.parser or PARSERS):
                 print(f"Playing {len(chosen)} answers behind the {parser} parser, {PARSERS[parser]}.", file=sys.stderr)
-                with scripted_vllm(parser) as url, connect(url) as server:
+                with scripted_vllm(parser) as url, connect(url, patience=120) as server:
                     done[parser] = comparisons.run(SavedModel(server, weights), *work)
     finally:
         if options.record:

@@ -60,7 +60,8 @@ class ScriptedCore:
         if sampling.structured_outputs:
             print("The scripted engine ignores the grammar", sampling.structured_outputs, flush=True)
         prompt = self._tokenizer.decode([int(token) for token in request.prompt_token_ids], skip_special_tokens=False)
-        text = (sampling.extra_args or {}).get("script", answer(prompt, self._family))
+        script = (sampling.extra_args or {}).get("script")
+        text = answer(prompt, self._family) if script is None else script
         tokens = [*self._encode(text), sampling.eos_token_id][: sampling.max_tokens]
         for count, token in enumerate(tokens, 1):
             await asyncio.sleep(PAUSE)
