@@ -82,3 +82,9 @@ def test_troubleshooting_has_an_entry_for_each_kind_of_error():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "streamkit").rglob("*.py"))
     entries = re.findall(r"^### `(\w+)`$", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.M)
     assert set(entries) == {*KINDS, *re.findall(r'\bkind="(\w+)"', source)}
+
+
+def test_the_readmes_scores_are_the_measured_ones():
+    readme, measured = ((ROOT / page).read_text("utf-8") for page in ("README.md", "docs/performance.md"))
+    table = re.search(r"^\| Questions .*?\n\n", readme, re.M | re.S)[0]
+    assert set(table.splitlines()) <= set(measured.splitlines())
