@@ -84,21 +84,13 @@ class Course:
         return attempt
 
     def _try(self, request: Request, *, is_first: bool, follows_output: bool = False) -> Legs[Attempt]:
-        setup, server, gate = self._setup, self._server, self._gate
         self.request = request if is_first else self.request
         self.hides_usage |= request.hides_usage
-        # A second try's chunks bear another id, so none can leave as it came.
-        deliver = gate.take if is_first else lambda events, _: gate.take(events, b"")
-        attempt = Attempt(
-            Send(request, is_first=is_first), self._context(request, setup.stages), self._envelope, deliver
-        )
-        if not setup.only_observes:
-            attempt.begin()
+        attempt = self._attempt(Send(request, is_first=is_first), self._setup.stages, self._envelope)
         attempt.follows_output = attempt.holds_all = follows_output
-        self.uncounted += 1
         yield attempt
         if self._envelope.is_vllm or attempt.is_whole:
-            server.heard(request.model, is_vllm=self._envelope.is_vllm)
+            self._server.heard(request.model, is_vllm=self._envelope.is_vllm)
         yield from self._end(attempt)
         return attempt
 
@@ -170,9 +162,8 @@ class Course:
         usage = {"include_usage": True} if self._envelope.has_usage else None
         request = Request(asked.body).replace(stream=True, stream_options=usage, return_token_ids=None)
         request, _ = prepared(request, self._fitting)
-        attempt = Attempt(Send(request), self._context(request, FOR_JSON.stages), Envelope(), self._gate.take)
+        attempt = self._attempt(Send(request), FOR_JSON.stages, Envelope())
         attempt.holds_all = True
-        self.uncounted += 1
         yield attempt
         yield from self._end(attempt)
         if error := attempt.error:
@@ -184,11 +175,17 @@ class Course:
     def _profile(self, model: str) -> Profile:
         return self._setup.profile or self._server.profile(model)
 
-    def _context(self, request: Request, stages: tuple[Stage, ...]) -> Context:
-        profile, setup = self._profile(request.model), self._setup
-        return Context(
-            request=request, profile=profile, limits=setup.limits, stages=stages, for_framework=setup.for_framework
+    def _attempt(self, send: Send, stages: tuple[Stage, ...], envelope: Envelope) -> Attempt:
+        profile, setup, take = self._profile(send.request.model), self._setup, self._gate.take
+        context = Context(
+            request=send.request, profile=profile, limits=setup.limits, stages=stages, for_framework=setup.for_framework
         )
+        # A further response's chunks bear another id and a second role, so none can leave as it came.
+        attempt = Attempt(send, context, envelope, take if send.is_first else lambda events, _: take(events, b""))
+        if not setup.only_observes:
+            attempt.begin()
+        self.uncounted += 1
+        return attempt
 
 
 def _may_be_for_ids(error: StreamError | None) -> bool:

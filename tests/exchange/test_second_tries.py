@@ -166,3 +166,9 @@ def test_a_replay_takes_the_tries_that_were_recorded(tries):
     first, *further = (b"".join(parts) for parts in (*tries, sse("Rain.")))
     recording = Recording(body=first, request=REQUEST, regenerations=tuple(body.decode() for body in further))
     assert replay(recording, streamkit.default_pipeline()).steps[0].text == "Rain."
+
+
+def test_no_chunk_of_a_regeneration_reaches_the_client():
+    stream, _ = served(BROKEN, [part.replace(b"chatcmpl-1", b"other") for part in sse("", '{"city": "Lyon"}')])
+    body = b"".join(stream.sse())
+    assert (b"other" in body, body.count(b'"role"'), calls_of(stream.result())) == (False, 1, [LYON])
