@@ -89,6 +89,8 @@ class _Answering:
 
     async def _end(self, parts: Iterable[bytes]) -> None:
         self._is_over = True
+        if self._timer_sends:
+            await self._timer_sends.wait()
         await self._write(parts)
         if self._is_streaming:
             await self._send({"type": "http.response.body"})
