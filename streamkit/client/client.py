@@ -237,8 +237,8 @@ class Client:
                     self._refused_grammars.add(grammar)
                 return
             except StreamError as error:
-                if isinstance(cause := error.__cause__, ValueError | ImportError):
-                    raise cause from None  # an adapter has refused the request, or lacks its library
+                if isinstance(cause := error.__cause__, ValueError | TypeError | ImportError):
+                    raise cause from None  # the request cannot be written, or its adapter lacks a library
                 if has_output:
                     raise
                 if request and "tools" in request and was_prompted is None and lacks_parser(error):

@@ -194,3 +194,9 @@ def test_ollamas_context_size_is_asked_for_until_the_model_is_loaded():
     transport = httpx.MockTransport(lambda _: httpx.Response(200, json={"models": answers.pop(0)}))
     with streamkit.SyncClient("ollama:qwen3.8:27b", transport=transport) as asked:
         assert [asked.context_size() for _ in range(3)] == [262_144, 4096, 4096]
+
+
+def test_a_field_that_is_no_json_is_not_called_a_failed_connection():
+    with streamkit.SyncClient("vllm:scripted", transport=ScriptedServer("Hi.")) as client:
+        with pytest.raises(TypeError, match="not JSON serializable"):
+            client.complete("Go.", answer_typ=int)
