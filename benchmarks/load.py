@@ -86,7 +86,7 @@ class Load:
             for _ in range(count):
                 clients.create_task(self.ask(port, request))
                 await asyncio.sleep(1 / per_second)
-            while self._begun < count:
+            while self._begun + self.broken < count:
                 await asyncio.sleep(0.1)
             await asyncio.sleep(0.5)
             yield
