@@ -28,7 +28,7 @@ _INTERRUPTED = "Error: This call was interrupted, and may or may not have taken 
 _held: ContextVar[tuple[Budget, ...]] = ContextVar("held", default=())
 
 
-class Settings(Protocol):
+class LoopSettings(Protocol):
     """What the loop reads of an `Agent`."""
 
     client: Client
@@ -41,7 +41,7 @@ class Settings(Protocol):
 
 
 class Loop:
-    def __init__(self, agent: Settings, state: State, budget: Budget | None, answer_type: type | None) -> None:
+    def __init__(self, agent: LoopSettings, state: State, budget: Budget | None, answer_type: type | None) -> None:
         self._agent, self._state, self.budget, self.answer_type = agent, state, budget, answer_type
         self._answer_instruction = "" if answer_type is None else instruction_for(answer_type)
         self._context_size: int | None = None

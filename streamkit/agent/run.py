@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, cast
 from typing_extensions import TypeVar
 
 from streamkit.agent.answers import joined_text
-from streamkit.agent.loop import Loop, Settings
+from streamkit.agent.loop import Loop, LoopSettings
 from streamkit.agent.results import ToolResult
 from streamkit.agent.state import Pause, State
 from streamkit.agent.tools import Tool
@@ -24,7 +24,7 @@ class Run(Generic[T]):
     After a pause or an error, awaiting it or iterating over it again goes on where it stopped.
     """
 
-    def __init__(self, agent: Settings, state: State, budget: Budget | None, answer_type: type[T] | None) -> None:
+    def __init__(self, agent: LoopSettings, state: State, budget: Budget | None, answer_type: type[T] | None) -> None:
         self._state, self._loop = state, Loop(agent, state, budget, answer_type)
         self._events: AsyncGenerator[Event, None] | None = None
         self.ledger = self._loop.ledger

@@ -9,7 +9,7 @@ from typing import Any
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet, TooDeep
 from streamkit.arguments.lenient import LITERALS, Reader, load_once_keyed
 from streamkit.arguments.schema import Schema
-from streamkit.arguments.validation import Rule, Validator
+from streamkit.arguments.validation import Subschema, Validator
 from streamkit.arguments.written import Written
 from streamkit.jsontext import Json, as_list, as_str, dump, load
 
@@ -20,7 +20,7 @@ _NOT_ONE_ITEM = re.compile(r"\A\s*(?:[\[({]|(?:null|None)?\s*\Z)|[,\n]")
 
 def convert(arguments: Json, validator: Validator, raw: str = "", tool: str = "") -> Json:
     """`arguments` themselves if nothing was converted. `raw` is the text that they were read from."""
-    rule = Rule(validator)
+    rule = Subschema(validator)
     if rule.accepts(arguments):
         return arguments
     converter = _Converter(arguments, raw)
@@ -49,7 +49,7 @@ class _Converter:
         self._names_json_file = any(as_str(value).endswith(".json") for value in arguments.values())
         self._done: dict[tuple[int, str], tuple[Any, Any]] = {}
 
-    def inside(self, value: Any, rule: Rule) -> Any:
+    def inside(self, value: Any, rule: Subschema) -> Any:
         """`value` with those of its members or items converted that then pass."""
         if not isinstance(value, dict | list):
             return value
@@ -58,7 +58,7 @@ class _Converter:
             self._done[pair] = (value, self._convert_parts(value, rule))
         return self._done[pair][1]
 
-    def _convert_parts(self, value: Any, rule: Rule) -> Any:
+    def _convert_parts(self, value: Any, rule: Subschema) -> Any:
         value = self._members(value, rule) if isinstance(value, dict) else self._items(value, rule)
         for other in rule.also(value):
             value = self.inside(value, other)
@@ -68,7 +68,7 @@ class _Converter:
                 value = next((tried for branch, tried in tries if branch.accepts(tried)), value)
         return value
 
-    def _members(self, members: Json, rule: Rule) -> Json:
+    def _members(self, members: Json, rule: Subschema) -> Json:
         converted = {}
         for key, value in members.items():
             if (below := rule.member(key)) is None or below.accepts(value):
@@ -78,14 +78,14 @@ class _Converter:
         is_same = len(converted) == len(members) and all(converted[key] is members[key] for key in members)
         return members if is_same else converted
 
-    def _items(self, items: list[Any], rule: Rule) -> list[Any]:
+    def _items(self, items: list[Any], rule: Subschema) -> list[Any]:
         converted = [
             item if (below := rule.item(index)) is None or below.accepts(item) else self._fitted(item, below)
             for index, item in enumerate(items)
         ]
         return items if all(new is old for new, old in zip(converted, items, strict=True)) else converted
 
-    def _fitted(self, value: Any, rule: Rule, *, is_member: bool = False) -> Any:
+    def _fitted(self, value: Any, rule: Subschema, *, is_member: bool = False) -> Any:
         """The first reading of a failing value that passes."""
         if not rule.names_a_type:
             return self.inside(value, rule)

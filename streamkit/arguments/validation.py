@@ -35,7 +35,7 @@ class Validator:
         return jsonschema_rs.validator_map_for(self.schema, offline=True)
 
 
-class Rule:
+class Subschema:
     """One subschema, which values can be tried against."""
 
     def __init__(self, validator: Validator, node: object = None, pointer: str = "#") -> None:
@@ -51,20 +51,20 @@ class Rule:
         """If not, a value of another type would pass only by dodging the rule, as "3" dodges a minimum."""
         return bool(Schema(self._validator.schema, [self.node]).types)
 
-    def branches(self, keyword: str) -> list["Rule"]:
+    def branches(self, keyword: str) -> list["Subschema"]:
         """The subschemas that `keyword` lists."""
         return [self._below(keyword, index) for index in range(len(as_list(self.node.get(keyword))))]
 
-    def also(self, value: object) -> Iterator["Rule"]:
+    def also(self, value: object) -> Iterator["Subschema"]:
         """The other subschemas that `value` must fit in this same place."""
         if (reference := unquote(as_str(self.node.get("$ref")))) == "#" or reference.startswith("#/"):
             steps = [step.replace("~1", "/").replace("~0", "~") for step in reference.split("/")[1:]]
-            yield Rule(self._validator)._below(*steps)
+            yield Subschema(self._validator)._below(*steps)
         yield from self.branches("allOf")
         if "if" in self.node and (keyword := "then" if self._below("if").accepts(value) else "else") in self.node:
             yield self._below(keyword)
 
-    def member(self, key: str) -> "Rule | None":
+    def member(self, key: str) -> "Subschema | None":
         """The rule for an object's member, if there is one."""
         if key in as_dict(self.node.get("properties")):
             return self._below("properties", key)
@@ -73,21 +73,21 @@ class Rule:
                 return self._below("patternProperties", pattern)
         return self._below("additionalProperties") if "additionalProperties" in self.node else None
 
-    def item(self, index: int) -> "Rule | None":
+    def item(self, index: int) -> "Subschema | None":
         """The rule for an array's item, if there is one."""
         for keyword in ("prefixItems", "items"):
             if index < len(as_list(self.node.get(keyword))):
                 return self._below(keyword, index)
         return self._below("items") if isinstance(self.node.get("items"), dict) else None
 
-    def _below(self, *steps: str | int) -> "Rule":
+    def _below(self, *steps: str | int) -> "Subschema":
         node: Any = self.node
         pointer = self.pointer
         for step in map(str, steps):
             is_index = isinstance(node, list) and step.isdecimal() and int(step) < len(node)
             node = node[int(step)] if is_index else as_dict(node).get(step)
             pointer += "/" + step.replace("~", "~0").replace("/", "~1")
-        return Rule(self._validator, node, pointer)
+        return Subschema(self._validator, node, pointer)
 
 
 def validator_for(schema: object) -> Validator | None:

@@ -23,7 +23,7 @@ from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
 from streamkit.events import Event, Finish, Notice, Step, Usage
 from streamkit.exchange.exchange import Exchange
-from streamkit.exchange.server import Server
+from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
@@ -106,7 +106,7 @@ class Client:
         provider = replace(provider, base_url=base_url) if base_url else provider
         self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
         self._fit: Fit | None = None
-        self._raw_tokens, self._server = raw_tokens, Server(lists_models=raw_tokens and provider.name == "vllm")
+        self._raw_tokens, self._server = raw_tokens, ServerFacts(lists_models=raw_tokens and provider.name == "vllm")
         self._refused_grammars: set[int] = set()
 
     def stream(self, messages: Messages, **fields: Unpack[Fields]) -> Answer:

@@ -13,7 +13,7 @@ from streamkit.exchange.bodies import HttpBody, StreamedBody, UnchangedBody, Who
 from streamkit.exchange.counting import CountingExchange
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.observed import ObservedExchange
-from streamkit.exchange.server import Server
+from streamkit.exchange.server import ServerFacts
 from streamkit.jsontext import Json
 from streamkit.observing.observer import Observer
 from streamkit.pipeline import Pipeline
@@ -55,9 +55,9 @@ class Guard:
         self._translates = options.get("translate", options.get("for_agents", False)) and not setup.only_observes
         self._warned_of: set[str] = set()
         aliases = options.get("aliases")
-        self._server_at = lru_cache(maxsize=256)(lambda _: Server(aliases))
+        self._server_at = lru_cache(maxsize=256)(lambda _: ServerFacts(aliases))
         # Inside vLLM the list costs no connection, and shows at once that raw tokens can be had.
-        self._own_server = Server(aliases, lists_models=setup.mends_history or "vllm.entrypoints" in sys.modules)
+        self._own_server = ServerFacts(aliases, lists_models=setup.mends_history or "vllm.entrypoints" in sys.modules)
 
     def route_of(self, method: str, path: str, host: str = "") -> str | None:
         """None for a request that is only handed on."""
@@ -98,7 +98,7 @@ class Guard:
             return Guarded(counting, counting.body, headers, Observer(Request(body), headers=headers))
         return self._translated(api, body, headers, server)
 
-    def _translated(self, api: Api, body: Json | None, headers: Headers, server: Server) -> Guarded:
+    def _translated(self, api: Api, body: Json | None, headers: Headers, server: ServerFacts) -> Guarded:
         try:
             if body is None:
                 raise StreamError("The request's body is not a JSON object.", kind="request", status=400)
@@ -112,7 +112,7 @@ class Guard:
             guarded.observer.notice(notice)
         return guarded
 
-    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, server: Server) -> Guarded:
+    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, server: ServerFacts) -> Guarded:
         setup = self._setups.get(api.name, self.setup)
         is_whole = not (request.is_streamed or setup.only_observes)
         room = setup.limits.event_size if is_whole else 0

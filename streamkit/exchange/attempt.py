@@ -11,7 +11,7 @@ from streamkit.limits import exceeded
 from streamkit.pipeline import Context
 from streamkit.pipeline.chain import Chain
 from streamkit.wire.chat.envelope import Envelope
-from streamkit.wire.chat.reader import Reader
+from streamkit.wire.chat.reader import ChatReader
 from streamkit.wire.chat.template import Chunk
 from streamkit.wire.framing import chunkwise
 
@@ -27,7 +27,7 @@ Deliver = Callable[[list[Event], bytes], Sequence[Any]]
 class Attempt:
     def __init__(self, send: Send, context: Context, envelope: Envelope, deliver: Deliver) -> None:
         self.send = send
-        self._reader = Reader(context.request, context.limits, envelope)
+        self._reader = ChatReader(context.request, context.limits, envelope)
         self.held: list[Event] = []
         """What has come out of the stages and may not leave yet."""
         self.holds_all = False

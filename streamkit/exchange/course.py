@@ -10,7 +10,7 @@ from streamkit.exchange import second_tries
 from streamkit.exchange.attempt import ENDING, Attempt
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.sends import Fetch, Send
-from streamkit.exchange.server import Server
+from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.usage import add_usage
 from streamkit.jsontext import as_str
@@ -32,7 +32,7 @@ _SECONDS_FOR_A_FETCH = 2.0
 
 
 class Course:
-    def __init__(self, given: Request, setup: Setup, server: Server, envelope: Envelope, gate: Gate) -> None:
+    def __init__(self, given: Request, setup: Setup, server: ServerFacts, envelope: Envelope, gate: Gate) -> None:
         self.request = self._given = given
         """As it was first sent, once it has been."""
         self.ending: list[Event] = []

@@ -12,7 +12,7 @@ from streamkit.exchange.gate import Gate
 from streamkit.exchange.outputs import Output
 from streamkit.exchange.progress import ProgressGate
 from streamkit.exchange.sends import Fetch, Send
-from streamkit.exchange.server import Server
+from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
@@ -28,7 +28,7 @@ class Exchange:
     """
 
     def __init__(
-        self, request: Request, setup: Setup, observer: Observer | None = None, server: Server | None = None
+        self, request: Request, setup: Setup, observer: Observer | None = None, server: ServerFacts | None = None
     ) -> None:
         self.setup, self.envelope = setup, Envelope()
         self.wants_input = False
@@ -36,7 +36,7 @@ class Exchange:
         self._observer = observer or Observer(request)
         shows_progress = setup.streams_calls and request.is_streamed and request.has_one_choice
         self._gate = (ProgressGate if shows_progress else Gate)(setup, self._observer)
-        self._course = Course(request, setup, server or Server(), self.envelope, self._gate)
+        self._course = Course(request, setup, server or ServerFacts(), self.envelope, self._gate)
         self._legs: Iterator[Attempt | Fetch | list[Event]] = self._course.legs()
         self._leg: Attempt | Fetch
         self._due: list[Any] = []

@@ -17,7 +17,7 @@ from streamkit.request import Request
 SHORT_CALL_SECONDS = 1.0
 
 
-class _Draft:
+class _OpenCall:
     def __init__(self, call_id: str) -> None:
         self.id, self.name, self.began_at = call_id, "", time.monotonic()
         self.arguments: CertainArguments | None = None
@@ -39,8 +39,8 @@ class _Draft:
 class ProgressGate(Gate):
     def __init__(self, setup: Setup, observer: Observer) -> None:
         super().__init__(setup, observer)
-        self._drafts: dict[str, _Draft] = {}
-        self._being_written: _Draft | None = None
+        self._drafts: dict[str, _OpenCall] = {}
+        self._being_written: _OpenCall | None = None
         self._later_words: list[Event] = []
         self._room = setup.limits.held_size
 
@@ -76,7 +76,7 @@ class ProgressGate(Gate):
 
     def _follow(self, preview: ToolCallDelta) -> None:
         if preview.id not in self._drafts:
-            self._drafts[preview.id] = _Draft(preview.id)
+            self._drafts[preview.id] = _OpenCall(preview.id)
         draft = self._being_written = self._drafts[preview.id]
         if not (preview.name or preview.arguments or draft.arguments or draft.left):  # markup that proved to be no call
             del self._drafts[preview.id]
@@ -106,7 +106,7 @@ class ProgressGate(Gate):
         yield from draft.part(with_arguments=True)
 
 
-def _as_begun(call: ToolCall, draft: _Draft | None) -> Event:
+def _as_begun(call: ToolCall, draft: _OpenCall | None) -> Event:
     if draft is None:
         return call
     raw = continued("".join(draft.left), call.arguments_json) if call.name == draft.name and not call.broken else None

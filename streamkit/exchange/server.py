@@ -12,7 +12,7 @@ _SECONDS_TO_TRUST = 300
 _SECONDS_TO_START = 5
 
 
-class Server:
+class ServerFacts:
     """All is known by model, since a gateway may have another server behind each."""
 
     def __init__(self, aliases: Mapping[str, str] | None = None, *, lists_models: bool = False) -> None:

@@ -33,7 +33,17 @@ class Form:
 
     def can_write(self, calls: list[MeantCall]) -> bool:
         values = [value for call in calls for value in call.arguments.values()]
-        return not (self.cannot_hold and any(re.search(self.cannot_hold, text, re.S) for text in _strings(values)))
+        if not self.cannot_hold:
+            return True
+        # Such forms may write a key with no quotes, and then only a word is certain.
+        has_plain_keys = all(key.isidentifier() for key in _keys(values))
+        return has_plain_keys and not any(re.search(self.cannot_hold, text, re.S) for text in _strings(values))
+
+
+def _keys(value: Any) -> Iterator[str]:
+    yield from value if isinstance(value, dict) else ()
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _keys(inner)
 
 
 def _strings(value: Any) -> Iterator[str]:

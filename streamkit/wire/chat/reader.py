@@ -19,7 +19,7 @@ def _no_template(data: bytes) -> None:
     return None
 
 
-class Reader:
+class ChatReader:
     def __init__(self, request: Request, limits: Limits, envelope: Envelope) -> None:
         self.done = False
         """Whether the response has said that it is over."""
