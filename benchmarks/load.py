@@ -83,9 +83,11 @@ class Load:
         """The block runs once every stream has begun, and they all go on until it ends."""
         self._begun, self._goes_on = 0, True
         async with asyncio.TaskGroup() as clients:
-            for _ in range(count):
+            start = time.monotonic()
+            for number in range(count):
                 clients.create_task(self.ask(port, request))
-                await asyncio.sleep(1 / per_second)
+                if (early := start + number / per_second - time.monotonic()) > 0:
+                    await asyncio.sleep(early)
             while self._begun + self.broken < count:
                 await asyncio.sleep(0.1)
             await asyncio.sleep(0.5)
