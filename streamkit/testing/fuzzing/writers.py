@@ -26,6 +26,8 @@ class Form:
     between: str = ""
     cannot_hold: str = ""
     """A pattern for the strings that have no certain spelling in this form."""
+    has_bare_keys: bool = False
+    """Whether keys have no quotes, so that only a word is certain as one."""
     has_marker: bool = True
 
     def write(self, calls: list[MeantCall]) -> str:
@@ -33,11 +35,9 @@ class Form:
 
     def can_write(self, calls: list[MeantCall]) -> bool:
         values = [value for call in calls for value in call.arguments.values()]
-        if not self.cannot_hold:
-            return True
-        # Such forms may write a key with no quotes, and then only a word is certain.
-        has_plain_keys = all(key.isidentifier() for key in _keys(values))
-        return has_plain_keys and not any(re.search(self.cannot_hold, text, re.S) for text in _strings(values))
+        if self.has_bare_keys and not all(key.isidentifier() for key in _keys(values)):
+            return False
+        return not (self.cannot_hold and any(re.search(self.cannot_hold, text, re.S) for text in _strings(values)))
 
 
 def _keys(value: Any) -> Iterator[str]:
@@ -122,10 +122,16 @@ _HARMONY = "<|start|>assistant<|channel|>commentary to=functions.%s <|constrain|
 FORMS = (
     Form("hermes", _named, opener="<tool_call>\n", between="\n</tool_call>\n<tool_call>\n", closer="\n</tool_call>"),
     Form("hermes array", _named, opener="<tool_call>[", between=", ", closer="]</tool_call>"),
-    Form("gemma", _gemma("<|tool_call>call:%s", _GEMMA_QUOTE), between="<tool_call|>", closer="<tool_call|>"),
-    Form("gemma stripped", _gemma("call:%s", ""), cannot_hold=_BARE),
-    Form("functiongemma", _gemma("<start_function_call>call:%s<end_function_call>", "<escape>")),
-    Form("gemini", _gemma("<call:default_api:%s/>", ""), cannot_hold=_BARE),
+    Form(
+        "gemma",
+        _gemma("<|tool_call>call:%s", _GEMMA_QUOTE),
+        between="<tool_call|>",
+        closer="<tool_call|>",
+        has_bare_keys=True,
+    ),
+    Form("gemma stripped", _gemma("call:%s", ""), cannot_hold=_BARE, has_bare_keys=True),
+    Form("functiongemma", _gemma("<start_function_call>call:%s<end_function_call>", "<escape>"), has_bare_keys=True),
+    Form("gemini", _gemma("<call:default_api:%s/>", ""), cannot_hold=_BARE, has_bare_keys=True),
     Form("tool_code", lambda c: f"print(default_api.{_python(c)})\n", opener=f"{FENCE}tool_code\n", closer=FENCE),
     Form(
         "qwen",
