@@ -17,13 +17,15 @@ def shout(event):
     return Text(event.text.upper()) if isinstance(event, Text) else event
 
 
-async def call(app, body=REQUEST, *, path="/v1/chat/completions", leaves_after=None):
+async def call(app, body=REQUEST, *, path="/v1/chat/completions", leaves_after=None, waits_for_head=False):
     """Plays the server, and gives the status and the body that the app has sent."""
     waiting, sent = [{"type": "http.request", "body": json.dumps(body).encode()}], []
 
     async def receive():
         if waiting:
             return waiting.pop()
+        while waits_for_head and not sent:
+            await anyio.sleep(0.01)
         await (anyio.sleep(leaves_after) if leaves_after else anyio.sleep_forever())
         return {"type": "http.disconnect"}
 
@@ -117,7 +119,7 @@ async def test_an_app_that_never_listens_is_stopped():
             await send({"type": "http.response.body", "body": sse("a")[1], "more_body": True})
 
     with anyio.fail_after(5):
-        assert (await call(Middleware(app), leaves_after=0.2))[0] == 200
+        assert (await call(Middleware(app), leaves_after=0.01, waits_for_head=True))[0] == 200
 
 
 async def test_the_app_may_work_on_after_done():
