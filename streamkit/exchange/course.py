@@ -117,7 +117,7 @@ class Course:
                     gate.transcripts[0].forget_fields()
                 dropped = second_tries.words_in(standing) + second_tries.words_in(again)
                 yield [Notice("second_try", f"{wish.cause} It was asked for again, which worked.", dropped)]
-                yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, said)]
+                yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, gate.said)]
                 return again
             yield [Notice("failed_second_try", f"{wish.cause} It was asked for again, which failed too.")]
             if gate.has_open_calls or (gate.said.has_output and not again.follows_output):

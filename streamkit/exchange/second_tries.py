@@ -7,6 +7,7 @@ from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry,
 from streamkit.exchange.attempt import Attempt
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.setup import Setup
+from streamkit.exchange.transcript import Transcript
 from streamkit.request import Request
 
 
@@ -66,9 +67,10 @@ def has_worked(again: Attempt, wish: SecondTry, gate: Gate, setup: Setup) -> boo
     return bool(wish.message and _new_text(again, gate.said.text))
 
 
-def what_leaves(again: Attempt, said: str) -> Iterator[Event]:
-    """Of a good try that was held, in case the first stands. Beside a call, its text would only repeat `said`."""
-    text = "" if again.of_kind(ToolCall) and said.strip() else _new_text(again, said)
+def what_leaves(again: Attempt, first: Transcript) -> Iterator[Event]:
+    """Of a good try that was held, in case the first stands. Beside a call, its text would only repeat the first's."""
+    said = first.text  # which is not always kept
+    text = "" if again.of_kind(ToolCall) and first.has_output else _new_text(again, said)
     for event in again.held:
         if isinstance(event, Notice) or (isinstance(event, Extra) and event.delta):
             yield event

@@ -192,3 +192,9 @@ def test_profiles_are_applied_to_requests_only_when_asked_for(ask):
     }
     fitted = REQUEST | body | defaults | {"messages": late_system[::-1]}
     assert ask("Hi.", body=body, profiles=True).server.requests == [fitted]
+
+
+@BOTH_FORMS
+def test_a_second_try_says_nothing_twice(ask, form):
+    response = ask(Reply("Wait.", finish_reason="tool_calls"), f"Wait.{CALL}", body=form)
+    assert seen(response) == ("Wait.", [LYON], "tool_calls")
