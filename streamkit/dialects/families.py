@@ -1,5 +1,6 @@
 """The table of dialects: each family's spelling of the grammar. `docs/behaviour.md` shows what they look like."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -71,9 +72,10 @@ def _plamo(*names: str) -> Tags:
 
 # The last is V4.1's with its token stripped.
 _DSML = ("<｜DSML｜", "<｜DSML｜ ", "<｜｜DSML｜｜", "<|DSML|", "<|DSML| ", "<||DSML||", "< ")
+_PLAIN_WRAPPERS = ("<function_calls>", "<tool_calls>", "<tool_call>", "<minimax:tool_call>")
 _INVOKE_WRAPPERS = (
     *(f"{tag}{name}>" for tag in _DSML for name in ("function_calls", "tool_calls", "toolcalls", "tool", "calls")),
-    *("<function_calls>", "<tool_calls>", "<tool_call>", "<minimax:tool_call>", f"{M3}<tool_call>"),
+    *(*_PLAIN_WRAPPERS, f"{M3}<tool_call>"),
 )
 _DEEPSEEK_SEPARATOR = _spellings("<｜tool▁sep｜>")
 _DEEPSEEK_ENDS = _spellings("<｜tool▁call▁end｜>", "<｜tool▁calls▁end｜>")
@@ -127,6 +129,7 @@ DIALECTS: tuple[Dialect, ...] = (
     # A name, then Gemma's pairs
     row("gemma", ("<|tool_call>", "<start_function_call>", "<call>"), pairs.CLOSERS, name=grammar.gemma_name,
          body=pairs.read_arguments),
+    listed("gemma", "<|tool_call>", closers=pairs.CLOSERS),
     row("gemma", ("call:",), pairs.CLOSERS, name=grammar.stripped_gemma_name, body=pairs.read_arguments),
     bare("gemma", pairs.CLOSERS, name=declared_before("{"), body=pairs.read_arguments),
     row("gemini", ("<call:", "<default_api:", "<function:"), ("</default_api:call>", "</call>"),
@@ -139,6 +142,9 @@ DIALECTS: tuple[Dialect, ...] = (
          body=rows.function_tags("<tool_call>"), tentative=True),
     function("zaya", "<zyphra_tool_call>"),
     invoke("invoke", ("<", *_DSML, f"{M3}<"), *_INVOKE_WRAPPERS),
+    replace(invoke("invoke", ("<",), "<tool_call>", tags="function parameter"), markers=("<tool_call>",)),
+    tagged("invoke", _PLAIN_WRAPPERS, rows.function_tags("<invoke ", *_PLAIN_WRAPPERS), openers=("<invoke ",),
+            name=attribute_name("name", ">")),
     invoke("dots", ("<",), "<dots_function_call>"),
     invoke("ernie", ("<",), "<ernie:tool_call>"),
     invoke("gigachat", ("<｜GCML｜",), "<｜GCML｜tool_calls>", "<｜GCML｜function_calls>"),
@@ -171,7 +177,7 @@ DIALECTS: tuple[Dialect, ...] = (
     row("harmony", ("<|start|>assistant", "<|start|> assistant", "<|channel|>"), **_HARMONY),
     bare("harmony", starts=_RECIPIENTS, **_HARMONY),
     # Python
-    listed("pythonic", "<|python_start|>", "<|python_tag|>", closers=("<|python_end|>",),
+    listed("pythonic", "<|python_start|>", "<|python_tag|>", "<tool_call>", closers=("<|python_end|>",),
           calls=python_calls.read_call_or_list),
     listed("lfm", "<|tool_call_start|>", closers=("<|tool_call_end|>",), calls=python_calls.read_call_or_list),
     listed("olmo", "<function_calls>", calls=python_calls.read_statements),

@@ -50,6 +50,7 @@ def _read(markup: Markup, calls: list[Call], depth: int, *, is_function: bool = 
         raise NotMine
     if markup.expect("{", "[") == "{":
         markup.opened |= markup.marked
+        markup.accept(*"{" * markup.marked, tight=True)  # some templates show the model doubled braces
         start, count = markup.position - 1, len(calls)
         closed = _read_object(markup, calls, depth, is_function)
         if len(calls) == count + 1:
@@ -75,9 +76,13 @@ def _read_key(markup: Markup) -> str:
     key = markup.run(_KEY)
     if key in ("name", "function") and markup.marked and markup.accept("=", tight=True):
         return "name="
+    if markup.marked and not quote:
+        markup.accept('"', tight=True)  # only its opening quote was lost
     if (quote and not markup.accept(quote, tight=True)) or not markup.accept(":"):
         raise markup.mismatch()
-    return key
+    if markup.marked and key in ("tool", "function") and markup.peek('"'):
+        return "name"
+    return "arguments" if markup.marked and key == "input" else key
 
 
 def _read_object(markup: Markup, calls: list[Call], depth: int, is_function: bool) -> bool:

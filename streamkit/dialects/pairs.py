@@ -23,6 +23,8 @@ _ANY_KEY = re.compile(r"""[^:=,{}()<>"'\n]*""")
 _NAMESPACE_ATTRIBUTE = re.compile(r"[\w:]*")
 _LANDMARK = re.compile(r"[,{}()\[\]/<]")
 _TIGHT_PAIR = re.compile(r",[\w.$-]+:\S")
+# A plain quote stands in for the closing token, and is the last quote of any kind.
+_TOKEN_THEN_QUOTE = re.compile(r'<\|"\|>([^"\\]*+)"(?=[,}][^"]*+\Z)')
 _BRACE = re.compile(r"[{}]")
 _NAME_BEFORE = re.compile(r"[\w.:-]*\Z")
 
@@ -79,6 +81,10 @@ class _Pairs:
     def _value(self, schema: Schema, closer: str, depth: int, parent: Schema | None) -> Any:
         markup = self._markup
         if markup.peek(*QUOTE_TOKENS):
+            is_whole = markup.ended and not markup.cut
+            if is_whole and (mixed := _TOKEN_THEN_QUOTE.match(markup.text, markup.position)):
+                markup.position = mixed.end()
+                return mixed[1]
             return self._reader.string()
         if markup.peek('"', "'") and (quoted := self._quoted(closer, parent)) is not None:
             return quoted

@@ -16,8 +16,10 @@ from streamkit.jsontext import Json, load
 M3 = "]<]minimax[>["
 """What stands before every tag of MiniMax M3."""
 
+_WORDS = "|".join(MARKUP_WORDS)
 _IN_TAG = re.compile(r"[^<>\n]*")
 _AFTER_A_WORD = re.compile(r"(?<=[^\s>] )")
+_HALF_CLOSER = re.compile(rf"(?:</(?:{_WORDS})\w*|(?<=\n)/(?:{_WORDS})\w*>)\s*\Z")
 _LAST_CLOSER = re.compile(r"</([^<>\s]{1,64})>\s*")
 
 
@@ -83,7 +85,8 @@ class Parameters:
         self, markup: Markup, schema: Schema, key: str, text: str, is_string: bool | None = None
     ) -> list[tuple[str, Any]]:
         """The member, or none for a blank that cannot be the value of an optional one."""
-        text, member = text.removeprefix("\n").removesuffix("\n") if self.framed else text, schema.member(key)
+        frame = ("\r\n" if text.startswith("\r\n") else "\n") if self.framed else ""
+        text, member = text.removeprefix(frame).removesuffix(frame), schema.member(key)
         if not (text.strip() or member.allows("string") or key in schema.required):
             return []
         if is_string is False and (member.types != {"string"} or text.startswith('"')):
@@ -257,4 +260,6 @@ class _Value:
             if last[1] != self._key and not any(word in last[1] for word in MARKUP_WORDS):
                 raise NotMine  # the value's own last tag, or one in the place of its closer
             return text[: last.start()]
+        if half := _HALF_CLOSER.search(text, max(len(text) - 64, 0)):
+            return text[: half.start()]
         return text if self._tags.framed else text.removesuffix("\n")  # that of the next tag's line

@@ -33,9 +33,13 @@ ENDS = {
     "a closer that comes twice": (shell("ls\n</parameter>\n</parameter>"), {"command": "ls"}),
     "a closer named after the key": (shell("ls\n</command>"), {"command": "ls"}),
     "another family's closer": (shell("ls</arg_value>"), {"command": "ls"}),
+    "a closer without its last bracket": (shell("ls\n</parameter"), {"command": "ls"}),
+    "a closer without its first": (shell("ls\n/parameter>"), {"command": "ls"}),
+    "a frame of CR LF": (shell("ls\n</parameter>").replace("\n", "\r\n"), {"command": "ls"}),
     "the next opener on the same line": (shell("ls<parameter=timeout>5</parameter>"), {"command": "ls", "timeout": 5}),
     "an opener without its bracket": (shell("ls\n</parameter>parameter=timeout>5"), {"command": "ls", "timeout": 5}),
     "a quote that a token closes": ('<|tool_call>call:run_shell{command:"ls<|"|>}<tool_call|>', {"command": "ls"}),
+    "a token that a quote closes": ('<|tool_call>call:run_shell{command:<|"|>ls"}<tool_call|>', {"command": "ls"}),
     "but a closer with its opener is data": (
         '<invoke name="run_shell"><parameter name="command"><parameter=a>1</parameter></parameter></invoke>',
         {"command": "<parameter=a>1</parameter>"},
@@ -49,6 +53,22 @@ ENDS = {
         {"command": "</parameter>\nparameters"},
     ),
 }
+
+
+SLIPS = {
+    "doubled braces": '{{"name": "run_shell", "arguments": {"command": "ls"}}}',
+    "other words for the keys": '{"tool": "run_shell", "input": {"command": "ls"}}',
+    "a key's lost quote": '{"name": "run_shell", arguments": {"command": "ls"}}',
+    "Python": 'run_shell(command="ls")',
+    "a name as an attribute": '<function name="run_shell"><parameter name="command">ls</parameter></function>',
+    "Qwen's values in an invoke element": '<invoke name="run_shell"><parameter=command>\nls\n</parameter></invoke>',
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS.values(), ids=list(SLIPS))
+def test_a_slip_is_read_inside_a_wrapper(slip):
+    assert outcome(f"<tool_call>\n{slip}\n</tool_call>")[:2] == ("", [("run_shell", {"command": "ls"})])
+    assert outcome(slip)[1] == [] or slip.startswith("<invoke")
 
 
 @pytest.mark.parametrize(("written", "arguments"), ENDS.values(), ids=list(ENDS))
