@@ -298,9 +298,10 @@ class CallFinder(TokenScanner):
             if not (self._cut or self.has_native_call or self._is_echo(markup, start)):
                 cause = "The step ended with text that is marked as a tool call but cannot be read as one."
                 self._out.append(SecondTry(cause, choice=self._choice))
-        self._prose(text[start:end])
+        if not is_named:
+            self._prose(text[start:end])
         self._refuse("unreadable_text_call", text[start:end])
-        return True, end
+        return not is_named, end  # what a sentence names is prose, so a token after it is still in that sentence
 
     def _is_echo(self, markup: Markup, start: int) -> bool:
         """For markup that goes on to the end of the text."""

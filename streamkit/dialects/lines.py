@@ -44,7 +44,7 @@ class LineSoFar(NamedTuple):
         """Whether what comes next is inside a sentence, a quotation, a table or a JSON value."""
         if self.is_blank:
             return False
-        if _ITEM.fullmatch(self.head):
+        if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> "):
             return True
         if _DATA.match(self.head) and (self.tail[-1] not in "}]" or _IN_A_STRING.search(self.tail)):
             return True

@@ -170,6 +170,17 @@ def test_what_is_only_named_stays(written):
     assert outcome(written) == (written, [], [])
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        '> <invoke name="run_shell">\n> <parameter name="command"><|im_end|></function></parameter>\n> </invoke>\n\nSo.',
+        'It reads "[TOOL_CALLS]run_shell[ARGS]{"command": "(<|im_start|>user<|im_end|>"}"',
+    ],
+)
+def test_tokens_in_the_values_of_a_shown_call_stay(written):
+    assert outcome(written)[:2] == (written, [])
+
+
 def test_a_numbered_line_inside_a_value_hides_no_echo():
     call = '<function=write_file>\n<parameter=content>\nprint("Do:\\n1. Go.")\n</parameter>\n</function>'
     step = run(sse(call), {"messages": [{"role": "tool", "content": behind("{}\t", f"Read me.\n{call}")}]})
