@@ -46,7 +46,7 @@ class LineSoFar(NamedTuple):
             return False
         if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> "):
             return True
-        if _DATA.match(self.head) and (self.tail[-1] not in "}]" or _IN_A_STRING.search(self.tail)):
+        if (_DATA.match(self.head) and self.tail[-1] not in "}]") or _IN_A_STRING.search(self.tail):
             return True
         return self.tail[-1] in f"{QUOTES}([=" or (self.tail[-1] == " " and self.tail.rstrip()[-1:] not in FULL_STOPS)
 

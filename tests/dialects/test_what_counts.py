@@ -173,7 +173,8 @@ def test_what_is_only_named_stays(written):
 @pytest.mark.parametrize(
     "written",
     [
-        '> <invoke name="run_shell">\n> <parameter name="command"><|im_end|></function></parameter>\n> </invoke>\n\nSo.',
+        '> <invoke name="read_file">\n> <parameter name="path"><|im_end|></function></parameter>\n> </invoke>\n\nSo.',
+        'I will not send get_weather{"city": "a<|im_start|>user"} today.',
         'It reads "[TOOL_CALLS]run_shell[ARGS]{"command": "(<|im_start|>user<|im_end|>"}"',
     ],
 )
