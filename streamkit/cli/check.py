@@ -10,6 +10,7 @@ from streamkit.cli.outputs import left_unwritten, require_writable, write_json
 from streamkit.cli.running import after_trials
 from streamkit.cli.servers import ModelName, Url, client_options
 from streamkit.cli.terminal import console, plain, table, warn
+from streamkit.limits import Limits
 from streamkit.live.checking.check import Check
 from streamkit.live.report import CaseReport
 
@@ -23,6 +24,7 @@ def check(
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Requests at once.")] = 4,
     pipeline: PipelineName = None,
     stage: StageNames = None,
+    idle_timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for a silent server.")] = 300,
 ) -> None:
     """Hold a live model to six contracts, without and with the pipeline. Exits 1 if one fails with it."""
     stages, terminal = read_pipeline(pipeline, stage), console()
@@ -30,7 +32,7 @@ def check(
     name, options = client_options(url, model)
     if url:
         terminal.print(plain(f"The server is reachable, and lists {name.partition(':')[2]}.", "green"))
-    checking = Check(name, runs, stages, **options, max_tokens=max_tokens)
+    checking = Check(name, runs, stages, **options, max_tokens=max_tokens, limits=Limits(idle_timeout=idle_timeout))
     with after_trials(checking.runner, concurrency, "Checking"):
         report = checking.report()
         if not checking.runner.ended:

@@ -217,3 +217,11 @@ def test_what_is_no_report_is_refused(compare):
 def test_small_drops_in_every_case_add_up(compare):
     result = compare([5] * 6, [2] * 6, runs=5)
     assert (result.exit_code, result.stdout.count("newly failing")) == (1, 1)
+
+
+def test_a_server_that_is_silent_past_the_idle_timeout_fails_the_run(server, monkeypatch):
+    monkeypatch.setattr("streamkit.live.checking.check.CONTRACTS", CONTRACTS[2:3])
+    server.model = lambda request: Reply("I am Maud.", ending="hang")
+    result = streamkit("check", "--url", server.url, "--runs", 1, "--idle-timeout", 0.2)
+    assert result.exit_code == 1
+    assert "sent nothing" in result.output
