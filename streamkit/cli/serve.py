@@ -13,7 +13,8 @@ from streamkit.extras import needs_extra
 
 
 def _option(name: str, help: str, **settings: Any) -> Any:
-    return typer.Option(f"--{name.replace('_', '-')}", envvar=PREFIX + name.upper(), help=help, **settings)
+    flag = f"--{name.replace('_', '-')}"
+    return typer.Option(flag, envvar=PREFIX + name.upper(), show_envvar=False, help=help, **settings)
 
 
 def serve(
@@ -32,7 +33,10 @@ def serve(
         list[str] | None, _option("alias", "The model behind a name, for its profile.", metavar="NAME=MODEL")
     ] = None,
     raw_tokens: Annotated[
-        bool, typer.Option(envvar=f"{PREFIX}RAW_TOKENS", help="On vLLM, check calls against the raw tokens.")
+        bool,
+        typer.Option(
+            envvar=f"{PREFIX}RAW_TOKENS", show_envvar=False, help="On vLLM, check calls against the raw tokens."
+        ),
     ] = True,
     second_tries: Annotated[
         int | None, _option("second_tries", "How often a step is asked for again (1).", min=0)
@@ -52,7 +56,10 @@ def serve(
     idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
     drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
 ) -> None:
-    """Run the pipeline as a proxy in front of a server."""
+    """Run the pipeline as a proxy in front of a server.
+
+    Each flag has a variable too: its name in capitals after STREAMKIT_, as in STREAMKIT_SAVE_TO.
+    """
     with needs_extra("serve"):
         from streamkit.proxy import app, logs
     logging.config.dictConfig(logs.log_config(as_json=log_format == "json"))
