@@ -24,7 +24,9 @@ StageNames = Annotated[
 RequestFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A request's JSON body, for outputs that come without theirs.")
 ]
-FieldName = Annotated[str | None, typer.Option(metavar="NAME", help="The field of a log that holds the output.")]
+FieldName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The field of a log that holds the output, or a path: a.0.b, a.*.b.")
+]
 
 
 def read_recording(path: Path) -> Recording:

@@ -120,7 +120,7 @@ def _json(name: str, lines: Iterator[str], start: str, field: str | None) -> Ent
             first_source = first_source if chunks else source
             chunks.append(value)
         else:
-            yield value if isinstance(value, Unreadable) else of_row(source, value, field)
+            yield from [value] if isinstance(value, Unreadable) else of_row(source, value, field)
     if chunks:
         yield of_chunks(first_source, chunks)
 
@@ -183,7 +183,7 @@ def _csv(name: str, lines: Iterator[str], field: str | None) -> Entries:
             if any(map(str.strip, cells[len(headings) :])):
                 yield Unreadable(source, f"a cell has no heading. Put quotes around text that holds {delimiter!r}")
             elif (any(map(str.strip, cells)) or len(cells) == len(headings) == 1) and not _are(headings, cells):
-                yield of_row(source, dict(zip(headings, cells, strict=False)), field)
+                yield from of_row(source, dict(zip(headings, cells, strict=False)), field)
     except csv.Error as fault:
         yield Unreadable(f"{name}:{line}", f"its quotes do not pair up ({fault}), so the rest was not read")
 

@@ -53,15 +53,22 @@ def of_chunks(source: str, chunks: list[Json]) -> Sample:
     )
 
 
-def of_row(source: str, written: object, field: str | None) -> Sample | Unreadable:
-    """A row of a log: an object of JSON, or a line of CSV by its headings."""
+def of_row(source: str, written: object, field: str | None) -> list[Sample | Unreadable]:
+    """A row of a log: an object of JSON, or a line of CSV by its headings. A `*` in `field` can give several."""
     if isinstance(written, str) and not field:
-        return of_text(source, written)
+        return [of_text(source, written)]
     if not isinstance(written, dict):
-        return Unreadable(source, "it is no JSON object")
+        return [Unreadable(source, "it is no JSON object")]
     row = {field_name(key): value for key, value in written.items()}
     try:
-        output = written if not field and "choices" in row else _output_in(row, field)
+        outputs = _named_in(row, field) if field else [written if "choices" in row else _output_in(row)]
+    except ValueError as fault:
+        return [Unreadable(source, str(fault))]
+    return [_of_output(source, output, row) for output in outputs]
+
+
+def _of_output(source: str, output: Any, row: Json) -> Sample | Unreadable:
+    try:
         body, status, model = _response(output, row)
     except ValueError as fault:
         return Unreadable(source, str(fault))
@@ -75,11 +82,26 @@ def holds_an_output(names: Iterable[str], field: str | None) -> bool:
     return not set(map(field_name, wanted)).isdisjoint(map(field_name, names))
 
 
-def _output_in(row: Json, field: str | None) -> Any:
-    if field:
-        with suppress(LookupError):
-            return row[name] if (name := field_name(field)) in row else _at_path(row, field)
-        raise ValueError(f"it has no field {field!r}, only {_listed(row)}")
+def _named_in(row: Json, field: str) -> list[Any]:
+    if (name := field_name(field)) in row:
+        return [row[name]]
+    first, *keys = field.split(".")
+    with suppress(LookupError):
+        outputs = [row[field_name(first)]]
+        for key in keys:
+            outputs = [inner for outer in outputs for inner in _under(_parsed(outer), key)]
+        if outputs:
+            return outputs
+    raise ValueError(f"it has no field {field!r}, only {_listed(row)}")
+
+
+def _under(value: Any, key: str) -> Iterable[Any]:
+    if key == "*":
+        return as_list(value) or as_dict(value).values()
+    return [value[int(key)] if isinstance(value, list) and key.isdecimal() else as_dict(value)[key]]
+
+
+def _output_in(row: Json) -> Any:
     names = [name for name in FIELDS if name in row] or [name for name in ("response",) if name in row]
     if not names:
         raise ValueError(f"it has none of the fields {_listed(FIELDS)}. Name one of {_listed(row)} with --field")
@@ -87,15 +109,6 @@ def _output_in(row: Json, field: str | None) -> Any:
     if any(row[name] != row[filled[0]] for name in filled):
         raise ValueError(f"any of {_listed(filled)} could be the output. Name it with --field")
     return row[filled[0]]
-
-
-def _at_path(row: Json, path: str) -> Any:
-    first, *others = path.split(".")
-    value = row[field_name(first)]
-    for key in others:
-        value = _parsed(value)
-        value = value[int(key)] if isinstance(value, list) and key.isdecimal() else as_dict(value)[key]
-    return value
 
 
 def _response(output: Any, row: Json) -> tuple[bytes, int, str]:
@@ -118,7 +131,7 @@ def _response(output: Any, row: Json) -> tuple[bytes, int, str]:
             }
             body = _as_stream({"content": output, **beside}, finish)
         case _:
-            raise ValueError("its output is neither text nor a chat completion. Name the text with --field, as a.0.b")
+            raise ValueError("its output is neither text nor a chat completion. Give --field a path, as a.0.b or a.*.b")
     return body, status, as_str(as_dict(output).get("model"))
 
 

@@ -12,6 +12,7 @@ _FATES = {
     "left": "Left, with a notice",
     "already_failed": "Failed already",
 }
+_TOOLS_NAMED = 10
 _ASKED_AGAIN = {"empty", "invalid_arguments", "loop"}
 
 
@@ -32,7 +33,8 @@ def caveats(report: SurveyReport) -> Iterator[str]:
     if report.interrupted:
         yield f"The survey was interrupted after {_count(report.outputs, 'output')}."
     if report.without_request:
-        tools = ", ".join(report.assumed_tools)
+        named, others = report.assumed_tools[:_TOOLS_NAMED], report.assumed_tools[_TOOLS_NAMED:]
+        tools = ", ".join(named) + (" and others" if others else "")
         assumed = f"Tools that they plainly call were assumed: {tools}. " if tools else ""
         yield (
             f"{_count(report.without_request, 'output')} came with no request. {assumed}"

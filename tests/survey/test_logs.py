@@ -75,12 +75,20 @@ def test_outputs_read_the_same_however_they_were_logged(tmp_path, files):
 NAMED = {
     "Raw answer": {"a.csv": table(("text", "raw_answer"))},
     "outputs.0.text": {"a.jsonl": lines(lambda text: {"text": "The prompt.", "outputs": [{"text": text}]})},
+    "outputs.*.text": {"a.jsonl": json.dumps({"outputs": [{"text": text} for text in TEXTS]})},
+    "by_id.*": {"a.jsonl": lines(lambda text: {"by_id": {str(len(text)): text}})},
 }
 
 
 @pytest.mark.parametrize("field", NAMED)
 def test_a_field_can_be_named(tmp_path, field):
     assert texts_of(read(tmp_path, NAMED[field], field)) == TEXTS
+
+
+@pytest.mark.parametrize("outputs", [[], "Hi.", [{"text": "Hi."}, {}]])
+def test_a_star_skips_nothing_in_silence(tmp_path, outputs):
+    [row] = read(tmp_path, {"a.jsonl": json.dumps({"outputs": outputs})}, "outputs.*.text")
+    assert "it has no field 'outputs.*.text'" in row.cause
 
 
 @pytest.mark.parametrize("text", ['{"text": "Hi."}', '{"choices": ["a", "b"]}', "text,size\na,1", "data: none", ""])

@@ -71,6 +71,11 @@ def test_without_a_request_the_tools_that_are_called_are_assumed(streamkit):
     assert "--request FILE" in streamkit("survey", "log.jsonl").stderr
 
 
+def test_only_the_first_of_many_assumed_tools_are_named(streamkit):
+    surveyed(streamkit, *(CALL.replace("get_weather", f"tool_{letter}") for letter in "abcdefghijk"), options=())
+    assert "tool_j and others." in " ".join(streamkit("survey", "log.jsonl").stderr.split())
+
+
 def test_an_example_replays_through_the_users_own_pipeline(streamkit):
     [model] = surveyed(streamkit, AT_SIGNS, options=("--pipeline", "examples.dialect:pipeline"))["models"]
     replayed = json.loads(streamkit(*shlex.split(model["notices"][0]["replay"])[1:], "--json").stdout)
