@@ -23,7 +23,6 @@ OUTPUTS = {
         (XML, ("", [LYON]), True),
         (CALL, ("", [LYON]), False),
         (f"Checking.\n{CALL}", ("Checking.", [LYON]), False),
-        (SHOWN.format(XML), (SHOWN.format(XML), []), False),
     ],
     ("gemma", "gemma4"): [
         (GEMMA, ("", [LYON]), True),
@@ -68,6 +67,10 @@ def test_through_the_proxy(vllm, tmp_path):
         for script, meant, is_right_alone in OUTPUTS[family, parser]:
             assert (read(upstream, script, True) == meant) == is_right_alone, script
             assert [read(proxy, script, stream) for stream in (True, False)] == [meant] * 2, script
+        # The call is withdrawn. Its text cannot go back between words that have left.
+        assert read(upstream, SHOWN.format(XML), True)[1] == [LYON]
+        assert read(proxy, SHOWN.format(XML), True) == (SHOWN.format(""), [])
+        assert read(proxy, SHOWN.format(XML), False) == (SHOWN.format(XML), [])
 
 
 def test_through_the_middleware_from_the_first_request_on(vllm):
