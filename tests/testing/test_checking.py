@@ -11,9 +11,10 @@ from examples.first_token import time_first_token
 from examples.redact import Redact
 from streamkit import Failure, Finish, Notice, Pipeline, Stage, Text, ToolCall, default_pipeline
 from streamkit.testing import LawBroken, check_laws
-from streamkit.testing.fuzzing.chooser import shrink
+from streamkit.testing.fuzzing.chooser import Chooser, shrink
 from streamkit.testing.fuzzing.other_apis import OTHER_APIS, Disagreement
 from streamkit.testing.fuzzing.relayed import relayed
+from streamkit.testing.fuzzing.scenario import reframed
 from streamkit.wire.recording import Recording
 from tests.support import CALL, REQUEST, payloads, sse
 
@@ -185,3 +186,9 @@ def test_a_translated_stream_that_contradicts_itself_is_caught(message):
 def test_an_unknown_name_to_skip_is_refused():
     with pytest.raises(ValueError, match="'cut' is neither a law"):
         check_laws(Pipeline(), skip=["cut"])
+
+
+@pytest.mark.parametrize("spelling", range(8))
+def test_a_body_that_breaks_off_before_its_first_event_can_be_spelt_in_any_way(spelling):
+    body, _ = reframed([], Chooser.repeating([spelling]))
+    assert body.removeprefix(b"\xef\xbb\xbf") == b""

@@ -110,7 +110,7 @@ def reframed(parts: list[bytes], chooser: Chooser) -> tuple[bytes, tuple[int, ..
             parts = [part.replace(b"\n", chooser.pick((b"\r\n", b"\r"))) for part in parts]
         case 6:
             filler = chooser.pick((b": keep-alive\n\n", b"a line that is no field\n"))
-            parts = [parts[0], *(piece for part in parts[1:] for piece in (filler, part))]
+            parts = [*parts[:1], *(piece for part in parts[1:] for piece in (filler, part))]
         case 7:
             parts = [b"\xef\xbb\xbf", *(part.replace(b"data: ", b"data:", 1) for part in parts)]
     body, offset = b"".join(parts), 0
