@@ -12,6 +12,7 @@ import pytest
 
 from gpu_ci.cpu.scripted_model import RULES
 from gpu_ci.processes import free_port, running
+from streamkit.live.bench.prompts import PROMPTS
 from streamkit.live.checking.contracts import CONTRACTS
 from streamkit.testing import Reply, ScriptedServer
 from tests.docs import blocks, commands
@@ -52,12 +53,12 @@ class Keyring(KeyringBackend):
 
 
 def model(request):
-    """It keeps the contracts, and answers anything else with a call."""
+    """It keeps the contracts, gives `bench` its prose, and answers anything else with a call."""
     question, has_results = request["messages"][-1]["content"], request["messages"][-1]["role"] == "tool"
     if has_results:
         question = next(message["content"] for message in request["messages"] if message["role"] == "user")
     if question not in QUESTIONS:
-        return Reply("It is 17 degrees." if has_results else CALL)
+        return Reply("It is 17 degrees." if has_results or question == PROMPTS["prose"] else CALL)
     calls, text = next((calls, text) for words, calls, text in RULES if words in question)
     return Reply(text) if has_results or not calls else Reply(calls=calls)
 
