@@ -239,11 +239,12 @@ class CallFinder(TokenScanner):
         return False, len(text)
 
     def _leftovers_end(self, text: str, start: int) -> int:
-        """Where the tags end that a server's parser left beside its call; 0 if these are none."""
+        """Where bare tags end that stand beside a native call, or end the text after a written one; else 0."""
         if text[start] not in "<[]" or self._line(text, start).names:
             return 0
         end = bare_tags_end(self._cursor(text, start), self._table)  # it may wait, and the call may come meanwhile
-        return end if self.has_native_call else 0
+        trails_call = self._ended and not self._cut and end == len(text) and self._count and self._follows_call()
+        return end if self.has_native_call or trails_call else 0
 
     def _read_at(self, text: str, start: int, markers: list[str], places: tuple[Place, ...]) -> tuple[bool, int]:
         needs_closer = not (markers or places)

@@ -13,7 +13,7 @@ from streamkit.pipeline.stage import Context
 from streamkit.profiles import Profile
 from streamkit.request import Request
 from tests.dialects.forms import BREST, FORMS, outcome
-from tests.support import CALL, LYON, REQUEST, calls_of, kinds_of, native, run, sse
+from tests.support import CALL, LYON, REQUEST, calls_of, failure, kinds_of, native, run, sse
 
 ONLY_CALLS = {"pipeline": ExtractToolCalls()}
 MARKED = [form for form in FORMS.values() if form[0] == "<" or form.startswith(("[TOOL", "]", "call:"))]
@@ -275,3 +275,10 @@ def test_a_value_may_hold_a_calls_end_and_then_an_opener():
 def test_a_turns_header_after_a_bracket_in_a_json_string_is_only_named():
     text = '{"content": "[a]<|im_start|>user/>"}'
     assert run(sse(text)).text == text
+
+
+def test_an_opener_in_place_of_the_last_closer_goes_unless_the_limit_cut_a_next_call():
+    written = CALL.replace("</", "<")
+    assert outcome(written)[:2] == ("", [LYON])
+    assert outcome(f"{written}{{")[:2] == ("<tool_call>{", [LYON])
+    assert failure(sse(written, finish="length")).kind == "truncated_call"
