@@ -125,10 +125,20 @@ def _read_object(markup: Markup, calls: list[Call], depth: int, is_function: boo
         return closed
     if name is None or (start is None and not (markup.marked and closed)) or _is_definition(markup, arguments):
         raise NotMine if closed else markup.mismatch()
-    if declares_nothing:
+    if declares_nothing or (start is None and _arguments_follow(markup)):
         raise NotMine
     calls.append(Call(name, arguments or {}))
     return closed
+
+
+def _arguments_follow(markup: Markup) -> bool:
+    """A stray brace has closed the object before its arguments, so it is no call without any."""
+    end = markup.position
+    markup.accept(",")
+    markup.accept(*_QUOTES)
+    found = markup.peek(*(key + after for key in _ARGUMENT_KEYS for after in (*_QUOTES.values(), ":")))
+    markup.rewind(end)
+    return bool(found)
 
 
 class _NoCall(NotMine):

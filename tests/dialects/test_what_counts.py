@@ -13,7 +13,7 @@ from streamkit.pipeline.stage import Context
 from streamkit.profiles import Profile
 from streamkit.request import Request
 from tests.dialects.forms import BREST, FORMS, outcome
-from tests.support import CALL, LYON, REQUEST, calls_of, failure, kinds_of, native, run, sse
+from tests.support import CALL, LYON, REQUEST, calls_of, failure, kinds_of, native, run, said, sse
 
 ONLY_CALLS = {"pipeline": ExtractToolCalls()}
 MARKED = [form for form in FORMS.values() if form[0] == "<" or form.startswith(("[TOOL", "]", "call:"))]
@@ -282,3 +282,10 @@ def test_an_opener_in_place_of_the_last_closer_goes_unless_the_limit_cut_a_next_
     assert outcome(written)[:2] == ("", [LYON])
     assert outcome(f"{written}{{")[:2] == ("<tool_call>{", [LYON])
     assert failure(sse(written, finish="length")).kind == "truncated_call"
+
+
+@pytest.mark.parametrize("stray", ['} "', ',}"', ", }", '}, "'])
+def test_a_brace_before_the_arguments_makes_no_call_without_them(stray):
+    written = '<tool_call>{"name": "get_weather"' + stray + 'arguments": {"city": "Lyon"}}</tool_call>'
+    assert said(written) == (written, "", [])
+    assert said('<tool_call>{"name": "get_time"}</tool_call>') == ("", "", [("get_time", {})])
