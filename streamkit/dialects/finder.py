@@ -239,12 +239,13 @@ class CallFinder(TokenScanner):
         return False, len(text)
 
     def _leftovers_end(self, text: str, start: int) -> int:
-        """Where bare tags end that stand beside a native call, or end the text after a written one; else 0."""
+        """Where bare tags end that stand beside a native call, or close or end the text after a written one."""
         if text[start] not in "<[]" or self._line(text, start).names:
             return 0
         end = bare_tags_end(self._cursor(text, start), self._table)  # it may wait, and the call may come meanwhile
         trails_call = self._ended and not self._cut and end == len(text) and self._count and self._follows_call()
-        return end if self.has_native_call or trails_call else 0
+        is_spare_closer = self._count and text.startswith(self._table.closers, start)
+        return end if self.has_native_call or trails_call or is_spare_closer else 0
 
     def _read_at(self, text: str, start: int, markers: list[str], places: tuple[Place, ...]) -> tuple[bool, int]:
         needs_closer = not (markers or places)

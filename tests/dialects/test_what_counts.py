@@ -289,3 +289,8 @@ def test_a_brace_before_the_arguments_makes_no_call_without_them(stray):
     written = '<tool_call>{"name": "get_weather"' + stray + 'arguments": {"city": "Lyon"}}</tool_call>'
     assert said(written) == (written, "", [])
     assert said('<tool_call>{"name": "get_time"}</tool_call>') == ("", "", [("get_time", {})])
+
+
+def test_a_spare_closer_goes_after_a_written_call_and_stays_without_one():
+    assert said(f"{CALL}}}x</tool_call>")[0].endswith("x")
+    assert said("}x</tool_call>") == ("}x</tool_call>", "", [])

@@ -23,8 +23,8 @@ QUESTIONS = [contract.case.messages[0]["content"] for contract in CONTRACTS]
 
 # No command may take minutes, start a GPU or reach a vendor.
 CHANGES = {
-    r"--examples \d+": "--examples 300",
-    r"^streamkit fuzz outputs.*": r"\g<0> --examples 300",
+    r"--examples \d+": "--examples 30",
+    r"^streamkit fuzz outputs.*": r"\g<0> --examples 30",
     r"^streamkit fuzz .*": r"\g<0> --seed 1",  # the nightly workflow searches; this only shows that it runs
     r"-max_total_time=\d+": "-runs=30",
     r"^pytest fuzz .*": r"\g<0> --collect-only",
