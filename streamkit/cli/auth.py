@@ -77,7 +77,9 @@ def remove(name: _Name) -> None:
 @auth.command("test", cls=Command)
 def try_key(
     name: Annotated[str, typer.Argument(metavar="PROVIDER[:MODEL]", help="With a model, one short request is sent.")],
-    url: Annotated[str | None, typer.Option(metavar="URL", help="In place of the provider's base URL.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="In place of the provider's base URL.")
+    ] = None,
 ) -> None:
     """Ask the provider whether it accepts the credentials. Exits 1 if not."""
     provider, model = split_name(name)

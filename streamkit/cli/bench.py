@@ -19,7 +19,8 @@ from streamkit.live.server import Unusable
 
 def bench(
     url: Annotated[
-        str | None, typer.Option(metavar="URL", help="The server's base URL. Without it, a scripted server answers.")
+        str | None,
+        typer.Option("--url", metavar="URL", help="The server's base URL. Without it, a scripted server answers."),
     ] = None,
     model: ModelName = None,
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the figures here.")] = None,

@@ -57,7 +57,9 @@ def fuzz(
     request: RequestFile = None,
     field: FieldName = None,
     save_to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where recordings go.")] = Path("streamkit-fuzz"),
-    url: Annotated[str | None, typer.Option(metavar="URL", help="Provoke the live server at this base URL.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Provoke the live server at this base URL.")
+    ] = None,
     model: ModelName = None,
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="Live requests at once.")] = 4,
 ) -> None:

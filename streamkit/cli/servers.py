@@ -18,7 +18,8 @@ from streamkit.providers.endpoint import Endpoint
 from streamkit.providers.settings import load_settings
 
 Url = Annotated[
-    str | None, typer.Option(metavar="URL", help="The server's base URL. By default, the model of `streamkit use`.")
+    str | None,
+    typer.Option("--url", metavar="URL", help="The server's base URL. By default, the model of `streamkit use`."),
 ]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the server has several.")]
 

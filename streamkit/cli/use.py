@@ -18,7 +18,9 @@ def use(
         str | None, typer.Argument(metavar="PROVIDER:MODEL", help="Without it, the choice is shown.")
     ] = None,
     fast: Annotated[str | None, typer.Option(metavar="PROVIDER:MODEL", help="For summaries and titles.")] = None,
-    url: Annotated[str | None, typer.Option(metavar="URL", help="In place of the provider's base URL.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="In place of the provider's base URL.")
+    ] = None,
 ) -> None:
     """Choose the model that `Client()` and the commands use when they are given none."""
     for given in filter(None, (name, fast)):
