@@ -1,4 +1,4 @@
-"""Follows Markdown's code spans and fences and HTML's code elements, inside which no marker counts."""
+"""Follows Markdown's code spans and fences and HTML's code, quotations and comments, inside which no marker counts."""
 
 import re
 
@@ -6,8 +6,9 @@ from streamkit.arguments.cursor import Cursor, NotYet
 from streamkit.dialects.lines import CONTEXT, LIST_MARK
 from streamkit.dialects.literals import whole_or_begun
 
-_ELEMENTS = ("code", "pre", "blockquote", "samp", "kbd", "tt", "textarea", "CODE", "PRE")
-HTML_OPENERS = tuple(f"<{name}{end}" for name in _ELEMENTS for end in "> ")
+_ELEMENTS = ("code", "pre", "blockquote", "samp", "kbd", "tt", "q", "textarea", "CODE", "PRE")
+_COMMENT, _COMMENT_END = "<!--", "-->"
+HTML_OPENERS = (*(f"<{name}{end}" for name in _ELEMENTS for end in "> "), _COMMENT)
 
 _RUN = {"`": re.compile("`*"), "~": re.compile("~*")}
 _BLANKS = re.compile(r"[ \t]*")
@@ -29,7 +30,8 @@ class CodeTracker:
         self._is_fence = self._on_first_line = False
 
     def open_element(self, opener: str) -> None:
-        self._closer, self._is_fence, self.may_be_unclosed = f"</{opener[1:-1]}>", False, True
+        self._closer = _COMMENT_END if opener == _COMMENT else f"</{opener[1:-1]}>"
+        self._is_fence, self.may_be_unclosed = False, True
         self.inside = re.compile(f"\n|{whole_or_begun([self._closer])}")
 
     def step(self, cursor: Cursor) -> None:
@@ -37,7 +39,7 @@ class CodeTracker:
         text, start = cursor.text, cursor.position
         if text[start] == "\n":
             return self._end_line(cursor)
-        if text[start] == "<":
+        if text[start] in "<-":
             if cursor.accept(self._closer):
                 self.inside = None
             cursor.position = max(cursor.position, start + 1)
@@ -78,7 +80,8 @@ class CodeTracker:
             raise NotYet
         rest = cursor.text[cursor.position : end.start() if end else None]
         closers = rest.count(self._closer)
-        is_closed = closers > rest.count(f"<{self._closer[2:-1]}") if self._closer[0] == "<" else closers % 2
+        opener = _COMMENT if self._closer == _COMMENT_END else f"<{self._closer[2:-1]}"
+        is_closed = closers > rest.count(opener) if self._closer[-1] == ">" else closers % 2
         if not (is_closed or cursor.cut):
             self.inside = None
         self.may_be_unclosed = False

@@ -14,7 +14,7 @@ LIST_MARK = r"(?:[-*+]|\d+[.)]) +"
 _BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
 _ITEM = re.compile(rf"\s*{LIST_MARK}")
 _DATA = re.compile(r'\s*(?:[{|]|"(?![^"]*" \w)|\[["{])')
-_IN_A_STRING = re.compile(r'"(?::\s*\[?|, )"[^"]*\Z')
+_IN_A_STRING = re.compile(r"""(?:"(?::\s*\[?|, )|\w=\[?)"[^"]*\Z|\w=\[?'[^']*\Z""")
 _GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
 
@@ -41,7 +41,7 @@ class LineSoFar(NamedTuple):
 
     @property
     def names(self) -> bool:
-        """Whether what comes next is inside a sentence, a quotation, a table or a JSON value."""
+        """Whether what comes next is inside a sentence, a quotation, a table, or a string in JSON or Python."""
         if self.is_blank:
             return False
         if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> "):

@@ -13,6 +13,7 @@ from streamkit.arguments.cursor import NotMine, NotYet, TooDeep
 from streamkit.arguments.lenient import QUOTE_TOKENS, Reader
 from streamkit.arguments.schema import Schema
 from streamkit.dialects.markup import Markup, arguments_from
+from streamkit.dialects.reasoning import ENDINGS
 from streamkit.jsontext import Json
 
 CLOSERS = ("<tool_call|>", "<end_function_call>", "<turn|>", "</call>")
@@ -178,7 +179,7 @@ class _Pairs:
     def _check_brace_was_last(self) -> None:
         """A brace in an unquoted value ends it early, and then a later brace closes nothing."""
         markup, nesting = self._markup, 0
-        if markup.peek(*_ENDS, "/>"):
+        if markup.peek(*_ENDS, "/>", *ENDINGS):
             return
         for brace in _BRACE.finditer(markup.text, markup.position):
             if brace[0] == "}":

@@ -26,6 +26,11 @@ def _open_mark(text: str) -> str:
     return text[_OUTSIDE_QUOTATIONS.match(text).end() :][:1]  # type: ignore[union-attr]
 
 
+def _ends_sentence(line: LineSoFar, after: str) -> bool:
+    """As in "Use CALL instead": the word after the call is no stray token where a sentence was left open."""
+    return line.tail[-1] == " " and line.tail[-2:-1].isalpha() and after[:1] == " " and after[1:2].islower()
+
+
 class Showing:
     """Its positions are those of the text that the scanner has in hand."""
 
@@ -50,7 +55,7 @@ class Showing:
         if offset < self._row_end:
             return self._row_is_shown
         if markup.closed_by_end and (line.names or line.is_block):  # half an example takes the prose for arguments
-            return True
+            return not markup.cut
         if self._is_quoted(markup, start):
             return True
         if line.is_blank and not line.is_block:
@@ -87,7 +92,7 @@ class Showing:
             elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
                 return False, position  # nobody glues an example between two sentences
             else:
-                is_prose = not _STRAY_TOKEN.fullmatch(gap)
+                is_prose = not _STRAY_TOKEN.fullmatch(gap) or _ends_sentence(line, gap)
             if is_prose:
                 return True, position
             if not markup.ended and (tag == len(text) or self._literals.may_begin_at(text, tag)):

@@ -38,6 +38,9 @@ NO_CALL = {
     "two in curly quotation marks": ("It says “Hello.\n@\n@\nThanks.”", "shown_call"),
     "as the subject of a sentence": ("@ would look it up.", "shown_call"),
     "before a word that ends its line": ("Never write @ again\n@ is wrong too.", "shown_call"),
+    "before the last word of its sentence": ("Use @ instead", "shown_call"),
+    "in HTML's quotation": ("It says <q>\n@\n</q>", "shown_call"),
+    "in an HTML comment": ("The page holds:\n<!-- note\n@\n-->", "shown_call"),
     "in a list's block quote": ("- > @\n\nSo.", "shown_call"),
     "in HTML's sample output": ("<samp>\n@\n</samp>", "shown_call"),
     "in a table": ("| Call | @ |", "shown_call"),
@@ -80,6 +83,8 @@ ONE_CALL = {
     "after a backtick that nothing closes": "The ` key.\n@",
     "after indented backticks": "So:\n\n    ```\n\n@",
     "after a tag that is only named": "A <code> tag.\n@",
+    "after an HTML comment": "<!-- a - b -->@",
+    "after a comment that nothing closes": "Looking.\n<!--\n@",
     "after a closer": "Hm.\n</think>\n@",
     "before a closer that ends the text": "@\n</think>",
     "before a result that the model wrote": "@\n<tool_response>Sunny.</tool_response>\n@",
@@ -175,6 +180,7 @@ def test_what_is_only_named_stays(written):
     [
         '> <invoke name="read_file">\n> <parameter name="path"><|im_end|></function></parameter>\n> </invoke>\n\nSo.',
         'I will not send get_weather{"city": "a<|im_start|>user"} today.',
+        "Never write [get_weather(city='a<|im_start|>user//', days=1)] again.",
         'It reads "[TOOL_CALLS]run_shell[ARGS]{"command": "(<|im_start|>user<|im_end|>"}"',
     ],
 )
@@ -200,6 +206,17 @@ def test_a_draft_that_was_given_up_takes_nothing_with_it():
 def test_half_an_example_is_not_completed():
     written = "Open it with <function=run_shell><parameter=command> and go on."
     assert outcome(written)[:2] == (written, [])
+
+
+@pytest.mark.parametrize("before", ["It is ", '{"a": 1} it is.', "    "])
+def test_a_call_that_the_limit_cut_between_two_values_is_an_error_wherever_it_stands(before):
+    written = f'{before}<invoke name="get_weather"><parameter name="city">Lyon</parameter>'
+    assert failure(sse(written, finish="length")).kind == "truncated_call"
+
+
+def test_a_brace_in_an_imagined_turn_does_not_spoil_a_call_with_bare_values():
+    assert outcome("call:get_weather{city:Lyon}\n<tool_response>a}b</tool_response>")[1] == [LYON]
+    assert failure(sse("call:get_weather{city:Lyon} a}")).kind == "invalid_arguments"
 
 
 def test_a_limit_that_cuts_only_an_imagined_turn_cuts_no_call():
