@@ -1,14 +1,14 @@
 """Answers one ASGI request from calls to whatever stands behind: an app, or an upstream server."""
 
+import math
 from collections.abc import Iterable
-from contextlib import aclosing, closing, suppress
-from functools import partial
+from contextlib import aclosing, suppress
 
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from streamkit.asgi.behind import Behind, Reach, source_behind
-from streamkit.asgi.messages import Receive, Send, send_error, send_whole, until_disconnect
+from streamkit.asgi.behind import Reach, source_behind
+from streamkit.asgi.messages import Send, send_whole
 from streamkit.drivers.guard import Guarded
 from streamkit.drivers.pumps import pump
 from streamkit.drivers.sources import AsyncSource
@@ -17,23 +17,13 @@ from streamkit.exchange import sends
 from streamkit.exchange.bodies import StreamedBody
 from streamkit.wire.headers import Headers, without
 
-_SHORTEST_TICK = 0.5
+SHORTEST_TICK = 0.5
 _PARTS_PER_CHECKPOINT = 16
 
 
-async def answer(guarded: Guarded, reach: Reach, receive: Receive, send: Send) -> None:
-    answering = _Answering(guarded, reach, send)
-    timers = [answering.tick] if isinstance(guarded.body, StreamedBody) else []
-    try:
-        await until_disconnect(receive, answering.run, *timers)
-    except anyio.get_cancelled_exc_class():
-        cause = "The server shut down before the response was complete."
-        with anyio.move_on_after(1, shield=True), suppress(OSError):
-            await answering.fail(StreamError(cause, kind="incomplete", remedy="Retry the request.", status=503))
-        raise
+class Answer:
+    """Its owner runs `run` until the client leaves, and beside that calls `tick` whenever one is due."""
 
-
-class _Answering:
     def __init__(self, guarded: Guarded, reach: Reach, send: Send) -> None:
         self._exchange, self._body, self._reach, self._send = guarded.exchange, guarded.body, reach, send
         self._observer = guarded.observer
@@ -64,25 +54,34 @@ class _Answering:
             raise
         except Exception as fault:
             self._observer.log_crash("A stage of the pipeline failed.")
-            await self.fail(stage_failed(fault))
+            await self._fail(stage_failed(fault))
         else:
             await self._end(())
 
+    @property
+    def seconds_to_tick(self) -> float:
+        if self._is_over or not isinstance(self._body, StreamedBody):
+            return math.inf
+        return 0 if self._exchange.setup.streams_calls else self._body.seconds_to_heartbeat
+
     async def tick(self) -> None:
         """Lets heartbeats and long calls leave while the upstream is silent."""
-        with suppress(OSError):
-            while not self._is_over:
-                wait = 0 if self._exchange.setup.streams_calls else self._body.seconds_to_heartbeat
-                await anyio.sleep(max(wait, _SHORTEST_TICK))
-                if not (self._pump_sends or self._is_over) and (parts := self._exchange.tick()):
-                    self._timer_sends = sent = anyio.Event()
-                    try:
-                        await self._write(parts)
-                    finally:
-                        self._timer_sends = None
-                        sent.set()
+        if not (self._pump_sends or self._timer_sends or self._is_over) and (parts := self._exchange.tick()):
+            self._timer_sends = sent = anyio.Event()
+            try:
+                with suppress(OSError):
+                    await self._write(parts)
+            finally:
+                self._timer_sends = None
+                sent.set()
 
-    async def fail(self, error: StreamError) -> None:
+    async def shut_down(self) -> None:
+        """Tell the client why its response ends, though the server has cancelled this task."""
+        cause = "The server shut down before the response was complete."
+        with anyio.move_on_after(1, shield=True), suppress(OSError):
+            await self._fail(StreamError(cause, kind="incomplete", remedy="Retry the request.", status=503))
+
+    async def _fail(self, error: StreamError) -> None:
         is_observed = self._exchange.setup.only_observes and self._is_streaming  # it must not look whole
         if not (self._is_over or is_observed):
             await self._end(() if self._exchange.is_closed else self._exchange.close([Failure(error)]))
@@ -123,21 +122,3 @@ class _Answering:
             self._answered = headers
             self._observer.answered(headers)
         return await source_behind(call, status, headers)
-
-
-async def hand_on(call: Behind, receive: Receive, send: Send) -> None:
-    """Answer with the call's response as it comes."""
-    await until_disconnect(receive, partial(_hand_on, call, send))
-
-
-async def _hand_on(call: Behind, send: Send) -> None:
-    with closing(call):
-        try:
-            status, headers = await call.head()
-        except StreamError as error:
-            return await send_error(send, error)
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        async for part in call.parts():
-            await checkpoint_if_cancelled()
-            await send({"type": "http.response.body", "body": part, "more_body": True})
-        await send({"type": "http.response.body"})

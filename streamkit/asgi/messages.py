@@ -47,9 +47,14 @@ async def send_error(send: Send, error: StreamError) -> None:
     await send_whole(send, error.status, [(b"content-type", JSON)], error_body(error))
 
 
-async def until_disconnect(receive: Receive, work: Work, *beside: Work) -> None:
-    """Run `work`, and cancel it when the client leaves. Servers say so only to an app that keeps listening."""
+async def client_left(receive: Receive) -> None:
+    """Returns once it has. Servers say so only to an app that keeps listening."""
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
+
+async def until_disconnect(receive: Receive, work: Work, *beside: Work) -> None:
+    """Run `work`, and cancel it when the client leaves."""
     fault = None
 
     async def run() -> None:
@@ -64,8 +69,7 @@ async def until_disconnect(receive: Receive, work: Work, *beside: Work) -> None:
         # The work gets a task of its own, or each chunk would wake it through all the server's frames.
         for task in (run, *beside):
             tasks.start_soon(task)
-        while (await receive())["type"] != "http.disconnect":
-            pass
+        await client_left(receive)
         tasks.cancel_scope.cancel()
     if fault:
         raise fault

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import anyio
 
-from streamkit.asgi.answer import answer
+from streamkit.asgi.answer import SHORTEST_TICK, Answer
 from streamkit.asgi.inner import InnerCall
-from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body
+from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body, until_disconnect
 from streamkit.drivers.guard import Guard, Guarded, log
 from streamkit.drivers.options import Options, announce, options_from
 from streamkit.errors import StreamError
@@ -63,13 +63,26 @@ class Middleware:
 
         async with anyio.create_task_group() as tasks:
             try:
-                await answer(guarded, reach, receive, send)
+                await _run(Answer(guarded, reach, send), receive)
             except Exception as fault:  # raised below, or the task group would wrap it
                 faults.append(fault)
         # The app's own exceptions go on to the server, which logs them.
         for raised in (*faults, *(call.fault for call in calls)):
             if raised and not isinstance(raised, StreamError):
                 raise raised
+
+
+async def _run(answer: Answer, receive: Receive) -> None:
+    async def keep_time() -> None:
+        while True:
+            await anyio.sleep(max(answer.seconds_to_tick, SHORTEST_TICK))
+            await answer.tick()
+
+    try:
+        await until_disconnect(receive, answer.run, keep_time)
+    except anyio.get_cancelled_exc_class():
+        await answer.shut_down()
+        raise
 
 
 def _copy(scope: Scope) -> Scope:

@@ -9,7 +9,7 @@ from typing import Unpack
 
 import uvicorn
 
-from streamkit.asgi.answer import answer, hand_on
+from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
 from streamkit.drivers.guard import Guard
@@ -18,7 +18,8 @@ from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.proxy.logs import about_request, log_config
 from streamkit.proxy.scraping import WORKERS_FOLDER, metrics_page
-from streamkit.proxy.unguarded import UnguardedCall
+from streamkit.proxy.tasks import OpenAnswers, until_client_leaves
+from streamkit.proxy.unguarded import hand_on
 from streamkit.proxy.upstream import Upstream, with_path
 from streamkit.wire.headers import Headers
 
@@ -28,6 +29,7 @@ class Proxy:
         self._guard = Guard(**Options(metrics=True) | options)
         self.setup = setup = self._guard.setup
         self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout, ca_file)
+        self._answers = OpenAnswers()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -56,10 +58,10 @@ class Proxy:
         with suppress(StreamError):
             if guarded := route and self._guard.begin(route, content, scope["headers"]):
                 with about_request(lambda: guarded.observer.log_fields):
-                    await answer(guarded, reach, receive, send)
+                    await self._answers.run(Answer(guarded, reach, send), receive)
             else:
                 call = self._upstream.call(scope["method"], url, scope["headers"], content)
-                await hand_on(UnguardedCall(call, scope), receive, send)
+                await until_client_leaves(hand_on(call, scope, send), receive)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

@@ -11,7 +11,7 @@ from tests.support import REQUEST
 
 def test_a_stages_crash_is_reported_after_the_heartbeat_that_is_being_sent(monkeypatch):
     monkeypatch.setattr("streamkit.exchange.outputs.HEARTBEAT_SECONDS", 0.001)
-    monkeypatch.setattr("streamkit.asgi.answer._SHORTEST_TICK", 0.001)
+    monkeypatch.setattr("streamkit.asgi.middleware.SHORTEST_TICK", 0.001)
     sent = []
 
     async def request():

@@ -244,6 +244,14 @@ def test_workers_share_their_metrics_and_sigterm_lets_streams_end(upstream):
         assert client.process.wait(10) == 0
 
 
+def test_a_stream_that_outlasts_the_drain_is_told_why_it_ends(upstream):
+    with serving("--upstream", upstream.address, "--drain-seconds", "0") as client:
+        with client.stream("POST", "/v1/chat/completions", json=REQUEST | {"model": "flowing"}) as response:
+            client.process.send_signal(signal.SIGTERM)
+            error = payloads(response.read())[-1]["error"]
+    assert (error["type"], "shut down" in error["message"]) == ("incomplete", True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
