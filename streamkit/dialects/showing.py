@@ -12,6 +12,11 @@ from streamkit.dialects.reasoning import ENDINGS
 _MARGIN = re.compile(r"[\s>]*")
 # Sampling now and then leaves one token after a call.
 _STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
+# Either shows that one word after a call is the end of a sentence about it, as in "Use CALL instead".
+_TAKES_AN_OBJECT = re.compile(
+    r"(?i)\b(?:use|write|emit|send|run|call|type|say|try|output|avoid|not|like|is|as|of|with) \Z"
+)
+_ADVERB = re.compile(r" (?:instead|again|here|there|now|yet|ever|anymore|either|too|first|please|[a-z]{3,}ly)\s*")
 # As in "CALL would delete it". The second pattern is all that may still become the first.
 _PREDICATE = re.compile(r",? (?!(?:and )?then )[a-z']{1,16}+,? [A-Za-z]")
 _PREDICATE_BEGUN = re.compile(r",?(?: (?:and [then]{0,4}|[a-z']{0,16}+,? ?))?")
@@ -27,8 +32,8 @@ def _open_mark(text: str) -> str:
 
 
 def _ends_sentence(line: LineSoFar, after: str) -> bool:
-    """As in "Use CALL instead": the word after the call is no stray token where a sentence was left open."""
-    return line.tail[-1] == " " and line.tail[-2:-1].isalpha() and after[:1] == " " and after[1:2].islower()
+    is_open = line.tail[-1] == " " and line.tail[-2:-1].isalpha() and after[:1] == " " and after[1:2].islower()
+    return is_open and bool(_TAKES_AN_OBJECT.search(line.tail) or _ADVERB.fullmatch(after))
 
 
 class Showing:
