@@ -61,10 +61,10 @@ def of_row(source: str, written: object, field: str | None) -> list[Sample | Unr
         return [Unreadable(source, "it is no JSON object")]
     row = {field_name(key): value for key, value in written.items()}
     try:
-        outputs = _named_in(row, field) if field else [written if "choices" in row else _output_in(row)]
+        outputs = _named_in(row, field) if field else [(written if "choices" in row else _output_in(row), row)]
     except ValueError as fault:
         return [Unreadable(source, str(fault))]
-    return [_of_output(source, output, row) for output in outputs]
+    return [_of_output(source, output, beside) for output, beside in outputs]
 
 
 def _of_output(source: str, output: Any, row: Json) -> Sample | Unreadable:
@@ -82,23 +82,26 @@ def holds_an_output(names: Iterable[str], field: str | None) -> bool:
     return not set(map(field_name, wanted)).isdisjoint(map(field_name, names))
 
 
-def _named_in(row: Json, field: str) -> list[Any]:
+def _named_in(row: Json, field: str) -> list[tuple[Any, Json]]:
+    """Each output with the fields of the objects around it, since its finish reason may stand in any of them."""
     if (name := field_name(field)) in row:
-        return [row[name]]
+        return [(row[name], row)]
     first, *keys = field.split(".")
     with suppress(LookupError):
-        outputs = [row[field_name(first)]]
+        outputs = [(row[field_name(first)], row)]
         for key in keys:
-            outputs = [inner for outer in outputs for inner in _under(_parsed(outer), key)]
+            outputs = [inner for outer, beside in outputs for inner in _under(_parsed(outer), key, beside)]
         if outputs:
             return outputs
     raise ValueError(f"it has no field {field!r}, only {_listed(row)}")
 
 
-def _under(value: Any, key: str) -> Iterable[Any]:
+def _under(value: Any, key: str, beside: Json) -> list[tuple[Any, Json]]:
     if key == "*":
-        return as_list(value) or as_dict(value).values()
-    return [value[int(key)] if isinstance(value, list) and key.isdecimal() else as_dict(value)[key]]
+        return [(inner, beside) for inner in as_list(value) or as_dict(value).values()]
+    if isinstance(value, list) and key.isdecimal():
+        return [(value[int(key)], beside)]
+    return [(as_dict(value)[key], beside | {field_name(name): inner for name, inner in value.items()})]
 
 
 def _output_in(row: Json) -> Any:

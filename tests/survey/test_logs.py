@@ -85,6 +85,12 @@ def test_a_field_can_be_named(tmp_path, field):
     assert texts_of(read(tmp_path, NAMED[field], field)) == TEXTS
 
 
+def test_a_nested_output_has_the_finish_reason_that_stands_nearest(tmp_path):
+    row = {"finish_reason": "stop", "outputs": [{"text": "It is", "finish_reason": "length"}, {"text": "Hi."}]}
+    samples = read(tmp_path, {"a.jsonl": json.dumps(row)}, "outputs.*.text")
+    assert [payloads(s.recording.body)[-1]["choices"][0]["finish_reason"] for s in samples] == ["length", "stop"]
+
+
 @pytest.mark.parametrize("outputs", [[], "Hi.", [{"text": "Hi."}, {}]])
 def test_a_star_skips_nothing_in_silence(tmp_path, outputs):
     [row] = read(tmp_path, {"a.jsonl": json.dumps({"outputs": outputs})}, "outputs.*.text")
