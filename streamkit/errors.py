@@ -122,5 +122,5 @@ def stalled(cause: str) -> StreamError:
     return StreamError(
         cause,
         kind="stalled",
-        remedy="Check the server's load, or raise the client's read timeout and Limits(idle_timeout=...).",
+        remedy="Check the server's load, or raise the client's read timeout and idle_timeout (--idle-timeout).",
     )

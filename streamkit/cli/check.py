@@ -56,8 +56,8 @@ def _show(report: CaseReport) -> None:
     ]
     terminal.print(table(["Contract", "Without", "With streamkit", "What failed with it"], rows))
     if report.plain_responses:
-        shared = f"{report.shared_responses} of the plain side's {report.plain_responses} responses"
-        terminal.print(plain(f"Both sides read {shared}. Where their requests differ, each gets its own."))
+        shared = f"{report.shared_responses} of {report.plain_responses} answers"
+        terminal.print(plain(f"{shared} were judged both without and with streamkit, so luck had no part in those."))
     if report.notices:
         terminal.print(table(["Repairs and notices", "Count"], list(report.notices.items())))
     warn(report.warnings)

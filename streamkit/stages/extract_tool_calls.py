@@ -160,8 +160,8 @@ class ExtractToolCalls(RoutedStage):
             else:
                 placed.append((offset, call))
         for item in found:
-            message = f"A tool call arrived as text ({item.dialect}) and was recovered. Check the server's tool parser."
-            yield Notice("text_call", message, item.markup)
+            message = f"A tool call arrived as text ({item.dialect}) and was recovered."
+            yield Notice("text_call", f"{message} If many do, check the server's tool parser.", item.markup)
             placed += ((item.offset, self._recovered(call)) for call in item.calls)
         if found:
             placed.sort(key=lambda entry: entry[0])
