@@ -22,7 +22,7 @@ _PARTS_PER_CHECKPOINT = 16
 
 
 class Answer:
-    """Its owner runs `run` until the client leaves, and beside that calls `tick` whenever one is due."""
+    """Inside its block, its owner runs `run` until the client leaves, and calls `tick` whenever one is due."""
 
     def __init__(self, guarded: Guarded, reach: Reach, send: Send) -> None:
         self._exchange, self._body, self._reach, self._send = guarded.exchange, guarded.body, reach, send
@@ -33,6 +33,19 @@ class Answer:
         # The pump and the timer take turns. A lock would cost each chunk more than its stages do.
         self._pump_sends = False
         self._timer_sends: anyio.Event | None = None
+
+    async def __aenter__(self) -> None:
+        self._exchange.outlives_pump = True
+
+    async def __aexit__(self, _: object, fault: BaseException | None, __: object) -> None:
+        """A server that shuts down cancels this task. The client is still told why its response ends."""
+        try:
+            if isinstance(fault, anyio.get_cancelled_exc_class()):
+                cause = "The server shut down before the response was complete."
+                with anyio.move_on_after(1, shield=True), suppress(OSError):
+                    await self._fail(StreamError(cause, kind="incomplete", remedy="Retry the request.", status=503))
+        finally:
+            self._observer.leave()
 
     async def run(self) -> None:
         count = 0
@@ -50,9 +63,9 @@ class Answer:
                     else:
                         await self._write([part])
                     self._pump_sends = False
-        except (StreamError, OSError):  # an observed body broke off, or the client has left
-            raise
         except Exception as fault:
+            if isinstance(fault, StreamError) or (isinstance(fault, OSError) and self._pump_sends):
+                raise  # an observed body broke off, or the client has left
             self._observer.log_crash("A stage of the pipeline failed.")
             await self._fail(stage_failed(fault))
         else:
@@ -75,15 +88,10 @@ class Answer:
                 self._timer_sends = None
                 sent.set()
 
-    async def shut_down(self) -> None:
-        """Tell the client why its response ends, though the server has cancelled this task."""
-        cause = "The server shut down before the response was complete."
-        with anyio.move_on_after(1, shield=True), suppress(OSError):
-            await self._fail(StreamError(cause, kind="incomplete", remedy="Retry the request.", status=503))
-
     async def _fail(self, error: StreamError) -> None:
-        is_observed = self._exchange.setup.only_observes and self._is_streaming  # it must not look whole
-        if not (self._is_over or is_observed):
+        if self._exchange.setup.only_observes and self._is_streaming:  # it must not look whole
+            self._observer.end(error, None)
+        elif not self._is_over:
             await self._end(() if self._exchange.is_closed else self._exchange.close([Failure(error)]))
 
     async def _end(self, parts: Iterable[bytes]) -> None:

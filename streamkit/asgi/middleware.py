@@ -11,8 +11,9 @@ import anyio
 from streamkit.asgi.answer import SHORTEST_TICK, Answer
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body, until_disconnect
+from streamkit.drivers.environment import announce, options_from
 from streamkit.drivers.guard import Guard, Guarded, log
-from streamkit.drivers.options import Options, announce, options_from
+from streamkit.drivers.options import Options
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.wire.headers import Headers, without
@@ -78,11 +79,8 @@ async def _run(answer: Answer, receive: Receive) -> None:
             await anyio.sleep(max(answer.seconds_to_tick, SHORTEST_TICK))
             await answer.tick()
 
-    try:
+    async with answer:
         await until_disconnect(receive, answer.run, keep_time)
-    except anyio.get_cancelled_exc_class():
-        await answer.shut_down()
-        raise
 
 
 def _copy(scope: Scope) -> Scope:

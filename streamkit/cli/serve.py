@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from streamkit.cli.exits import fail
-from streamkit.drivers.options import PREFIX, announce, log, options_from
+from streamkit.drivers.environment import PREFIX, announce, log, options_from
 from streamkit.extras import needs_extra
 
 

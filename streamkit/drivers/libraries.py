@@ -2,9 +2,11 @@
 
 import importlib
 import importlib.util
-from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from functools import cache
 from typing import Any
+
+from streamkit.drivers.sources import is_running
 
 
 def library_of(request: object) -> Any:
@@ -20,33 +22,35 @@ def library_for(transport: object) -> Any:
 
 
 class Body:
-    """A response's body. `upstream` is the response that its parts come from."""
+    """A response's body. `interrupt` ends the read that another thread waits in."""
 
-    def __init__(self, parts: Generator[bytes, None, None], upstream: Any = None) -> None:
-        self._parts, self._upstream = parts, upstream
+    def __init__(self, parts: Generator[bytes, None, None], interrupt: Callable[[], None] | None = None) -> None:
+        self._parts, self._interrupt = parts, interrupt
 
     def __iter__(self) -> Iterator[bytes]:
         return self._parts
 
     def close(self) -> None:
-        if not self._parts.gi_running:  # type: ignore[attr-defined]
+        if not is_running(self._parts):
             self._parts.close()
-        elif self._upstream:  # another thread waits in a read, and closing the connection ends that
-            self._upstream.close()
+        elif self._interrupt:
+            self._interrupt()
 
 
 class AsyncBody:
-    def __init__(self, parts: AsyncGenerator[bytes, None], upstream: Any = None) -> None:
-        self._parts, self._upstream = parts, upstream
+    def __init__(
+        self, parts: AsyncGenerator[bytes, None], interrupt: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        self._parts, self._interrupt = parts, interrupt
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._parts
 
     async def aclose(self) -> None:
-        if not self._parts.ag_running:  # type: ignore[attr-defined]
+        if not is_running(self._parts):
             await self._parts.aclose()
-        elif self._upstream:
-            await self._upstream.aclose()
+        elif self._interrupt:
+            await self._interrupt()
 
 
 @cache

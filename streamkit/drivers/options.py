@@ -1,14 +1,10 @@
-"""The options of the transport, the middleware and the proxy, from arguments or from the environment."""
+"""The options of the transport, the middleware and the proxy."""
 
-import logging
 import os
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from importlib.util import find_spec
 from typing import Any, TypedDict
-
-import msgspec
 
 from streamkit.exchange.setup import Setup
 from streamkit.extras import needs_extra
@@ -18,10 +14,6 @@ from streamkit.observing.hook import NoticeHook, RequestNotice
 from streamkit.observing.observer import Listener
 from streamkit.pipeline.stage import Pipeline, StageLike
 from streamkit.stages import CatchLoops, default_pipeline
-
-PREFIX = "STREAMKIT_"
-
-log = logging.getLogger("streamkit")
 
 
 class Options(TypedDict, total=False):
@@ -96,16 +88,6 @@ def listeners_for(options: Options) -> Iterator[Listener]:
         yield Archive(folder, options.get("save_limit") or 64 * MIB, rotates=options.get("save_rotate", False))
 
 
-def announce(setup: Setup, named: Options) -> None:
-    """Log what a server will do. `named` are the options that came from flags and variables."""
-    log.info("streamkit %s with %r.", "only observes" if setup.only_observes else "mends", setup.pipeline)
-    if not isinstance(named.get("pipeline"), Pipeline | None):
-        log.warning(
-            "--pipeline (STREAMKIT_PIPELINE) names a lone stage, so all the default stages are off. "
-            "To add it to them, use --stage (STREAMKIT_STAGE)."
-        )
-
-
 def load_named(name: str) -> Any:
     """The object that `module:name` stands for."""
     if ":" not in name:
@@ -114,35 +96,3 @@ def load_named(name: str) -> Any:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, SyntaxError) as fault:
         raise ValueError(f"{name!r} cannot be imported: {fault}") from fault
-
-
-def options_from(environment: Mapping[str, str]) -> Options:
-    def read(kinds: Mapping[str, Any]) -> Any:
-        given = {name: text for name in kinds if (text := environment.get(PREFIX + name.upper(), "").strip())}
-        return {name: _parsed(name, text, kinds[name]) for name, text in given.items()}
-
-    switches = {name: bool for name, kind in Options.__annotations__.items() if kind is bool}
-    options: Options = read({"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int, **switches})
-    if aliases := environment.get(f"{PREFIX}ALIAS", "").split():
-        options["aliases"] = dict(map(_alias, aliases))
-    if names := environment.get(f"{PREFIX}STAGE", "").replace(",", " ").split():
-        options["stages"] = [_parsed("stage", name, None) for name in names]
-    if limits := read({field.name: field.type for field in fields(Limits)}):
-        options["limits"] = Limits(**limits)
-    return options
-
-
-def _alias(text: str) -> tuple[str, str]:
-    name, _, model = text.partition("=")
-    if not (name and model):
-        raise ValueError(f"An alias has the form NAME=MODEL, as in prod=Qwen/Qwen3-8B, not {text!r}.")
-    return name, model
-
-
-def _parsed(name: str, text: str, kind: Any) -> Any:
-    try:
-        return load_named(text) if kind is None else msgspec.convert(text, kind, strict=False)
-    except ValueError as fault:
-        wanted = {bool: "true or false", int: "a whole number"}.get(kind, "a number")
-        cause = fault if kind is None else f"{text!r} is not {wanted}"
-        raise ValueError(f"{PREFIX}{name.upper()}: {cause}.") from fault

@@ -11,15 +11,19 @@ from streamkit.drivers.sources import AsyncSource, SyncSource, as_bytes
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
 
-Sender = Callable[[Send], SyncSource]
-AsyncSender = Callable[[Send], Awaitable[AsyncSource]]
+SendSync = Callable[[Send], SyncSource]
+SendAsync = Callable[[Send], Awaitable[AsyncSource]]
 """Gives the body of a 2xx response, and raises for any other."""
 
 
-def pump_sync(exchange: Exchange, send: Sender) -> Generator[Any, None, None]:
+def pump_sync(exchange: Exchange, send: SendSync) -> Generator[Any, None, None]:
     to_drain: list[SyncSource] = []
     with exchange, ExitStack() as sources:
         while request := exchange.next_request():
+            while to_drain:  # the pool may have no other connection
+                with closing(to_drain.pop()) as last:
+                    if request.route == "detokenize":  # which is vLLM's, and that ends its body at once
+                        last.drain()
             try:
                 source, fault = sources.enter_context(closing(send(request))), None
             except Exception as error:
@@ -44,19 +48,19 @@ def pump_sync(exchange: Exchange, send: Sender) -> Generator[Any, None, None]:
             source.drain()
 
 
-def pump(exchange: Exchange, send: AsyncSender) -> AsyncGenerator[Any, None]:
+def pump(exchange: Exchange, send: SendAsync) -> AsyncGenerator[Any, None]:
     if exchange.setup.pipeline.async_stages:
         return through_async_stages(exchange, _pump(exchange, send, closes=False))
     return _pump(exchange, send, closes=True)
 
 
-async def _within(request: Send, send: AsyncSender) -> AsyncSource:
+async def _within(request: Send, send: SendAsync) -> AsyncSource:
     with anyio.fail_after(request.timeout):
         async with aclosing(await send(request)) as source:
             return AsyncSource([part async for part in source.parts])
 
 
-async def _pump(exchange: Exchange, send: AsyncSender, *, closes: bool) -> AsyncGenerator[Any, None]:
+async def _pump(exchange: Exchange, send: SendAsync, *, closes: bool) -> AsyncGenerator[Any, None]:
     with exchange if closes else nullcontext():
         while request := exchange.next_request():
             try:

@@ -19,6 +19,16 @@ _LONGEST_ERROR_BODY = 4 * 1024 * 1024
 _DRAIN_SECONDS = 0.05
 
 
+def is_running(parts: object) -> bool:
+    """Whether it is a generator that another thread or task is reading. Such a one cannot be closed."""
+    return bool(getattr(parts, "gi_running", False) or getattr(parts, "ag_running", False))
+
+
+def _take_closable(owners: list[Any]) -> Iterator[Any]:
+    while places := [place for place, owner in enumerate(owners) if not is_running(owner)]:
+        yield owners.pop(places[0])
+
+
 class SyncSource:
     def __init__(self, parts: Iterable[Any], *owners: object, drains: bool = False) -> None:
         """`owners` are closed with the parts. A connection `drains`: once read to its end, it can be used again."""
@@ -31,8 +41,8 @@ class SyncSource:
             deque(self.parts, maxlen=0)
 
     def close(self) -> None:
-        while self._open:
-            if close := getattr(self._open.pop(0), "close", None):
+        for owner in _take_closable(self._open):
+            if close := getattr(owner, "close", None):
                 close()
 
 
@@ -50,8 +60,7 @@ class AsyncSource:
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
-            while self._open:
-                owner = self._open.pop(0)
+            for owner in _take_closable(self._open):
                 close: Callable[[], Awaitable[None] | None] | None
                 close = getattr(owner, "aclose", None) or getattr(owner, "close", None)
                 if close and inspect.isawaitable(awaited := close()):

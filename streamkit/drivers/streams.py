@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
 from typing import Any, Self
 
-from streamkit.drivers.sources import AsyncSource, SyncSource
+from streamkit.drivers.sources import AsyncSource, SyncSource, is_running
 from streamkit.events import Event, Step, Text
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.outputs import Chunks, Events, EventStream, Output
@@ -71,6 +71,8 @@ class AsyncStream(_Forms):
     async def aclose(self) -> None:
         """Close the source, which makes the server stop generating."""
         async with aclosing(self._source):
+            if is_running(self._items):
+                return self._exchange.leave()
             await self._items.aclose()
 
     async def __aenter__(self) -> Self:
@@ -115,6 +117,8 @@ class Stream(_Forms):
     def close(self) -> None:
         """Close the source, which makes the server stop generating."""
         with closing(self._source):
+            if is_running(self._items):
+                return self._exchange.leave()
             self._items.close()
 
     def __enter__(self) -> Self:

@@ -58,7 +58,8 @@ class _Sending:
 
     def __init__(self, request: Any, guarded: Guarded) -> None:
         self._request, (self.exchange, self._body, self._headers, self._observer) = request, guarded
-        self.upstream: Response | None = None
+        self._first: Response = None
+        self._latest: Response = None
         self.fault: Exception | None = None
 
     @contextmanager
@@ -74,14 +75,26 @@ class _Sending:
             self.fault = fault if send.is_first else self.fault
             raise
 
-    def answered(self, response: Response) -> None:
-        self.upstream = response
-        self._observer.answered(response.headers.raw)
+    def answered(self, send: Send, response: Response) -> None:
+        self._latest = response
+        if send.is_first:
+            self._first = response
+            self._observer.answered(response.headers.raw)
+
+    def interrupt(self) -> None:
+        self.exchange.leave()
+        if self._latest:
+            self._latest.close()
+
+    async def interrupt_async(self) -> None:
+        self.exchange.leave()
+        if self._latest:
+            await self._latest.aclose()
 
     def response(self, stream: object) -> Response:
         if self.fault:  # the caller's library knows what to do with its own errors
             raise self.fault
-        upstream, body = self.upstream, self._body
+        upstream, body = self._first, self._body
         headers = self._observer.marked(body.headers(upstream.headers.raw if upstream else []))
         extensions = {k: v for k, v in (upstream.extensions if upstream else {}).items() if k != "reason_phrase"}
         return library_of(self._request).Response(body.status, headers=headers, stream=stream, extensions=extensions)
@@ -105,13 +118,12 @@ class Transport(_Base, EitherTransport):
         def send(wanted: Send) -> SyncSource:
             with guarded.sending(wanted) as sent:
                 response = inner.handle_request(sent)
-            if wanted.is_first:
-                guarded.answered(response)
+            guarded.answered(wanted, response)
             return SyncSource(response.stream, response, drains=True) if is_plain(response) else source_of(response)
 
         parts = pump_sync(guarded.exchange, send)
         next(parts)
-        return guarded.response(body_class(library_of(request))(parts, guarded.upstream))
+        return guarded.response(body_class(library_of(request))(parts, guarded.interrupt))
 
     def close(self) -> None:
         for inner in self._all_inner():
@@ -140,8 +152,7 @@ class AsyncTransport(_Base, EitherAsyncTransport):
         async def send(wanted: Send) -> AsyncSource:
             with guarded.sending(wanted) as sent:
                 response = await inner.handle_async_request(sent)
-            if wanted.is_first:
-                guarded.answered(response)
+            guarded.answered(wanted, response)
             if is_plain(response):
                 return AsyncSource(response.stream, response, drains=True)
             return await async_source_of(response)
@@ -150,7 +161,7 @@ class AsyncTransport(_Base, EitherAsyncTransport):
         await anext(parts)
         if guarded.fault:
             await parts.aclose()
-        return guarded.response(async_body_class(library_of(request))(parts, guarded.upstream))
+        return guarded.response(async_body_class(library_of(request))(parts, guarded.interrupt_async))
 
     async def aclose(self) -> None:
         for inner in self._all_inner():

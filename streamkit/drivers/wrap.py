@@ -93,7 +93,8 @@ def _begin(
     holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
     response = next(filter(responses.is_response, holders), None)
     if (sent := None if response is None else responses.request_of(response)) is not None:
-        body = chat_body(responses.content_of(sent)) if body is None else body
+        if body is None or "messages" not in body:  # as when only the tools are given
+            body = {**(chat_body(responses.content_of(sent)) or {}), **(body or {})} or None
         responses.lower_read_timeout(sent, limits)
     if response is not None and response is not source and _is_being_read(response):
         response = None  # the SDK has begun to read, and holds the rest

@@ -62,8 +62,8 @@ class Course:
         setup = self._setup
         if self._server.list_is_due and setup.may_ask and (setup.profile is None or self._given.allows_calls):
             yield (fetch := Fetch(Send(Request(), "models", timeout=_SECONDS_FOR_A_FETCH), setup.limits))
-            if not (fetch.error and fetch.error.status in (401, 403)):  # another client's key may be good
-                self._server.listed(fetch.answer)
+            if (status := fetch.error and fetch.error.status) not in (401, 403):  # another client's key may be good
+                self._server.listed(fetch.answer, has_route=status not in (404, 405))
 
     def _prepared(self, request: Request) -> tuple[Request, list[Event]]:
         request.server = request.server or "vllm" * self._server.is_vllm(request.model)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from streamkit.errors import Failure, Refusal, StreamError, stage_failed
+from streamkit.errors import Failure, Refusal, StreamError, incomplete, stage_failed
 from streamkit.events import Event, Step, Usage
 from streamkit.exchange.attempt import Attempt
 from streamkit.exchange.course import Course
@@ -33,6 +33,8 @@ class Exchange:
         self.setup, self.envelope = setup, Envelope()
         self.wants_input = False
         """Whether the response to the last request is still to be read."""
+        self.outlives_pump = False
+        """Whether the driver itself tells the observer that the client has left, as opposed to a server's shutdown."""
         self._observer = observer or Observer(request)
         shows_progress = setup.streams_calls and request.is_streamed and request.has_one_choice
         self._gate = (ProgressGate if shows_progress else Gate)(setup, self._observer)
@@ -48,6 +50,13 @@ class Exchange:
     def refuse(self, error: StreamError) -> None:
         """End without asking the server."""
         self._legs, self._course.ending = iter(()), [Failure(error)]
+
+    def leave(self) -> None:
+        """The caller has closed the response under a pump that is reading, which must not take that for a fault."""
+        self._observer.leave()
+        self.refuse(error := incomplete("The response was closed while it was being read."))
+        if self.wants_input:
+            self._leg.abort(error)
 
     def next_request(self) -> Send | None:
         while not self.wants_input:
@@ -125,7 +134,8 @@ class Exchange:
     def __exit__(self, _: object, fault: BaseException | None, __: object) -> None:
         if isinstance(fault, Exception) and not self._observer.has_ended:
             self._observer.end(fault if isinstance(fault, StreamError) else stage_failed(fault), None)
-        self._observer.leave()
+        if not self.outlives_pump:
+            self._observer.leave()
 
     @property
     def ending(self) -> list[Event]:

@@ -119,7 +119,7 @@ def _first_error(events: list[Event]) -> StreamError | None:
 
 def _is_output(event: Event) -> bool:
     if isinstance(event, (Text, Reasoning)):
-        return not event.text.isspace()
+        return bool(event.text.strip())
     return isinstance(event, (ToolCall, CallPart)) or (isinstance(event, Extra) and bool(event.delta))
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from streamkit.errors import Failure, stage_failed
 from streamkit.events import Event
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
+from streamkit.wire.failures import read_failure
 
 
 class ObservedExchange(Exchange):
@@ -29,15 +31,15 @@ class ObservedExchange(Exchange):
         return (data,)
 
     def receive_end(self, fault: Exception | None = None) -> Sequence[bytes]:
-        if not self._has_answer:
-            return super().receive_end(fault)
         self._end(fault)
+        if fault and not self._has_answer:  # as it came, whatever the stages have made of it
+            return list(self._gate.output.end([Failure(read_failure(fault))]))
         if fault:
             raise fault
         return ()
 
     def close(self, ending: list[Event]) -> Iterable[bytes]:
-        return () if self._has_answer else super().close(ending)
+        return () if self._has_answer or self._is_over else super().close(ending)
 
     def _end(self, fault: Exception | None) -> None:
         self._watch(lambda: (Exchange.receive_end(self, fault), Exchange.close(self, self.ending)))
@@ -47,6 +49,7 @@ class ObservedExchange(Exchange):
         try:
             if not self._is_over:
                 work()
-        except Exception:
+        except Exception as fault:
             self._is_over = True
             self._observer.log_crash("A stage failed, so the rest of this response is not observed.")
+            self._observer.end(stage_failed(fault), None)

@@ -19,7 +19,7 @@ class Send(NamedTuple):
     is_first: bool = False
     """Whether the client is to get this response's headers."""
     timeout: float | None = None
-    """Seconds for the whole answer, where it is not worth a long wait."""
+    """Where it is not worth a long wait: seconds for the whole answer, or with a sync client for each read."""
 
     @property
     def is_clients_own(self) -> bool:

@@ -47,9 +47,9 @@ class ServerFacts:
         if model in self._vllm:
             self._vllm[model] = time.monotonic() + _SECONDS_TO_TRUST
 
-    def listed(self, listing: Json) -> None:
+    def listed(self, listing: Json, *, has_route: bool = True) -> None:
         """Empty if the server gave none, as when it is still loading its model."""
-        self._list_due_at = time.monotonic() + (_SECONDS_TO_TRUST if listing else _SECONDS_TO_START)
+        self._list_due_at = time.monotonic() + (_SECONDS_TO_START if has_route and not listing else _SECONDS_TO_TRUST)
         if entries := [as_dict(entry) for entry in as_list(listing.get("data"))[:_MOST_MODELS]]:
             self._roots = {as_str(entry.get("id")): as_str(entry.get("root")) for entry in entries}
         for entry in entries:

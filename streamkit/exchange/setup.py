@@ -21,7 +21,7 @@ class Setup:
     has_server: bool = True
     only_observes: bool = False
     for_framework: bool = False
-    """The result goes back on the wire, so nobody will ask for a `Step`."""
+    """As in `Context`. Nobody will then ask for a `Step`."""
     raw_tokens: bool = True
     streams_calls: bool = False
     mends_history: bool = False

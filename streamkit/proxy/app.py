@@ -12,8 +12,9 @@ import uvicorn
 from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
+from streamkit.drivers.environment import PREFIX, options_from
 from streamkit.drivers.guard import Guard
-from streamkit.drivers.options import PREFIX, Options, options_from
+from streamkit.drivers.options import Options
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.proxy.logs import about_request, log_config

@@ -34,10 +34,8 @@ class OpenAnswers:
         self._contexts[answer] = copy_context()
         self._wind()
         try:
-            await until_client_leaves(answer.run(), receive)
-        except asyncio.CancelledError:
-            await answer.shut_down()
-            raise
+            async with answer:
+                await until_client_leaves(answer.run(), receive)
         finally:
             del self._contexts[answer]
             if tick := self._ticks.pop(answer, None):

@@ -3,11 +3,13 @@
 from contextlib import closing
 
 from streamkit.asgi.behind import Behind
-from streamkit.asgi.messages import Scope, Send, send_error
+from streamkit.asgi.messages import Scope, Send, send_whole
 from streamkit.errors import StreamError
 from streamkit.observing.observer import Observer
 from streamkit.proxy.logs import about_request
 from streamkit.request import Request
+from streamkit.wire.failures import error_body
+from streamkit.wire.headers import JSON
 
 
 async def hand_on(call: Behind, scope: Scope, send: Send) -> None:
@@ -20,7 +22,7 @@ async def hand_on(call: Behind, scope: Scope, send: Send) -> None:
                 status, headers = await call.head()
         except StreamError as error:
             seen.warn(f"{error.kind} ({route}): {error}", kind=error.kind, status=error.status)
-            return await send_error(send, error)
+            return await send_whole(send, error.status, seen.marked([(b"content-type", JSON)]), error_body(error))
         seen.answered(headers)
         if status >= 400:
             seen.warn(f"http ({route}): The server answered with HTTP {status}.", kind="http", status=status)

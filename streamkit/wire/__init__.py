@@ -1,1 +1,1 @@
-"""Bytes to events and back. The only code that knows chunk JSON."""
+"""Bytes to events and back."""

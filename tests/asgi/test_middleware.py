@@ -161,8 +161,14 @@ async def test_outer_middleware_sees_what_the_app_leaves_in_the_scope():
 
 
 @pytest.mark.parametrize(("word", "status"), [("one", 500), (" two", 200)])
-async def test_a_stage_that_raises_is_an_error_of_its_own(word, status):
-    answer = await call(Middleware(ScriptedServer("one two"), pipeline=lambda e: 1 / 0 if e == Text(word) else e))
+@pytest.mark.parametrize("fault", [KeyError, TimeoutError])
+async def test_a_stage_that_raises_is_an_error_of_its_own(word, status, fault):
+    def faulty(event):
+        if event == Text(word):
+            raise fault
+        return event
+
+    answer = await call(Middleware(ScriptedServer("one two"), pipeline=faulty))
     assert (answer[0], b'"type":"stage"' in answer[1]) == (status, True)
 
 

@@ -133,6 +133,12 @@ def test_a_stage_that_cannot_begin_does_not_fail_a_request_that_is_only_observed
             raise fault
 
     assert ask(sse("Hi."), stages=[Faulty()], observe_only=True).content == b"".join(sse("Hi."))
+    assert ask(Reply(status=429), stages=[Faulty()], observe_only=True).status_code == 429
+
+
+def test_text_that_a_stage_has_emptied_does_not_use_up_the_status(ask):
+    failing = [*sse("Hi.")[:2], b'data: {"error": {"message": "Busy.", "code": 503}}\n\n']
+    assert ask(failing, stages=[lambda e: e.replace(text="") if isinstance(e, Text) else e]).status_code == 503
 
 
 @pytest.mark.parametrize("ask", ["AsyncTransport", "Middleware"], indirect=True)

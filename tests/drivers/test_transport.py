@@ -118,3 +118,9 @@ def test_bad_options_are_refused_at_once():
 async def test_an_async_stage_runs_under_the_async_transport():
     async with streamkit.async_http_client(ScriptedServer(CALL), pipeline=streamkit.default_pipeline() | passing) as c:
         assert has_call(await c.post(URL, json=REQUEST))
+
+
+def test_a_second_try_needs_no_second_connection():
+    one_connection = httpx.HTTPTransport(limits=httpx.Limits(max_connections=1))
+    with ScriptedServer("", "Hi.").listen() as url, streamkit.http_client(one_connection) as client:
+        assert b"Hi" in client.post(f"{url}/chat/completions", json=REQUEST, timeout=2).content

@@ -231,3 +231,11 @@ class TestAsync:
 
 def test_every_public_name_exists():
     assert all(getattr(streamkit, name) for name in streamkit.__all__)
+
+
+def test_a_request_of_tools_alone_is_laid_over_the_one_that_was_sent():
+    server = ScriptedServer("", CALL)
+    with httpx.Client(transport=server) as client:
+        with client.stream("POST", URL, json=REQUEST | {"tools": [], "seed": 1}) as response:
+            step = streamkit.wrap_sync(response, {"tools": REQUEST["tools"]}, client=client).result()
+    assert (len(step.calls), server.requests[1]["messages"]) == (1, REQUEST["messages"])

@@ -226,6 +226,7 @@ def test_an_upstream_that_is_down_is_a_502_until_it_is_back():
     with serving(STREAMKIT_UPSTREAM=f"http://127.0.0.1:{port}/v1") as client:
         for response in (chat(client, "leak"), client.get("/v1/models")):
             assert (response.status_code, response.json()["error"]["type"]) == (502, "incomplete")
+            assert response.headers["x-request-id"]
         with ScriptedServer("Back.").listen(port):
             assert b"Back" in chat(client, "leak").content
 
@@ -244,12 +245,14 @@ def test_workers_share_their_metrics_and_sigterm_lets_streams_end(upstream):
         assert client.process.wait(10) == 0
 
 
-def test_a_stream_that_outlasts_the_drain_is_told_why_it_ends(upstream):
-    with serving("--upstream", upstream.address, "--drain-seconds", "0") as client:
+def test_a_stream_that_outlasts_the_drain_is_told_why_it_ends_and_logged_as_failed(upstream, tmp_path):
+    options = ["--upstream", upstream.address, "--drain-seconds", "0", "--log-format", "json"]
+    with (tmp_path / "log").open("w") as log, serving(*options, log=log) as client:
         with client.stream("POST", "/v1/chat/completions", json=REQUEST | {"model": "flowing"}) as response:
             client.process.send_signal(signal.SIGTERM)
             error = payloads(response.read())[-1]["error"]
     assert (error["type"], "shut down" in error["message"]) == ("incomplete", True)
+    assert "failed" in [json.loads(line).get("outcome") for line in (tmp_path / "log").read_text().splitlines()]
 
 
 @pytest.mark.parametrize(

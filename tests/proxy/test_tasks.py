@@ -1,16 +1,18 @@
 """All the proxy's answers share one clock."""
 
 import asyncio
+from contextlib import nullcontext
 
 from streamkit.proxy.tasks import OpenAnswers
 
 
-class Silent:
+class Silent(nullcontext):
     """An answer that ends after its third tick."""
 
     seconds_to_tick = 0
 
     def __init__(self, *, client_reads):
+        super().__init__()
         self.client_reads, self.ticks, self.over = client_reads, 0, asyncio.Event()
 
     async def run(self):
