@@ -24,6 +24,7 @@ from streamkit.cli.inputs import (
 from streamkit.cli.outputs import make_folder
 from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table, warn
+from streamkit.drivers.replay import replay
 from streamkit.pipeline import Pipeline
 from streamkit.survey.logs import Logs
 from streamkit.survey.samples import Sample, Unreadable
@@ -63,8 +64,13 @@ def fuzz(
     model: ModelName = None,
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="Live requests at once.")] = 4,
 ) -> None:
-    """Test a pipeline on damaged streams, or find out how a live model breaks. Exits 1 on a broken law."""
+    """Test a pipeline on damaged streams, or find out how a live model breaks.
+
+    Exits 1 on a broken law, and 2 on input that it cannot use.
+    """
     stages, seed = read_pipeline(pipeline, stage), secrets.randbelow(10**6) if seed is None else seed
+    if not recordings and (request or field):
+        warn(["--request and --field apply only to files, and none was given, so they are ignored."], stderr=True)
     if url:
         if recordings:
             fail("Give recordings or --url, not both.")
@@ -75,13 +81,15 @@ def fuzz(
         campaign = generated(stages, leeway := Leeway(skip or (), changes or (), word or ()))
     except ValueError as fault:
         fail(str(fault))
+    options = pipeline_options(pipeline, stage)
     if recordings:
-        originals = _seeds(Logs(recordings, read_request(request) if request else None, field, save_to), stages, seed)
+        samples = _samples(Logs(recordings, read_request(request) if request else None, field, save_to), seed)
+        originals = [_original(sample, stages, save_to / f"{seed}-as-it-stands.sse", options) for sample in samples]
         campaign = Campaign(stages, mutations(originals, stages), leeway)
-    raise typer.Exit(_run(campaign, examples or 2000, seed, save_to, pipeline_options(pipeline, stage)))
+    raise typer.Exit(_run(campaign, examples or 2000, seed, save_to, options))
 
 
-def _seeds(logs: Logs, pipeline: Pipeline, seed: int) -> list[Recording]:
+def _samples(logs: Logs, seed: int) -> list[Sample]:
     """Of a long log, an even sample."""
     kept: list[Sample] = []
     below = random.Random(seed).randrange
@@ -94,9 +102,22 @@ def _seeds(logs: Logs, pipeline: Pipeline, seed: int) -> list[Recording]:
             kept[place] = entry
     if not kept:
         fail("Those files hold no output.")
+    warn(logs.warnings, stderr=True)
     if not all(sample.knows_tools for sample in kept):
         warn(["Without --request, each output is run with the tools that it plainly calls."], stderr=True)
-    return [s.recording if s.knows_tools else with_assumed_tools(s.recording, pipeline) for s in kept]
+    return kept
+
+
+def _original(sample: Sample, pipeline: Pipeline, path: Path, replay_options: list[str]) -> Recording:
+    """A stage that raises on an undamaged output ends the run, since its mutations would have no truth."""
+    recording = sample.recording
+    try:
+        recording = recording if sample.knows_tools else with_assumed_tools(recording, pipeline)
+        replay(recording, pipeline)
+    except Exception as crash:
+        _show_finding(f"A stage raised {crash!r} on {sample.source}, as it stands.", recording, path, replay_options)
+        raise typer.Exit(1) from crash
+    return recording
 
 
 def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_options: list[str]) -> int:
@@ -110,15 +131,24 @@ def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_opti
     terminal, total = console(), sum(counts.values(), Counter())
     rows = [[fault, *(counts[fault][outcome] for outcome in _OUTCOMES)] for fault in sorted(counts)]
     terminal.print(table(["Fault", *map(str.capitalize, _OUTCOMES)], rows))
-    verdict_line = f"{total['wrong']:,} broke a law" if first_failures else "no law was broken"
-    terminal.print(
-        plain(f"{total.total():,} streams with --seed {seed}: {verdict_line}.", "red" if first_failures else "green")
-    )
+    if first_failures:
+        ending, colour = f"{total['wrong']:,} broke a law", "red"
+    elif total.total() < examples:
+        ending, colour = f"interrupted before the other {examples - total.total():,}", "yellow"
+    else:
+        ending, colour = "no law was broken", "green"
+    terminal.print(plain(f"{total.total():,} streams with --seed {seed}: {ending}.", colour))
     for fault, failure in list(first_failures.items())[:_MOST_FINDINGS]:
         broken = campaign.shrunk(*failure)
-        path = make_folder(folder) / f"{seed}-{'-'.join(re.findall('[a-z0-9]+', fault))}.sse"
-        path.write_bytes(broken.scenario.recording.to_bytes())
+        path = folder / f"{seed}-{'-'.join(re.findall('[a-z0-9]+', fault))}.sse"
         option, value = broken.option
-        terminal.print(plain(f"\n{broken.finding} If a stage means to do this, pass --{option} {shlex.quote(value)}."))
-        terminal.print(plain(shlex.join(["streamkit", "replay", str(path), *replay_options]), "cyan"), soft_wrap=True)
-    return 1 if first_failures else 0
+        finding = f"\n{broken.finding} If a stage means to do this, pass --{option} {shlex.quote(value)}."
+        _show_finding(finding, broken.scenario.recording, path, replay_options)
+    return 1 if first_failures or total.total() < examples else 0
+
+
+def _show_finding(finding: str, recording: Recording, path: Path, replay_options: list[str]) -> None:
+    (terminal := console()).print(plain(finding))
+    make_folder(path.parent)
+    path.write_bytes(recording.to_bytes())
+    terminal.print(plain(shlex.join(["streamkit", "replay", str(path), *replay_options]), "cyan"), soft_wrap=True)

@@ -15,6 +15,7 @@ from streamkit.jsontext import Json
 from streamkit.live.textfiles import text_in
 from streamkit.pipeline import Pipeline
 from streamkit.stages import default_pipeline, whole_pipeline
+from streamkit.survey.paths import STANDARD_INPUT, name_of
 from streamkit.wire.recording import Recording
 
 PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own pipeline, or a stage to add.")]
@@ -30,23 +31,30 @@ FieldName = Annotated[
 
 
 def read_recording(path: Path) -> Recording:
-    # It is the server's bytes, which need be no valid text, unless a shell has written it again as UTF-16.
-    data = _decoded(path, data).encode() if b"\0" in (data := read_bytes(path)) else data
+    return recording_in(path, read_response_bytes(path))
+
+
+def read_response_bytes(path: Path) -> bytes:
+    # They are the server's, and need be no valid text, unless a shell has written them again as UTF-16.
+    return _decoded(path, data).encode() if b"\0" in (data := read_bytes(path)) else data
+
+
+def recording_in(path: Path, data: bytes) -> Recording:
     if not data.strip():
-        fail(f"{_name(path)} is empty.")
+        fail(f"{name_of(path)} is empty.")
     try:
         return Recording.from_bytes(data)
     except (ValueError, RecursionError) as fault:
-        fail(f"The first line of {_name(path)} is not a recording's header: {fault}.")
+        fail(f"The first line of {name_of(path)} is not a recording's header: {fault}.")
 
 
 def read_request(path: Path) -> Json:
     try:
         request = json.loads(read_text(path))
     except (ValueError, RecursionError) as fault:
-        fail(f"{_name(path)} is not JSON: {fault}.")
+        fail(f"{name_of(path)} is not JSON: {fault}.")
     if not (isinstance(request, dict) and request.keys() & {"model", "messages", "tools"}):
-        fail(f"{_name(path)} is not the body of a chat request, which is an object with `messages` or `tools`.")
+        fail(f"{name_of(path)} is not the body of a chat request, which is an object with `messages` or `tools`.")
     return request
 
 
@@ -56,20 +64,16 @@ def read_text(path: Path) -> str:
 
 def _decoded(path: Path, data: bytes) -> str:
     try:
-        return text_in(data, lambda warning: warn([f"{_name(path)}: {warning}"], stderr=True))
+        return text_in(data, lambda warning: warn([f"{name_of(path)}: {warning}"], stderr=True))
     except UnicodeError as fault:
-        fail(f"{_name(path)} is not text: {fault}.")
+        fail(f"{name_of(path)} is not text: {fault}.")
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
     except OSError as fault:
-        fail(f"Cannot read {path}: {fault.strerror}.")
-
-
-def _name(path: Path) -> str:
-    return "Standard input" if str(path) == "-" else str(path)
+        fail(f"Cannot read {name_of(path)}: {fault.strerror}.")
 
 
 def load(name: str) -> Any:

@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import shlex
-from itertools import islice
+from collections.abc import Iterator
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -12,18 +14,25 @@ import typer
 
 from streamkit.cli.comparison import comparison
 from streamkit.cli.exits import fail
-from streamkit.cli.inputs import PipelineName, StageNames, read_pipeline, read_recording, read_request
+from streamkit.cli.inputs import (
+    PipelineName,
+    StageNames,
+    pipeline_options,
+    read_pipeline,
+    read_request,
+    read_response_bytes,
+    recording_in,
+)
+from streamkit.cli.replay_report import replay_report
 from streamkit.cli.terminal import console, plain
-from streamkit.drivers.replay import Outcome
 from streamkit.drivers.replay import replay as run
-from streamkit.jsontext import Json
-from streamkit.survey.formats import entries_in
+from streamkit.survey.findings import as_in_the_proxy
+from streamkit.survey.formats import entries_in, is_log, is_stream
+from streamkit.survey.paths import name_of
 from streamkit.survey.samples import Sample
-from streamkit.wire.chat.encode import usage_fields
 from streamkit.wire.chat.plain import PlainResponse, read_plainly
-from streamkit.wire.recording import Recording
 
-_REPORT_VERSION = 1
+_FROM_A_SERVER = re.compile(r'\s*<(?:!doctype|html)|[\s\[]*\{[^{]*"choices"', re.IGNORECASE)
 
 
 def replay(
@@ -33,17 +42,31 @@ def replay(
     ] = None,
     pipeline: PipelineName = None,
     stage: StageNames = None,
+    as_proxy: Annotated[
+        bool, typer.Option("--as-proxy", help="Keep a step that is only a repeat, as the proxy does.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print both readings as JSON.")] = False,
 ) -> None:
     """Show a recorded response without and with streamkit. Exits 1 if it ends in an error."""
+
+    def point_to_survey(cause: str) -> NoReturn:
+        options = [*(("--request", str(request)) if request else ()), *pipeline_options(pipeline, stage)]
+        fail(f"{name_of(file)} {cause}. Use: {shlex.join(['streamkit', 'survey', str(file), *options])}")
+
     if file.is_dir():
-        _point_to_survey(file, "is a folder")
-    _require_one_response(file, recording := read_recording(file))
+        point_to_survey("is a folder, and `replay` shows one response")
+    recording = recording_in(file, data := read_response_bytes(file))
+    text = data.decode("utf-8-sig", "replace")
+    if len(list(islice(_outputs(file, text), 2))) > 1:
+        point_to_survey("holds more than one response, and `replay` shows one")
     if request:
         recording = msgspec.structs.replace(recording, request=read_request(request))
-    before, after = read_plainly(recording), run(recording, read_pipeline(pipeline, stage))
+    stages = read_pipeline(pipeline, stage)
+    before, after = read_plainly(recording), run(recording, as_in_the_proxy(stages) if as_proxy else stages)
+    if after.error and after.error.kind in ("malformed", "incomplete") and _is_logged_output(file, text, before):
+        point_to_survey("looks like a log or a model's raw output, and `replay` shows a server's response")
     if as_json:
-        print(json.dumps(_report(before, after), indent=2))
+        print(json.dumps(replay_report(before, after), indent=2))
     else:
         console().print(comparison(before, after))
     if recording.request is None:
@@ -52,38 +75,14 @@ def replay(
     raise typer.Exit(1 if after.error else 0)
 
 
-def _require_one_response(file: Path, recording: Recording) -> None:
-    """A recording with a header is one exchange, whatever the server sent in it."""
-    text = (recording.to_bytes() if recording.request else recording.body).decode(errors="replace")
-    entries = list(islice(entries_in(file.name, io.StringIO(text, newline=None)), 2))
-    if len(entries) > 1 and all(isinstance(entry, Sample) for entry in entries):
-        _point_to_survey(file, "holds more than one response")
+def _outputs(file: Path, text: str) -> Iterator[str]:
+    """Where `survey` would find them."""
+    entries = entries_in(file.name, io.StringIO(text, newline=None), may_be_text=file.suffix.lower() == ".txt")
+    return (source for source, _ in groupby(entry.source for entry in entries if isinstance(entry, Sample)))
 
 
-def _point_to_survey(file: Path, cause: str) -> NoReturn:
-    fail(f"{file} {cause}, and `replay` shows one. Sum them up with: {shlex.join(['streamkit', 'survey', str(file)])}")
-
-
-def _report(before: PlainResponse, after: Outcome) -> Json:
-    plain_choices = [
-        {"index": index, **msgspec.to_builtins(choice), "calls": msgspec.to_builtins(list(choice.calls.values()))}
-        for index, choice in sorted(before.choices.items())
-    ]
-    choices = [
-        {
-            "index": index,
-            "text": step.text,
-            "reasoning": step.reasoning,
-            "calls": [{"name": call.name, "arguments": call.arguments} for call in step.calls],
-            "finish_reason": step.finish_reason,
-            "notices": [{"kind": n.kind, "message": n.message, "original": n.original} for n in step.notices],
-        }
-        for index, step in after.steps.items()
-    ]
-    usage = next((usage_fields(step.usage) for step in after.steps.values() if step.usage), None)
-    error = after.error and {"kind": after.error.kind, "message": str(after.error), "status": after.error.status}
-    return {
-        "version": _REPORT_VERSION,
-        "plain": {"choices": plain_choices, "error": before.error},
-        "streamkit": {"choices": choices, "usage": usage, "error": error},
-    }
+def _is_logged_output(file: Path, text: str, plainly: PlainResponse) -> bool:
+    """A server's broken answer or its login page is for `replay` to explain."""
+    if is_stream(text) or _FROM_A_SERVER.match(text) or plainly.choices:
+        return False
+    return any(_outputs(file, text)) or is_log(text.split("\n", 20)[:20])

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import msgspec
 import typer
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from streamkit.cli.exits import fail
 from streamkit.cli.inputs import (
@@ -22,9 +21,10 @@ from streamkit.cli.inputs import (
     read_pipeline,
     read_request,
 )
-from streamkit.cli.terminal import console, plain, table, warn
+from streamkit.cli.terminal import console, plain, progress_bar, table, warn
 from streamkit.survey.counting import Survey
 from streamkit.survey.logs import Logs
+from streamkit.survey.paths import STANDARD_INPUT
 from streamkit.survey.report import SurveyReport
 from streamkit.survey.summary import as_page, caveats, overview, sections
 from streamkit.wire.recording import Recording
@@ -42,11 +42,14 @@ def survey(
     as_html: Annotated[bool, typer.Option("--html", help="Print the report as a web page.")] = False,
     save_to: Annotated[Path, typer.Option(metavar="FOLDER", help="Where examples go.")] = Path("streamkit-survey"),
 ) -> None:
-    """Show by model what streamkit would do to logged outputs. Exits 1 if some could not be read."""
+    """Show by model what streamkit would do to logged outputs.
+
+    Exits 1 if some could not be read or it was interrupted, and 2 if none could be read or an option is wrong.
+    """
     if as_json and as_html:
         fail("Give --json or --html, not both.")
     for path in paths:
-        if not (path.exists() or str(path) == "-"):
+        if not (path.exists() or path == STANDARD_INPUT):
             is_meant_as_output = (path.suffix, True) in ((".json", as_json), (".html", as_html))
             fail(f"There is no {path}." + f" The report is printed, so save it with `> {path}`." * is_meant_as_output)
     counts = Survey(read_pipeline(pipeline, stage))
@@ -69,18 +72,17 @@ def survey(
 
 def _read_into(counts: Survey, logs: Logs) -> bool:
     """False after Ctrl-C, when what is finished is still reported."""
-    terminal, columns = console(stderr=True), (TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
-        try:
-            task = bar.add_task("Surveying", total=logs.size())
+    terminal = console(stderr=True)
+    try:
+        with progress_bar(logs.size(), "Surveying", shows_count=False) as move:
             for number, entry in enumerate(logs, 1):
                 counts.add(entry)
                 if number % _MOVES_EVERY == 0:
-                    bar.update(task, description=f"{counts.outputs:,} outputs", completed=logs.position())
+                    move(description=f"{counts.outputs:,} outputs", completed=logs.position())
                 if number % _LOGS_EVERY == 0 and not terminal.is_terminal:
                     terminal.print(f"{counts.outputs:,} outputs so far.")
-        except KeyboardInterrupt:
-            return False
+    except KeyboardInterrupt:
+        return False
     return True
 
 
@@ -94,7 +96,7 @@ def _saved(recording: Recording, *, folder: Path, options: list[str], faults: se
     except OSError as fault:
         faults.add(f"Examples were not saved in {folder}: {fault.strerror}. Name another folder with --save-to.")
         return None
-    return shlex.join(["streamkit", "replay", str(path), *options])
+    return shlex.join(["streamkit", "replay", str(path), "--as-proxy", *options])
 
 
 def _show(report: SurveyReport) -> None:

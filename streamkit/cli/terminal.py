@@ -52,12 +52,12 @@ def _cell(value: object) -> Text:
 
 
 @contextmanager
-def progress_bar(total: int, doing: str) -> Iterator[Callable[[], None]]:
-    """Gives the function that moves it on. It shows only on a terminal."""
+def progress_bar(total: int | None, doing: str, *, shows_count: bool = True) -> Iterator[Callable[..., None]]:
+    """Gives the function that moves it on by one, or to `completed`. It shows only on a terminal."""
     terminal = console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeRemainingColumn())
+    columns = (*Progress.get_default_columns()[:2], *[MofNCompleteColumn()] * shows_count, TimeRemainingColumn())
     with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
-        yield partial(bar.advance, bar.add_task(doing, total=total))
+        yield partial(bar.update, bar.add_task(doing, total=total), advance=1)
 
 
 def progress(items: Iterable[T], total: int, doing: str) -> Iterator[T]:

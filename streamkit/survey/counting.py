@@ -7,7 +7,7 @@ from typing import Any
 
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
-from streamkit.survey.findings import examine
+from streamkit.survey.findings import as_in_the_proxy, examine
 from streamkit.survey.report import ModelSurvey, SurveyReport, Tally
 from streamkit.survey.samples import Sample, Unreadable
 from streamkit.survey.tools import STAND_IN
@@ -55,7 +55,7 @@ class Survey:
     """Takes outputs one by one, and gives the report."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self._pipeline = as_in_the_proxy(pipeline)
         self._models: defaultdict[str, _Counts] = defaultdict(_Counts)
         self._assumed_tools: set[str] = set()
         self._causes: list[str] = []

@@ -1,5 +1,6 @@
 """What streamkit would do to one output."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from streamkit.jsontext import load_object
 from streamkit.observing.outcomes import verdict_on
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
+from streamkit.stages import DropRepeatedText
 from streamkit.stages.extract_tool_calls import known_dialects
 from streamkit.survey.samples import Sample
 from streamkit.survey.tools import with_assumed_tools
@@ -26,6 +28,12 @@ class Finding(NamedTuple):
     notices: frozenset[str] = frozenset()
     error: str = ""
     markup: tuple[str, ...] = ()
+
+
+def as_in_the_proxy(pipeline: Pipeline) -> Pipeline:
+    """A replay runs as `wrap` does, which empties a step that is only a repeat. The proxy keeps its text."""
+    stages = (replace(s, whole=bool(s.whole)) if isinstance(s, DropRepeatedText) else s for s in pipeline.stages)
+    return Pipeline(*stages, *pipeline.async_stages)
 
 
 def examine(sample: Sample, pipeline: Pipeline) -> Finding:

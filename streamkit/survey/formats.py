@@ -1,25 +1,37 @@
-"""Reads the outputs in one file, a line at a time: event streams, JSON, CSV or plain text."""
+"""Tells a file's format, and reads its outputs a line at a time."""
 
-import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
 from streamkit.jsontext import Json, as_dict, as_list, load_object
-from streamkit.survey.samples import FIELDS, Sample, Unreadable, field_name, holds_an_output, of_chunks, of_row, of_text
+from streamkit.survey.samples import (
+    ROW_DECODER,
+    Entries,
+    Sample,
+    Unreadable,
+    holds_an_output,
+    of_chunks,
+    of_row,
+    of_text,
+)
+from streamkit.survey.tables import begins_as_csv, begins_with_tabs, csv_entries
 from streamkit.wire.chat.plain import read_plainly
 from streamkit.wire.recording import Recording
 
-Entries = Iterator[Sample | Unreadable]
-
 _HEADER = ": streamkit-recording "
 _STREAM = re.compile(rf"\s*(?:{_HEADER}|HTTP/[\d.]+ \d{{3}}|(?:(?::|event:|id:|retry:).*\s+)*+data: ?\{{)")
+_DOCUMENT = re.compile(r'\s*(?:\[\s*[\[\]{"]|\{[ \t]*[\r\n]\s*["}])')
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_SUFFIXES, _CSV_SUFFIXES = (".json", ".jsonl", ".ndjson"), (".csv", ".tsv")
 _FIRST_LINES = 20
-_LONGEST_CELL = 1 << 26
+_CALL_KEYS = frozenset(
+    {"id", "type", "name", "tool", "tool_name", "function", "action", "tool_call", "tool_calls", "function_call"}
+    | {"arguments", "args", "parameters", "params", "input", "tool_input", "action_input"}
+)
 
 
 def entries_in(name: str, lines: Iterable[str], field: str | None = None, *, may_be_text: bool = False) -> Entries:
@@ -29,21 +41,23 @@ def entries_in(name: str, lines: Iterable[str], field: str | None = None, *, may
     start, lines, suffix = "".join(head), chain(head, lines), name.lower()
     if not start.strip() and not may_be_text:
         return iter([Unreadable(name, "it is empty")])
-    if "\0" in start and not is_stream(start):
-        return iter([Unreadable(name, "it is not text. Unpack it, or export it as JSON lines or CSV")])
     if is_stream(start):
         return _streams(name, lines)
-    if suffix.endswith(_CSV_SUFFIXES):
-        return _csv(name, lines, field)
-    if suffix.endswith(_JSON_SUFFIXES) or _is_log(head, field):
-        return _json(name, lines, start, field)
-    if may_be_text and not suffix.endswith(".sse"):
+    if not suffix.endswith(_CSV_SUFFIXES) and is_log(head, field):
+        return _json(name, _json_lines(name, lines), field)
+    if "\0" in start:
+        return iter([Unreadable(name, "it is not text. Unpack it, or export it as JSON lines or CSV")])
+    if suffix.endswith(_CSV_SUFFIXES) or begins_with_tabs(head):
+        return csv_entries(name, lines, head, field)
+    if may_be_text and not (field or suffix.endswith((".sse", *_JSON_SUFFIXES))):
         return iter([of_text(name, "".join(lines))])
-    if start.lstrip().startswith(("{", "[")):
-        return _json(name, lines, start, field)
-    if any(_headings(line, field) for line in head[:1]):
-        return _csv(name, lines, field)
-    return iter([Unreadable(name, "it is no response, JSON or CSV. A raw output's file must end in .txt")])
+    if suffix.endswith(_JSON_SUFFIXES) or start.lstrip().startswith(("{", "[")):
+        values = _documents(name, "".join(lines)) if _DOCUMENT.match(start) else _json_lines(name, lines)
+        return _json(name, values, field)
+    if begins_as_csv(head, field):
+        return csv_entries(name, lines, head, field)
+    advice = f" with the field {field!r}" if field else ". A raw output's file must end in .txt"
+    return iter([Unreadable(name, f"it is no response, JSON or CSV{advice}")])
 
 
 def is_stream(start: str) -> bool:
@@ -51,10 +65,20 @@ def is_stream(start: str) -> bool:
     return bool(_STREAM.match(start))
 
 
-def _is_log(head: list[str], field: str | None) -> bool:
-    """One object with a `text` could be a model's answer. Two lines of them are a log."""
-    rows = [load_object(line) or {} for line in islice(filter(str.strip, head), 2)]
-    return len(rows) == 2 and all(holds_an_output(row, field) for row in rows)
+def is_log(head: list[str], field: str | None = None) -> bool:
+    """Whether these first lines are JSON lines. One object, a few calls or a code block may be a model's answer."""
+    lines = [line for line in map(str.rstrip, head) if line]
+    if any(line.startswith("```") for line in lines):
+        return False
+    rows = [row for row in map(_object_in, lines) if not row.keys() <= _CALL_KEYS - {field}]
+    return sum(holds_an_output(row, field) for row in rows) > 1 or len(rows) > max(len(lines) / 2, 1)
+
+
+def _object_in(line: str) -> Json:
+    """An indented one is part of a larger document."""
+    with suppress(ValueError, RecursionError):
+        return as_dict(ROW_DECODER.raw_decode(line)[0]) if line.endswith("}") else {}
+    return {}
 
 
 class _Boundary:
@@ -62,17 +86,23 @@ class _Boundary:
 
     def __init__(self) -> None:
         self._id: object = None
+        self._keeps_id = False
         self._finished: set[str] = set()
         self.is_done = False
 
     def is_before(self, chunk: Json) -> bool:
         choices = {str(choice.get("index")): choice for choice in map(as_dict, as_list(chunk.get("choices")))}
-        speaking = {index for index, choice in choices.items() if any(as_dict(choice.get("delta")).values())}
-        is_new = bool(speaking if self.is_done else speaking & self._finished and chunk.get("id") != self._id)
+        deltas = {index: as_dict(choice.get("delta")) for index, choice in choices.items()}
+        speaking = {index for index, delta in deltas.items() if any(delta.values())}
+        is_other = (chunk.get("id") or self._id) != self._id
+        # Some servers put a new id and the role in every chunk.
+        starts_over = self._keeps_id and any(delta.get("role") for delta in deltas.values())
+        is_new = bool(speaking if self.is_done else is_other and (speaking & self._finished or starts_over))
         if is_new:
             self._finished, self.is_done = set(), False
         self._finished |= {index for index, choice in choices.items() if choice.get("finish_reason")}
-        self._id = chunk.get("id")
+        if chunk.get("id"):
+            self._id, self._keeps_id = chunk["id"], not is_other
         return is_new
 
 
@@ -106,13 +136,15 @@ def _stream(source: str, lines: list[str]) -> Sample | Unreadable:
     return Sample(source, recording, model[1].decode(errors="replace") if model and not recording.request else "")
 
 
-def _json(name: str, lines: Iterator[str], start: str, field: str | None) -> Entries:
-    is_document = re.match(r"\s*(\[|\{[ \t]*[\r\n])", start)
+def _json(name: str, values: Iterator[tuple[str, Any]], field: str | None) -> Entries:
     chunks: list[Json] = []
     first_source, boundary = name, _Boundary()
-    for source, value in _documents(name, "".join(lines)) if is_document else _json_lines(name, lines):
+    for source, value in values:
+        if isinstance(value, Unreadable):
+            yield value
+            continue
         is_chunk = not field and _is_chunk(value, follows_one=bool(chunks))
-        is_new = is_chunk and boundary.is_before(value)
+        is_new = is_chunk and boundary.is_before(as_dict(value))
         if chunks and (is_new or not is_chunk):
             yield of_chunks(first_source, chunks)
             chunks = []
@@ -120,7 +152,7 @@ def _json(name: str, lines: Iterator[str], start: str, field: str | None) -> Ent
             first_source = first_source if chunks else source
             chunks.append(value)
         else:
-            yield from [value] if isinstance(value, Unreadable) else of_row(source, value, field)
+            yield from of_row(source, value, field)
     if chunks:
         yield of_chunks(first_source, chunks)
 
@@ -130,7 +162,7 @@ def _is_chunk(value: object, *, follows_one: bool) -> bool:
     row = as_dict(value)
     if choices := list(map(as_dict, as_list(row.get("choices")))):
         return any("delta" in choice for choice in choices) or (follows_one and "message" not in choices[0])
-    return "choices" in row or (follows_one and not holds_an_output(row, None))
+    return ("choices" in row or follows_one) and not holds_an_output(row.keys() - {"choices"}, None)
 
 
 def _json_lines(name: str, lines: Iterator[str]) -> Iterator[tuple[str, Any]]:
@@ -139,14 +171,14 @@ def _json_lines(name: str, lines: Iterator[str]) -> Iterator[tuple[str, Any]]:
         if (line := line.lstrip("\ufeff").strip()) and line != "[DONE]":
             source = f"{name}:{number}"
             try:
-                yield source, json.loads(line)
+                yield source, ROW_DECODER.decode(line)
             except (ValueError, RecursionError) as fault:
                 yield source, _not_json(source, fault)
 
 
 def _documents(name: str, text: str) -> Iterator[tuple[str, Any]]:
     """An array of rows, or indented objects one after another, as `jq` prints them."""
-    decode, position, count = json.JSONDecoder().raw_decode, 0, 0
+    decode, position, count = ROW_DECODER.raw_decode, 0, 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
             document, position = decode(text, position)
@@ -161,42 +193,3 @@ def _not_json(source: str, fault: Exception) -> Unreadable:
     is_located = isinstance(fault, json.JSONDecodeError)
     cause = f"{fault.msg.removesuffix(' at')} at character {fault.colno}" if is_located else "too deep or too long"  # type: ignore[attr-defined]
     return Unreadable(source, f"it is not JSON ({cause.lower()})")
-
-
-def _csv(name: str, lines: Iterator[str], field: str | None) -> Entries:
-    """What stands above the row of headings is a title."""
-    tried = ((number, _headings(line, field)) for number, line in enumerate(islice(lines, _FIRST_LINES), 1))
-    offset, found = next((pair for pair in tried if pair[1]), (0, None))
-    if found is None:
-        wanted = repr(field) if field else f"{', '.join(FIELDS)}. Name another with --field"
-        yield Unreadable(name, f"it has no row of headings with {'' if field else 'one of '}{wanted}")
-        return
-    delimiter, headings = found
-    if twice := [name for name in headings if headings.count(name) > 1 and holds_an_output([name], field)]:
-        yield Unreadable(name, f"two columns are named {twice[0]}")
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), offset + 1
-    try:
-        for cells in reader:
-            source, line = f"{name}:{line}", offset + reader.line_num + 1
-            if any(map(str.strip, cells[len(headings) :])):
-                yield Unreadable(source, f"a cell has no heading. Put quotes around text that holds {delimiter!r}")
-            elif (any(map(str.strip, cells)) or len(cells) == len(headings) == 1) and not _are(headings, cells):
-                yield from of_row(source, dict(zip(headings, cells, strict=False)), field)
-    except csv.Error as fault:
-        yield Unreadable(f"{name}:{line}", f"its quotes do not pair up ({fault}), so the rest was not read")
-
-
-def _headings(line: str, field: str | None) -> tuple[str, list[str]] | None:
-    """The delimiter and the headings, if the line holds them."""
-    for delimiter in ",;\t|":
-        headings = [field_name(cell.strip().strip('"')) for cell in line.split(delimiter)]
-        if holds_an_output(headings, field):
-            return delimiter, headings
-    return None
-
-
-def _are(headings: list[str], cells: list[str]) -> bool:
-    """Files that were joined have them again."""
-    return all(field_name(cell[:100].strip('\ufeff"')) == name for cell, name in zip(cells, headings, strict=False))

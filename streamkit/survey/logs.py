@@ -12,11 +12,9 @@ import msgspec
 
 from streamkit.jsontext import Json, as_str
 from streamkit.live.textfiles import encoding_of
-from streamkit.survey.formats import Entries, entries_in, is_stream
-from streamkit.survey.samples import Sample, Unreadable
-
-_STANDARD_INPUT = Path("-")
-_HEAD_SIZE = 1 << 20
+from streamkit.survey.formats import entries_in, is_stream
+from streamkit.survey.paths import STANDARD_INPUT, name_of
+from streamkit.survey.samples import Entries, Sample, Unreadable
 
 
 class Logs:
@@ -32,6 +30,7 @@ class Logs:
         self._paths, self._request, self._field = paths, request, field
         self._leave_out = leave_out and leave_out.resolve()
         self.warnings: list[str] = []
+        self._first_not_utf_8 = ""
         self._finished_size = 0
         self._file: BinaryIO | None = None
 
@@ -52,11 +51,7 @@ class Logs:
                     self._completed, self._read(path, may_be_text=in_folder or path.suffix.lower() == ".txt")
                 )
             except OSError as fault:
-                yield Unreadable(str(path), f"it cannot be read ({fault.strerror})")
-            except UnicodeError:
-                yield Unreadable(
-                    str(path), "it is not text, or not all in one encoding. Unpack it, or save it as UTF-8"
-                )
+                yield Unreadable(name_of(path), f"it cannot be read ({fault.strerror})")
             self._file, self._finished_size = None, self._finished_size + _size(path)
 
     def _files(self) -> Iterator[tuple[Path, bool]]:
@@ -71,19 +66,28 @@ class Logs:
             yield from ((Path(fault.filename), True) for fault in unlisted)  # to open it gives the same fault
 
     def _read(self, path: Path, *, may_be_text: bool) -> Entries:
-        name, raw = ("standard input", sys.stdin.buffer) if path == _STANDARD_INPUT else (str(path), io.FileIO(path))
-        with io.BufferedReader(raw, _HEAD_SIZE) as self._file:  # type: ignore[type-var]
+        name, self._first_not_utf_8 = name_of(path), ""
+        with io.BufferedReader(sys.stdin.buffer if path == STANDARD_INPUT else io.FileIO(path)) as self._file:  # type: ignore[type-var]
             head = self._file.peek()
+            lines: Iterator[str]
             if is_stream(head[:1000].decode(errors="replace")):  # a server's bytes, which need be no valid text
-                lines = io.TextIOWrapper(self._file, "utf-8", "surrogateescape", newline="")
+                lines = text = io.TextIOWrapper(self._file, "utf-8", "surrogateescape", newline="")
+            elif (encoding := encoding_of(head[:4])).startswith(("utf-16", "utf-32")):  # by its byte order mark
+                lines = text = io.TextIOWrapper(self._file, encoding, "replace")
             else:
-                is_all = len(head) == _size(path)
-                lines = io.TextIOWrapper(self._file, encoding_of(head if is_all else head.rpartition(b"\n")[0]))
-            with lines:
+                lines = self._decoded(name, text := io.TextIOWrapper(self._file, "latin-1"))
+            with text:
                 for entry in entries_in(name, lines, self._field, may_be_text=may_be_text):
-                    if not (self.warnings or lines.encoding.startswith("utf") or isinstance(entry, Unreadable)):
-                        self.warnings.append(f"{name} is not UTF-8, so it was read as Western European text.")
+                    if (line := self._first_not_utf_8) and isinstance(entry, Sample) and not self.warnings:
+                        self.warnings.append(f"Lines that are not UTF-8 were read as Western European text: {line}.")
                     yield entry
+
+    def _decoded(self, name: str, bytewise: Iterator[str]) -> Iterator[str]:
+        """Each line by itself, so that a damaged byte spoils no other."""
+        for number, line in enumerate(bytewise, 1):
+            if (encoding := encoding_of(data := line.encode("latin-1"))) != "utf-8":
+                self._first_not_utf_8 = self._first_not_utf_8 or f"{name}:{number} is the first"
+            yield data.decode(encoding, "replace")
 
     def _completed(self, entry: Sample | Unreadable) -> Sample | Unreadable:
         """The request names the model too, since that chooses the profile."""

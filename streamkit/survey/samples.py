@@ -1,10 +1,12 @@
 """One logged output as a recording, whichever way its row holds it."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes, load
+from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
 from streamkit.request import text_of
 from streamkit.wire.framing import DONE, framed
 from streamkit.wire.recording import Recording
@@ -13,6 +15,10 @@ FIELDS = ("text", "output", "content", "completion")
 """Where an output is looked for. Without any of them, it is in `response`."""
 
 _BESIDE_THE_TEXT = ("reasoning", "reasoning_content", "tool_calls")
+_ARGUMENTS = ("args", "arguments", "parameters", "input")
+
+ROW_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+"""Python writes a data frame's missing values as NaN."""
 
 
 class Sample(NamedTuple):
@@ -36,6 +42,9 @@ class Unreadable(NamedTuple):
         return f"{self.source}: {self.cause}."
 
 
+Entries = Iterator[Sample | Unreadable]
+
+
 def field_name(heading: str) -> str:
     """Letter case and spaces do not matter."""
     return "_".join(heading.replace("-", " ").lower().split())
@@ -54,32 +63,41 @@ def of_chunks(source: str, chunks: list[Json]) -> Sample:
 
 
 def of_row(source: str, written: object, field: str | None) -> list[Sample | Unreadable]:
-    """A row of a log: an object of JSON, or a line of CSV by its headings. A `*` in `field` can give several."""
+    """A row of a log: an object of JSON, or a line of CSV by its headings. It can hold several outputs."""
     if isinstance(written, str) and not field:
         return [of_text(source, written)]
     if not isinstance(written, dict):
         return [Unreadable(source, "it is no JSON object")]
     row = {field_name(key): value for key, value in written.items()}
     try:
-        outputs = _named_in(row, field) if field else [(written if "choices" in row else _output_in(row), row)]
+        outputs = _outputs_in(row, written, field)
     except ValueError as fault:
         return [Unreadable(source, str(fault))]
-    return [_of_output(source, output, beside) for output, beside in outputs]
+    return [entry for output, beside in outputs for entry in _of_output(source, output, beside)]
 
 
-def _of_output(source: str, output: Any, row: Json) -> Sample | Unreadable:
+def _of_output(source: str, output: Any, row: Json) -> list[Sample | Unreadable]:
     try:
-        body, status, model = _response(output, row)
+        bodies, status, model = _responses(output, row)
     except ValueError as fault:
-        return Unreadable(source, str(fault))
-    recording = Recording(body=body, status=status, request=_request_in(row, output))
-    return Sample(source, recording, as_str(row.get("model")).strip() or model)
+        return [Unreadable(source, str(fault))]
+    request, model = _request_in(row, output), as_str(row.get("model")).strip() or model
+    return [Sample(source, Recording(body=body, status=status, request=request), model) for body in bodies]
 
 
 def holds_an_output(names: Iterable[str], field: str | None) -> bool:
     """Whether these could be a log's fields."""
     wanted = (field, field.partition(".")[0]) if field else (*FIELDS, "response", "choices")
     return not set(map(field_name, wanted)).isdisjoint(map(field_name, names))
+
+
+def _outputs_in(row: Json, written: Json, field: str | None) -> list[tuple[Any, Json]]:
+    if row.get("error") and not holds_an_output(filter(row.get, row), field):
+        return [(None, row)]
+    if field:
+        return _named_in(row, field)
+    is_response = _is_whole(row) or (_has_choices(row) and not holds_an_output(row.keys() - {"choices"}, None))
+    return [(written if is_response else _output_in(row), row)]
 
 
 def _named_in(row: Json, field: str) -> list[tuple[Any, Json]]:
@@ -99,7 +117,7 @@ def _named_in(row: Json, field: str) -> list[tuple[Any, Json]]:
 def _under(value: Any, key: str, beside: Json) -> list[tuple[Any, Json]]:
     if key == "*":
         return [(inner, beside) for inner in as_list(value) or as_dict(value).values()]
-    if isinstance(value, list) and key.isdecimal():
+    if isinstance(value, list) and re.fullmatch(r"-?\d+", key):
         return [(value[int(key)], beside)]
     return [(as_dict(value)[key], beside | {field_name(name): inner for name, inner in value.items()})]
 
@@ -114,38 +132,53 @@ def _output_in(row: Json) -> Any:
     return row[filled[0]]
 
 
-def _response(output: Any, row: Json) -> tuple[bytes, int, str]:
-    """The body, its status and the model that it names."""
-    status, finish = 200, as_str(row.get("finish_reason")).strip()
+def _responses(output: Any, row: Json) -> tuple[list[bytes], int, str]:
+    """The bodies, their status and the model that they name."""
     if isinstance(output, str) and '"choices"' in output and _is_whole(whole := _parsed(output)):
         output = whole
+    status = 200
     if isinstance(output, dict) and "body" in output:  # as the Batch API gives it
         output, status = output["body"], code if isinstance(code := output.get("status_code"), int) else 200
+    choices = list(map(as_dict, as_list(as_dict(output).get("choices"))))
+    if choices and all(isinstance(choice.get("text"), str) and "message" not in choice for choice in choices):
+        # Of /v1/completions.
+        bodies = [_as_stream({"content": choice["text"]}, as_str(choice.get("finish_reason"))) for choice in choices]
+    else:
+        bodies = [_body(output, row)]
+    return bodies, status, as_str(as_dict(output).get("model"))
+
+
+def _body(output: Any, row: Json) -> bytes:
+    finish = as_str(row.get("finish_reason")).strip()
     match output:
-        case {"choices": [{"text": str(text)} as choice]} if "message" not in choice:  # of /v1/completions
-            body = _as_stream({"content": text}, as_str(choice.get("finish_reason")))
-        case {"choices": _} | {"error": _}:
-            body = dump_bytes(output)
+        case dict() if _has_choices(output) or output.get("error"):
+            return dump_bytes(output)
+        case "" | None if row.get("error") and not row.get("tool_calls"):
+            return dump_bytes({"error": row["error"]})
         case {"content": _} | {"tool_calls": _}:
-            body = _as_stream({key: output[key] for key in ("content", *_BESIDE_THE_TEXT) if key in output}, finish)
+            return _as_stream({key: output[key] for key in ("content", *_BESIDE_THE_TEXT) if key in output}, finish)
         case str() | None | [{"type": "text"}, *_]:
             beside = {
                 key: _parsed(row[key]) if key == "tool_calls" else row[key] for key in _BESIDE_THE_TEXT if row.get(key)
             }
-            body = _as_stream({"content": output, **beside}, finish)
-        case _:
-            raise ValueError("its output is neither text nor a chat completion. Give --field a path, as a.0.b or a.*.b")
-    return body, status, as_str(as_dict(output).get("model"))
+            return _as_stream({"content": output, **beside}, finish)
+    raise ValueError("its output is neither text nor a chat completion. Give --field a path, as a.0.b or a.*.b")
+
+
+def _has_choices(value: Json) -> bool:
+    """A quiz has `choices` too."""
+    return "choices" in value and all(isinstance(choice, dict) for choice in as_list(value["choices"]))
 
 
 def _is_whole(value: object) -> bool:
-    """A model may write JSON with `choices` too, as in a quiz."""
-    return any("finish_reason" in as_dict(choice) for choice in as_list(as_dict(value).get("choices")))
+    """Whether its `choices` can only be a server's."""
+    choices = map(as_dict, as_list(as_dict(value).get("choices")))
+    return any("finish_reason" in choice or isinstance(choice.get("message"), dict) for choice in choices)
 
 
 def _as_stream(message: Json, finish: str) -> bytes:
     if calls := as_list(message.get("tool_calls")):
-        message = message | {"tool_calls": [{"index": index, **as_dict(call)} for index, call in enumerate(calls)]}
+        message = message | {"tool_calls": [{"index": index, **_call(call)} for index, call in enumerate(calls)]}
     choices: list[Json] = [
         {"delta": message},
         {"delta": {}, "finish_reason": finish or ("tool_calls" if calls else "stop")},
@@ -153,20 +186,31 @@ def _as_stream(message: Json, finish: str) -> bytes:
     return b"".join(map(framed, [*(dump_bytes({"choices": [{"index": 0, **choice}]}) for choice in choices), DONE]))
 
 
+def _call(logged: object) -> Json:
+    """LangChain and others log a call's name and arguments with no `function` around them."""
+    if "function" in (call := as_dict(logged)):
+        return call
+    if "name" not in call or not (keys := [key for key in _ARGUMENTS if key in call]):
+        raise ValueError("one of its tool_calls has neither a `function` nor a `name` with `args`")
+    function = {"name": call["name"], "arguments": as_str(call[keys[0]]) or dump(call[keys[0]] or {})}
+    return {"id": call.get("id"), "type": "function", "function": function}
+
+
 def _request_in(row: Json, output: Any) -> Json | None:
+    """The row's own `messages` and `tools` make up for what its `request` lacks."""
+    beside = {key: value for key in ("messages", "tools") if (value := as_list(_parsed(row.get(key))))}
+    match beside.get("messages"):
+        case [*history, {"role": "assistant"} as last] if (output or "") in (last, text_of(last)):
+            beside["messages"] = history  # or the output would repeat itself
     if (request := as_dict(_parsed(row.get("request")))).keys() & {"messages", "tools"}:
-        return request
-    request = {key: value for key in ("messages", "tools") if (value := as_list(_parsed(row.get(key))))}
-    match request.get("messages"):
-        case [*history, {"role": "assistant"} as last] if output in (last, text_of(last)):
-            request["messages"] = history  # or the output would repeat itself
-    return request or None
+        return request | {key: value for key, value in beside.items() if not request.get(key)}
+    return beside or None
 
 
 def _parsed(value: Any) -> Any:
     """A cell of CSV holds an object as JSON."""
     with suppress(ValueError, RecursionError):
-        return load(value) if isinstance(value, str) else value
+        return ROW_DECODER.decode(value) if isinstance(value, str) else value
     return value
 
 

@@ -38,16 +38,28 @@ LOGGED_AS = {
     "JSON lines under any name": {"a.txt": lines(lambda text: {"content": text})},
     "JSON lines in UTF-16": {"a.jsonl": lines(lambda text: {"text": text}).encode("utf-16")},
     "JSON lines with a BOM and CRLF": {"a.jsonl": "\ufeff" + lines(lambda t: {"text": t}).replace("\n", "\r\n\r\n")},
+    "JSON lines as PowerShell's Set-Content writes them": {"a.jsonl": lines(lambda t: {"text": t}).encode("cp1252")},
+    "JSON lines with NaN": {"a.log": lines(lambda text: {"text": text, "output": float("nan")})},
+    "a quiz's choices beside the output": {"a.jsonl": lines(lambda text: {"choices": ["3", "4"], "output": text})},
+    "a quiz's choices as objects": {"a.jsonl": lines(lambda text: {"choices": [{"text": "3"}], "output": text})},
+    "no error beside the content": {"a.jsonl": lines(lambda text: {"response": {"content": text, "error": None}})},
+    "a grader's error beside the output": {"a.jsonl": lines(lambda text: {"output": text, "error": "wrong"})},
+    "an array with objects on lines of their own": {
+        "a.json": "[" + ",".join(f'{{"output":\n {json.dumps({"content": text})}\n}}' for text in TEXTS) + "]"
+    },
     "a JSON array": {"a.json": json.dumps([{"text": text} for text in TEXTS], indent=1)},
     "objects as jq prints them": {"a.json": "\n".join(json.dumps(whole(text), indent=2) for text in TEXTS)},
     "whole responses": {"a.jsonl": lines(whole)},
     "whole responses in a field": {"a.jsonl": lines(lambda text: {"response": json.dumps(whole(text))})},
     "the Batch API's results": {"a.jsonl": lines(lambda text: {"response": {"status_code": 200, "body": whole(text)}})},
     "text completions": {"a.jsonl": lines(lambda text: {"choices": [{"text": text, "finish_reason": "stop"}]})},
+    "a text completion with n=2": {"a.jsonl": json.dumps({"choices": [{"text": text} for text in TEXTS]})},
     "messages": {"a.jsonl": lines(lambda text: {"output": {"role": "assistant", "content": text}})},
     "chunks": {"a.jsonl": "\n".join(map(json.dumps, CHUNKS))},
     "CSV": {"a.csv": table()},
     "Excel's CSV": {"a.csv": f"Outputs of May\r\n\r\n{table(('Id', ' Output'), ';')};\r\n".encode("cp1252")},
+    "a title that could be a heading": {"a.csv": f"Output,\n\n{table()}"},
+    "Excel's Unicode text": {"a.txt": table(delimiter="\t").encode("utf-16")},
     "tabs": {"a.tsv": table(delimiter="\t")},
     "text files, and no hidden one": {"1.txt": TEXTS[0].replace("\n", "\r\n"), "in/2": TEXTS[1], ".hidden": "No."},
     "saved exchanges": {"1.sse": SAVED[0], "2.sse": SAVED[1]},
@@ -76,6 +88,9 @@ NAMED = {
     "Raw answer": {"a.csv": table(("text", "raw_answer"))},
     "outputs.0.text": {"a.jsonl": lines(lambda text: {"text": "The prompt.", "outputs": [{"text": text}]})},
     "outputs.*.text": {"a.jsonl": json.dumps({"outputs": [{"text": text} for text in TEXTS]})},
+    "messages.-1": {"a.jsonl": lines(lambda text: {"messages": [{"content": "Why?"}, {"content": text}]})},
+    "answer": {"a.txt": "Of May\n" + table(("id", "answer"))},
+    "generation": {"1.txt": json.dumps({"generation": TEXTS[0]}), "2.log": json.dumps({"generation": TEXTS[1]})},
     "by_id.*": {"a.jsonl": lines(lambda text: {"by_id": {str(len(text)): text}})},
 }
 
@@ -97,12 +112,70 @@ def test_a_star_skips_nothing_in_silence(tmp_path, outputs):
     assert "it has no field 'outputs.*.text'" in row.cause
 
 
-@pytest.mark.parametrize("text", ['{"text": "Hi."}', '{"choices": ["a", "b"]}', "text,size\na,1", "data: none", ""])
+RAW = {
+    "one object": '{"text": "Hi."}',
+    "a quiz": '{"choices": ["a", "b"]}',
+    "calls in JSON": '{"name": "get_time", "arguments": {}}\n' * 3,
+    "JSON lines in a code block": "```\n" + '{"text": "Hi."}\n' * 5 + "```",
+    "a table with commas": "text,size\na,1",
+    "a line of an event stream": "data: none",
+    "nothing": "",
+}
+
+
+@pytest.mark.parametrize("text", RAW.values(), ids=list(RAW))
 def test_a_text_file_that_looks_like_a_log_is_one_output(tmp_path, text):
     assert texts_of(read(tmp_path, {"a.txt": text})) == [text]
 
 
+@pytest.mark.parametrize("first", ['"Size, text, colour"', "Output"])
+def test_a_table_of_one_column_keeps_its_heading(tmp_path, first):
+    assert texts_of(read(tmp_path, {"a.csv": f"Text\n{first}\nHi.\n"})) == [first.strip('"'), "Hi."]
+
+
+BAD_LINES = {
+    "cut inside a character": b'{"text": "caf\xc3',
+    "a banner": b"[2026-12-01 10:00:00] INFO started",
+    "a lone brace": b"{",
+    "a cut array": b'[{"text"',
+    "zeros after a crash": b"\0\0\0\0",
+}
+
+
+@pytest.mark.parametrize("bad", BAD_LINES.values(), ids=list(BAD_LINES))
+@pytest.mark.parametrize(("name", "place"), [("a.jsonl", 0), ("a.log", 0), ("a.jsonl", 1), ("a.jsonl", 2)])
+def test_a_bad_line_spoils_no_other(tmp_path, name, place, bad):
+    rows = lines(lambda text: {"text": text, "prompt": "x" * 9000}).encode().splitlines()
+    entries = read(tmp_path, {name: b"\n".join([*rows[:place], bad, *rows[place:]])})
+    assert entries.pop(place).source.endswith(f"{name}:{place + 1}")
+    assert texts_of(entries) == TEXTS
+
+
+def test_a_bad_line_among_chunks_is_named(tmp_path):
+    first, *others = map(json.dumps, CHUNKS)
+    bad, *samples = read(tmp_path, {"a.jsonl": "\n".join([first, '{"cho', *others])})
+    assert ("a.jsonl:2: it is not JSON" in str(bad), texts_of(samples)) == (True, TEXTS)
+
+
+RUNS = {
+    # Each chunk's id, in capitals if it has a role.
+    "a new id and a role begin a response": ("AaBb", ["Aa", "Bb"]),
+    "also where every chunk has a role": ("AABB", ["AA", "BB"]),
+    "a new id alone does not": ("Aabb", ["Aabb"]),
+    "nor a new id and a role in every chunk": ("ABCD", ["ABCD"]),
+}
+
+
+@pytest.mark.parametrize(("ids", "texts"), RUNS.values(), ids=list(RUNS))
+def test_a_cut_stream_is_not_joined_to_the_next(tmp_path, ids, texts):
+    deltas = [{"content": letter, "role": "assistant" if letter.isupper() else None} for letter in ids]
+    chunks = [json.dumps({"id": delta["content"].lower(), "choices": [{"delta": delta}]}) for delta in deltas]
+    assert texts_of(read(tmp_path, {"a.sse": "".join(f"data: {chunk}\n\n" for chunk in chunks)})) == texts
+
+
 UNREADABLE = {
+    "a.log:2: it has none of the fields": '{"generation": "a"}\n{"generation": "b"}',
+    "e.jsonl:1: one of its tool_calls has neither": '{"content": "", "tool_calls": [{"tool": "a"}]}',
     "a.jsonl:2: it is not JSON": '{"text": "a"}\n{"text": "b',
     "b.jsonl:1: it has none of the fields text, output, content, completion. Name one of answer": '{"answer": "a"}',
     "c.jsonl:1: any of text, output could be the output": '{"text": "Why?", "output": "So."}',

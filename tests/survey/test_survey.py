@@ -40,6 +40,19 @@ FATES = {
     "nothing": ("", "newly_failed"),
     "a call that the limit cut": ({"text": CALL[:-16], "finish_reason": "length"}, "newly_failed"),
     "a server's error": ({"response": {"error": {"message": "No."}}}, "already_failed"),
+    "no output, and an error": ({"output": None, "error": "timeout"}, "already_failed"),
+    "no output, and no error": ({"output": None, "error": None}, "newly_failed"),
+    "a failed row of a batch": ({"response": None, "error": {"code": "batch_expired"}}, "already_failed"),
+    "an error alone": ({"error": {"message": "No."}}, "already_failed"),
+    "LangChain's calls": ({"content": "", "tool_calls": [{"name": "get_weather", "args": {"city": "Lyon"}}]}, "clean"),
+    "tools beside a request without them": (
+        {"text": CALL, "request": {"model": "m", "messages": []}, "tools": REQUEST["tools"]},
+        "mended",
+    ),
+    "tools beside a request with its own": (
+        {"text": CALL, "request": {"tools": REQUEST["tools"][-1:]}, "tools": REQUEST["tools"]},
+        "left",
+    ),
     "unknown markup": ("<|run|>get_time", "left"),
     "a tool that the row's own request lacks": ({"text": CALL, "tools": REQUEST["tools"][-1:]}, "left"),
 }
@@ -49,6 +62,19 @@ FATES = {
 def test_each_output_has_one_fate(streamkit, row, fate):
     [model] = surveyed(streamkit, row)["models"]
     assert (model["outputs"], model[fate]) == (1, 1)
+
+
+def test_a_repeated_step_is_kept_as_in_the_proxy_and_replays_alike(streamkit):
+    messages = [{"role": "assistant", "content": "I will look."}, {"role": "tool", "content": "Sunny."}]
+    [model] = surveyed(streamkit, {"text": "I will look.", "messages": messages})["models"]
+    assert (model["left"], counts(model["notices"])) == (1, [("repeated_step", 1)])
+    command = shlex.split(model["notices"][0]["replay"])[1:]
+    replays = (json.loads(streamkit(*words, "--json").stdout) for words in (command, command[:2]))
+    assert [report["streamkit"]["choices"][0]["text"] for report in replays] == ["I will look.", ""]
+
+
+def test_excels_separator_line_is_read_on_standard_input(streamkit):
+    assert json.loads(streamkit("survey", "-", "--json", stdin="sep=;\nOutput\nWell, yes\n").stdout)["outputs"] == 1
 
 
 def test_markup_is_ranked_by_model_and_its_shortest_example_replays(streamkit):
@@ -153,3 +179,57 @@ careless = default_pipeline(ExtractToolCalls([Dialect("careless", ("@@run",), re
 def test_fuzz_fails_on_a_file_that_it_cannot_read(streamkit, name):
     result = streamkit("fuzz", name, files={name: "Not what it seems."})
     assert (result.exit_code, name in result.stderr, result.stdout) == (2, True, "")
+
+
+def raises(event):
+    if "Hello" in getattr(event, "text", ""):
+        raise KeyError("x")
+    return event
+
+
+def test_fuzz_names_and_saves_a_seed_that_a_stage_raises_on(streamkit):
+    result = streamkit("fuzz", "log.jsonl", "--stage", f"{__name__}:raises", files=log("Hi.", "Hello."))
+    assert (result.exit_code, "raised KeyError('x') on log.jsonl:2" in result.stdout) == (1, True)
+    with pytest.raises(KeyError):
+        streamkit(*shlex.split(result.stdout.splitlines()[-1])[1:])
+
+
+def interrupts(event):
+    raise KeyboardInterrupt
+
+
+def test_an_interrupted_fuzz_is_no_success(streamkit):
+    result = streamkit("fuzz", "--stage", f"{__name__}:interrupts")
+    assert (result.exit_code, "interrupted" in result.stdout, "no law" in result.stdout) == (1, True, False)
+
+
+@pytest.mark.parametrize(("files", "warning"), [([], "they are ignored"), (["a.csv"], "a.csv:2 is the first")])
+def test_fuzz_warns_of_what_it_ignored_or_assumed(streamkit, files, warning):
+    command = ("fuzz", *files, "--examples", "1", "--seed", "1", "--request", "request.json")
+    result = streamkit(*command, files={"a.csv": "text\ncafé".encode("cp1252")})
+    assert (result.exit_code, warning in result.stderr, result.stderr.count("\n")) == (0, True, 1)
+
+
+WHOLE = json.dumps({"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]})
+CHUNK = json.dumps({"usage": {}, "choices": [{"delta": {"content": "Hi."}}]})
+REPLAYED = {
+    # 2 points to `survey`, and 1 shows the response's error.
+    "responses around a bad line": ("a.jsonl", f'{WHOLE}\n{{"cut\n{WHOLE}', 2),
+    "responses around an error": ("a.jsonl", f'{WHOLE}\n{{"error": "No."}}\n{WHOLE}', 2),
+    "a log with a field of its own": ("a.jsonl", '{"generation": "Hi."}\n' * 2, 2),
+    "a log of one row": ("a.jsonl", '{"text": "Hi."}', 2),
+    "a raw output": ("a.txt", "<|act|>x", 2),
+    "chunks around a bad line": ("a.jsonl", f'{CHUNK}\n{{"cut\n{CHUNK}', 1),
+    "chunks and an error": ("a.jsonl", f'{CHUNK}\n{{"error": "No."}}', 1),
+    "a cut response": ("a.txt", WHOLE[:30], 1),
+    "a login page": ("a.txt", "<!DOCTYPE html>", 1),
+    "another service's answer": ("a.json", '{"detail": "Not Found"}', 1),
+    "a whole response": ("a.txt", WHOLE, 0),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "status"), REPLAYED.values(), ids=list(REPLAYED))
+def test_replay_points_to_survey_for_what_is_not_one_response(streamkit, name, content, status):
+    words = (name, "--request", "request.json", "--stage", f"{__name__}:raises")
+    result = streamkit("replay", *words, files={name: content})
+    assert (result.exit_code, shlex.join(["streamkit", "survey", *words]) in result.stderr) == (status, status == 2)
