@@ -78,7 +78,7 @@ class Client:
             settings = load_settings()
             name, base_url, fast = settings.model, settings.base_url, fast or settings.fast
         named_provider, self._named = split_name(name or "")
-        for_any_model = provider or named_provider
+        for_any_model, is_provider_given = provider or named_provider, provider is not None
         provider = for_any_model.for_model(self._named)
         if provider.is_hosted and not self._named:
             raise ValueError(f"Name a model, as in Client('{provider.name}:MODEL').")
@@ -100,8 +100,11 @@ class Client:
                 "credentials": credentials,
                 "provider": for_any_model,
             }
-            is_beside = split_name(fast)[0].name == provider.name
-            fast = Client(fast, **shared if is_beside else {}, transport=transport, ledger=self.ledger)
+            fast_provider, fast_model = split_name(fast)
+            is_named_alike = fast in (fast_model, (name or "").removesuffix(self._named) + fast_model)
+            if fast_provider.name != provider.name and not (is_provider_given and is_named_alike):
+                shared = {}
+            fast = Client(fast, **shared, transport=transport, ledger=self.ledger, on_entry=fields.get("on_entry"))
         self._fast = fast
         provider = replace(provider, base_url=base_url) if base_url else provider
         self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
@@ -191,7 +194,6 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    # Until the agent has moved to the public names.
     async def _write_aside(self, task: str, text: str, max_tokens: int, **fields: Any) -> Step:
         messages = [{"role": "system", "content": task}, {"role": "user", "content": text}]
         plain: Json = {"reasoning": "off", "tools": None, "tool_choice": None, "response_format": None}
@@ -211,13 +213,14 @@ class Client:
         self, history: list[Json], own_fields: Mapping[str, Any], schema: Json | None, attempts: list[Exchange]
     ) -> AsyncGenerator[Event, None]:
         fields = layered(self._fields, own_fields)
-        on_entry = fields.pop("on_entry", None)
+        # An agent counts through a field of its own, which leaves `on_entry` to its user.
+        listeners = [fields.pop("_on_entry", None), fields.pop("on_entry", None)]
         pipeline = self._pipeline or default_pipeline()
 
         def record(entry: Entry) -> None:
             self.ledger.add(entry)
-            if on_entry:
-                on_entry(entry)
+            for listener in filter(None, listeners):
+                listener(entry)
 
         grammar = hash(repr([fields.get("tools"), schema]))
         request, retried, has_output, loose = None, 0, False, grammar in self._refused_grammars
@@ -237,7 +240,8 @@ class Client:
                     self._refused_grammars.add(grammar)
                 return
             except StreamError as error:
-                if isinstance(cause := error.__cause__, ValueError | TypeError | ImportError):
+                cause = error.__cause__
+                if error.kind != "malformed" and isinstance(cause, ValueError | TypeError | ImportError):
                     raise cause from None  # the request cannot be written, or its adapter lacks a library
                 if has_output:
                     raise

@@ -15,6 +15,20 @@ from streamkit.profiles import Profile
 T = TypeVar("T")
 
 _OPENING = re.compile(r"[{\[]")
+_LEADS_IN = re.compile(
+    r"(\n|[:\uff1a][*_]*|\A\s*(sure|certainly|of course|ok|okay|here you go|here it is|好的)[!.,！。\uff0c])\Z",
+    re.IGNORECASE,
+)
+# Generous, since a value that is passed over costs one more request, and an example taken for the answer is wrong.
+_DOUBT = re.compile(
+    r"\b(no|not|cannot|unable|without|sorry|unfortunately|if|would|could|might|such as|like|for instance|examples?"
+    r"|sample|template|placeholder|hypothetical)\b|n['’]t\b|\be\.g\.|[例不]|无法|没有|抱歉|比如",
+    re.IGNORECASE,
+)
+_FAREWELL = re.compile(
+    r"(\s*((I )?hope (that|this|it) helps|let me know if you (need anything else|have any (\w+ )?questions))[.!]?)*",
+    re.IGNORECASE,
+)
 
 
 def read_answer(kind: type[T], step: Step, profile: Profile) -> T:
@@ -43,11 +57,13 @@ def _after_preamble(text: str) -> str:
     """All from the first bracket on, so that a second value makes it invalid and none is ever chosen.
 
     A bracket in mid-sentence, as in "see [1]", begins no answer. Nor does one after a key, whose object has lost its
-    opening brace.
+    opening brace, or one after words that refuse or suppose. Words after it may take it back, so only a farewell
+    may follow its fence.
     """
     if not (opening := _OPENING.search(text)):
         return text
     preamble, answer = text[: opening.start()].rstrip(" \t"), text[opening.start() :]
-    if not preamble.endswith(("\n", ":")) or preamble.rstrip().endswith(('":', "':")):
+    if not _LEADS_IN.search(preamble) or _DOUBT.search(preamble) or preamble.rstrip().endswith(('":', "':")):
         return text
-    return answer.rstrip().removesuffix("```") if "```" in preamble else answer
+    fenced, fence, after = answer.rstrip().rpartition("```")
+    return fenced if fence and "```" in preamble and _FAREWELL.fullmatch(after) else answer

@@ -26,6 +26,7 @@ from streamkit.spending.prices import Price
 
 T = TypeVar("T")
 
+_THREAD = "streamkit"
 _lock = threading.Lock()
 
 
@@ -39,7 +40,7 @@ def _portal(process: int) -> BlockingPortal:
             started.set_result(portal)
             await portal.sleep_until_stopped()
 
-    threading.Thread(target=anyio.run, args=(serve,), name="streamkit", daemon=True).start()
+    threading.Thread(target=anyio.run, args=(serve,), name=_THREAD, daemon=True).start()
     return started.result()
 
 
@@ -51,7 +52,12 @@ def is_in_a_loop() -> bool:
     return False
 
 
-def wait(function: Callable[[], Awaitable[T]]) -> T:
+def is_in_the_shared_loop() -> bool:
+    """Whether this is the thread that `wait` runs things in."""
+    return threading.current_thread().name == _THREAD
+
+
+def wait(function: Callable[[], Awaitable[T]], timeout: float | None = None) -> T:
     """Run an async function on the process's one loop, and block until it returns."""
     with _lock:
         portal = _portal(os.getpid())
@@ -68,9 +74,11 @@ def wait(function: Callable[[], Awaitable[T]]) -> T:
 
     task = portal.start_task_soon(run)
     try:
+        if not ended.wait(timeout):
+            raise TimeoutError(f"There was no result within {timeout} s, so the work was stopped.")
         return outcome.result()
     finally:
-        # After Ctrl-C the request must not run on, and the caller may want to save the run or go on with it.
+        # After Ctrl-C or a timeout the request must not run on, and the caller may want to save the run or go on.
         if not outcome.done():
             task.cancel()
             ended.wait(1)

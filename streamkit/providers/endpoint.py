@@ -1,8 +1,10 @@
 """One provider's address with its credentials, and the HTTP client that reaches it."""
 
 import json
+import os
 from collections.abc import AsyncIterator, MutableMapping
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -46,12 +48,22 @@ class Endpoint:
             "" if isinstance(credentials, Aws) and credentials._is_explicit and not key else key and checked(key)
         )
         self._library = library = library_for(transport)
-        self.http = library.AsyncClient(
+        self._new_http = partial(
+            library.AsyncClient,
             timeout=library.Timeout(limits.idle_timeout, connect=10),
             limits=library.Limits(max_connections=1000, max_keepalive_connections=100),
             transport=transport,
         )
+        self._http_by_process = {os.getpid(): self._new_http()}
+        self._base, _, self.query = provider.base_url.partition("?")
         self._address: dict[str, str] | None = None
+
+    @property
+    def http(self) -> Any:
+        """A forked process must neither use its parent's connections nor close them."""
+        if (process := os.getpid()) not in self._http_by_process:
+            self._http_by_process[process] = self._new_http()
+        return self._http_by_process[process]
 
     async def key(self) -> str:
         if self._key is None:
@@ -70,7 +82,8 @@ class Endpoint:
         return self._address
 
     async def base_url(self) -> str:
-        url = self.provider.base_url.rstrip("/")
+        """Without its query, which goes after each request's path."""
+        url = self._base.rstrip("/")
         return url.format_map(await self.address()) if self.credentials else url
 
     async def authorisation(self, method: str, url: str, content: bytes) -> dict[str, str]:
@@ -84,7 +97,8 @@ class Endpoint:
     async def read(self, path: str, body: Json | None, answered: Headers) -> AsyncIterator[bytes]:
         """POST a body, or GET. The response's headers are put into `answered`."""
         base = await self.base_url()
-        method, url, content = "POST" if body else "GET", urljoin(f"{base}/", path), dump_bytes(body) if body else b""
+        url = urljoin(f"{base}/", path) + (self.query and f"?{self.query}")
+        method, content = ("POST", dump_bytes(body)) if body else ("GET", b"")
         headers = await self.authorisation(method, url, content)
         if body:
             headers["content-type"] = "application/json"

@@ -1,13 +1,15 @@
 """Claude's Messages API, through the official SDK. Its compatible endpoint has no caching and no thinking."""
 
+import json
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing
 from typing import Any
+from urllib.parse import parse_qsl
 
 import anyio
 
-from streamkit.errors import StreamError
+from streamkit.errors import StreamError, malformed
 from streamkit.extras import needs_extra
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump_bytes, load_object
 from streamkit.providers import blocks, thinking
@@ -182,6 +184,10 @@ async def _read(
         yield blocks.error_event(
             as_str(error.get("message")) or refusal.message, _STATUS.get(error.get("type", ""), 500)
         )
+    except (json.JSONDecodeError, UnicodeDecodeError) as fault:
+        if stream is None:
+            raise
+        raise malformed("an event is not valid JSON", getattr(fault, "doc", "")) from fault
     except anthropic.APITimeoutError as fault:
         raise read_failure(fault) from fault
     except anthropic.APIConnectionError as fault:
@@ -192,6 +198,7 @@ async def _client(anthropic: Any, endpoint: Endpoint) -> Any:
     """A light object around the endpoint's own connections, made anew since tokens expire."""
     url, key, credentials = await endpoint.base_url(), await endpoint.key(), endpoint.credentials
     common = {"base_url": url, "http_client": endpoint.http, "max_retries": 0, "timeout": endpoint.http.timeout}
+    common["default_query"] = dict(parse_qsl(endpoint.query, keep_blank_values=True))
     address = await endpoint.address()
     if isinstance(credentials, Google):
         token = (await endpoint.authorisation("POST", url, b""))["authorization"].removeprefix("Bearer ")

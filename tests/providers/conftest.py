@@ -17,9 +17,8 @@ class StandIn:
             content = await read_body(scope, receive, send)
             headers = {name.decode(): value.decode() for name, value in scope["headers"]}
             body = json.loads(content) if content.startswith(b"{") else content
-            self.requests.append(
-                SimpleNamespace(path=scope["raw_path"].decode(), headers=headers, body=body, content=content)
-            )
+            path, query = scope["raw_path"].decode(), scope["query_string"]
+            self.requests.append(SimpleNamespace(path=path, query=query, headers=headers, body=body, content=content))
             status, headers, body = self.answers.pop(0)
             headers = headers | {"connection": "close"}  # the vendors' own clients are never closed
             await send_whole(send, status, [(name.encode(), value.encode()) for name, value in headers.items()], body)

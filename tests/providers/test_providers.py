@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+import httpx
 import pydantic
 import pytest
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
@@ -331,3 +332,48 @@ def test_named_aws_keys_beat_a_key_in_the_environment(server, monkeypatch):
     with streamkit.SyncClient("bedrock:anthropic.claude-opus-5", base_url=server.url, credentials=AWS) as client:
         client.complete("Go.")
     assert "AKIAMADEUP/" in server.requests[0].headers["authorization"]
+
+
+@pytest.mark.parametrize("name", ["openai:gpt-5", "anthropic:claude-sonnet-4-6"])
+@pytest.mark.parametrize("data", [b"{oops", b"\xff"])
+def test_a_garbled_event_is_a_stream_error(server, name, data):
+    server.answers = [(200, {"content-type": "text/event-stream"}, b"event: message_start\ndata: %s\n\n" % data)]
+    with streamkit.SyncClient(name, base_url=server.url, api_key=KEY) as client, pytest.raises(StreamError) as error:
+        client.complete("Go.")
+    assert error.value.kind == "malformed"
+
+
+@pytest.mark.parametrize("name", ["openai:gpt-5", "anthropic:claude-sonnet-4-6"])
+def test_a_query_in_the_base_url_goes_after_the_path(server, name):
+    server.answers = [MODELS[name][0]() for _ in range(2)]
+    for query in ("", "?api-version=1"):
+        with streamkit.SyncClient(name, base_url=server.url + query, api_key=KEY) as client:
+            client.complete("Go.")
+    plain, asking = server.requests
+    assert (asking.path, plain.query, asking.query) == (plain.path, b"", b"api-version=1")
+
+
+GATEWAY = dataclasses.replace(PROVIDERS["openai"], name="gateway", base_url="http://gateway.invalid/v1")
+FAST = {
+    # rule: the model, its provider, the fast model, and whose address that gets
+    "a bare name goes to the provider that was given": ("gpt-5", GATEWAY, "gpt-5-mini", GATEWAY),
+    "so does one with the model's own prefix": ("openai:gpt-5", GATEWAY, "openai:gpt-5-mini", GATEWAY),
+    "another prefix goes to its own provider": ("gpt-5", GATEWAY, "vllm:small", PROVIDERS["vllm"]),
+    "with no provider given, a bare name is vLLM's": ("openai:gpt-5", None, "small", PROVIDERS["vllm"]),
+}
+
+
+@pytest.mark.parametrize(("name", "provider", "fast", "expected"), FAST.values(), ids=list(FAST))
+def test_where_the_fast_model_is(name, provider, fast, expected):
+    endpoint = streamkit.Client(
+        name, provider=provider, fast=fast, api_key=KEY, transport=httpx.MockTransport(None)
+    ).fast._endpoint
+    assert (endpoint.provider.base_url, endpoint._key == KEY) == (expected.base_url, expected is GATEWAY)
+
+
+def test_a_forked_process_gets_connections_of_its_own(monkeypatch):
+    endpoint = streamkit.Client("m", transport=httpx.MockTransport(None))._endpoint
+    parents = endpoint.http
+    assert endpoint.http is parents
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    assert parents is not endpoint.http is endpoint.http
