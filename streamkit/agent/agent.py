@@ -1,5 +1,6 @@
 """A model with tools."""
 
+import logging
 from collections.abc import Iterable
 from typing import Unpack
 
@@ -63,6 +64,8 @@ class Agent:
         `context` is the part of the system prompt that holds for this turn only, such as the date. With an
         `answer_type`, as for `Client.extract`, the run ends with a value of it in `answer`.
         """
+        if fields.get("tools"):
+            logging.getLogger("streamkit").warning("A run ignores `tools`. Give them to the Agent, or use pick_tools.")
         history = with_context(as_history(messages), context) if context else as_history(messages)
         return Run(self, State(messages=history, fields=dict(fields), max_steps=self.max_steps), budget, answer_type)
 
@@ -73,10 +76,14 @@ class Agent:
         context: str = "",
         budget: Budget | None = None,
         answer_type: type[T] | None = None,
+        timeout: float | None = None,
         **fields: Unpack[Fields],
     ) -> Run[T]:
-        """`run` for code without an event loop. It returns when the run ends or pauses."""
-        return self.run(messages, context=context, budget=budget, answer_type=answer_type, **fields).wait()
+        """`run` for code without an event loop. It returns when the run ends or pauses.
+
+        After `timeout` seconds it stops the run and raises `TimeoutError`.
+        """
+        return self.run(messages, context=context, budget=budget, answer_type=answer_type, **fields).wait(timeout)
 
     def resume(self, saved: str | bytes, *, budget: Budget | None = None, answer_type: type[T] | None = None) -> Run[T]:
         """A run from `Run.save`. `budget` takes the place of its own, and is charged with what it has spent.

@@ -1,20 +1,18 @@
 """Runs one turn's tool calls: checked, in order, and reads side by side."""
 
 import asyncio
-import inspect
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
-from typing import Any, TypeVar
 
 import anyio
 
 from streamkit.agent.results import ToolResult, as_text
-from streamkit.agent.tools import Tool
+from streamkit.agent.threads import call_aside
+from streamkit.agent.tools import Tool, WrongLoop
 from streamkit.events import ToolCall
 from streamkit.jsontext import canonical
-
-T = TypeVar("T")
 
 log = logging.getLogger("streamkit")
 
@@ -51,12 +49,12 @@ class ToolRunner:
             return [await self._run(calls[0])]
         distinct = {_key(call): call for call in reads}
         results: dict[str, ToolResult] = {}
-        exits: list[SystemExit] = []
+        exits: list[BaseException] = []
 
         async def read(key: str, call: ToolCall) -> None:
             try:
                 results[key] = ToolResult(call, self._reads[key]) if key in self._reads else await self._run(call)
-            except SystemExit as fault:  # from a task of its own, it would stop the whole event loop
+            except (SystemExit, WrongLoop) as fault:  # from a task, one would stop the loop and one come in a group
                 exits.append(fault)
                 tasks.cancel_scope.cancel()
             else:
@@ -82,27 +80,15 @@ class ToolRunner:
         if not tool.read_only:  # even a write that fails may have changed something
             self._reads.clear()
         try:
-            return ToolResult(call, await _call(tool.function, tool.parameters.read(call)))
+            return ToolResult(call, await call_aside(partial(tool.function, **tool.parameters.read(call)), as_text))
+        except WrongLoop:
+            raise
         except (Exception, asyncio.CancelledError) as fault:
             # A tool that awaits a cancelled task raises this too, though nobody has cancelled the run.
             if isinstance(fault, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
             log.warning("The tool %s raised %s, which goes back to the model.", tool.name, type(fault).__name__)
             return ToolResult(call, f"Error: {type(fault).__name__}: {fault}".removesuffix(": "), failed=True)
-
-
-async def _call(function: Callable[..., object], arguments: dict[str, Any]) -> str:
-    def call_and_read() -> object:
-        # An iterator does its work as it is read, and a database's cursor must stay in its thread.
-        return result if inspect.isawaitable(result := function(**arguments)) else as_text(result)
-
-    result = function(**arguments) if inspect.iscoroutinefunction(function) else await _in_a_thread(call_and_read)
-    return as_text(await result if inspect.isawaitable(result) else result)
-
-
-async def _in_a_thread(function: Callable[[], T]) -> T:
-    """A cancelled run does not wait for it, and it takes none of the 40 threads that the rest of a program shares."""
-    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
 
 
 def _key(call: ToolCall) -> str:

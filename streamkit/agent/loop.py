@@ -103,13 +103,13 @@ class Loop:
                 raise _Circling(
                     f"The model has called {', '.join(map(repr, names))} {most} times with the same arguments and the "
                     "same result, so the run has paused. Check that the result tells it what it needs. For a tool "
-                    "that is meant to be polled, raise max_repeats."
+                    "that is meant to be polled, leave read_only off and raise max_repeats."
                 )
             if len(state.steps) >= state.max_steps:
                 raise Spent("steps")
             if notice := await self._make_room(tokens_in([system, tools])):
                 yield notice
-            fields: Json = state.fields | {"tools": tools, "on_entry": self._spend}
+            fields: Json = state.fields | {"tools": tools, "_on_entry": self._spend}
             with await self._claim(client, [system, tools, state.messages], steps=1):
                 async with client.stream([*system, *state.messages], **fields) as answer:
                     async for event in answer:
@@ -125,7 +125,7 @@ class Loop:
         with suppress(ValueError, StreamError):
             return await client.read(state.steps[-1], kind)
         messages = [*_system(self._agent.instructions), *state.messages, ASK_AGAIN]
-        fields: Json = state.fields | {"tools": None, "on_entry": self._spend}
+        fields: Json = state.fields | {"tools": None, "_on_entry": self._spend}
         with await self._claim(client, messages, steps=0):
             return await client.extract(messages, kind, **fields)
 
@@ -167,7 +167,8 @@ class Loop:
         client, size, messages = self._agent.client, self._context_size, self._state.messages
         if not (size and (cut := where_to_cut(messages, other_tokens, size))):
             return None
-        summarise = partial(client.summarise, max_tokens=min(size // 8, 2000), on_entry=self._spend)
+        users = {name: value for name, value in self._state.fields.items() if name == "on_entry"}
+        summarise = partial(client.summarise, max_tokens=min(size // 8, 2000), _on_entry=self._spend, **users)
         # A character may be a whole token, and the summary so far and the new one need room too.
         piece_size = min(size, await client.fast.context_size() or size) // 2
         with await self._claim(client.fast, messages[:cut], steps=0):

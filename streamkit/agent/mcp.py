@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from typing import TYPE_CHECKING, Any
 
-from streamkit.agent.tools import Tool
+from anyio.lowlevel import current_token
+
+from streamkit.agent.tools import Tool, WrongLoop
 from streamkit.jsontext import dump
 
 if TYPE_CHECKING:  # or `from streamkit import *` would need the extra
@@ -18,7 +21,10 @@ class McpToolError(Exception):
 
 
 async def mcp_tools(session: mcp.Client | mcp.ClientSession) -> list[Tool]:
-    """The tools of an open MCP session, for an `Agent`. They work while it is open, and in its event loop."""
+    """The tools of an open MCP session, for an `Agent`. They work while it is open, and in its event loop.
+
+    One whose schema is not valid is left out, with a warning in the log.
+    """
     import mcp
 
     lister = session.session if isinstance(session, mcp.Client) else session
@@ -26,11 +32,22 @@ async def mcp_tools(session: mcp.Client | mcp.ClientSession) -> list[Tool]:
     while page.next_cursor:
         page = await lister.list_tools(params=mcp.types.PaginatedRequestParams(cursor=page.next_cursor))
         listed += page.tools
-    return [_as_tool(session, remote) for remote in listed]
+    tools = []
+    for remote in listed:
+        try:
+            tools.append(_as_tool(session, remote))
+        except (TypeError, ValueError) as fault:
+            cause = str(fault).partition("\n")[0]
+            logging.getLogger("streamkit").warning("The MCP tool %r is left out. %s", remote.name, cause)
+    return tools
 
 
 def _as_tool(session: mcp.Client | mcp.ClientSession, remote: types.Tool) -> Tool:
+    own_loop = current_token()
+
     async def call(**arguments: Any) -> str:
+        if current_token() != own_loop:  # the answer would never come
+            raise WrongLoop(f"The MCP tool {name} works only in its session's event loop. Await the run there.")
         result = await session.call_tool(remote.name, arguments)
         text = "\n".join(map(_text_of, result.content))
         if not text and result.structured_content is not None:

@@ -1,6 +1,6 @@
 """What a tool gives back, and the text that the model gets for it."""
 
-from collections.abc import AsyncIterator, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -19,7 +19,7 @@ class ToolResult(Event, frozen=True):
     call: ToolCall
     """The call that it answers."""
     content: str
-    """The text that the model gets."""
+    """The result as text, at its full length. The model may get it without its middle."""
     failed: bool = False
     """Whether that text reports a failure, in place of the tool's result."""
 
@@ -40,11 +40,26 @@ def _plain(value: Any) -> object:
         return dict(value)
     if isinstance(value, AsyncIterator):
         raise TypeError("The tool gave an async iterator, which was not read. It should return a list.")
-    if not isinstance(value, Iterator | KeysView | ValuesView | ItemsView):
-        return str(value)
+    if not isinstance(value, Iterator):
+        if not isinstance(value, Iterable) or _prints_itself(value):
+            return str(value)
+        if _is_named_row(value):
+            return dict(value)
     if len(items := list(islice(value, _MOST_ITEMS + 1))) > _MOST_ITEMS:  # it may have no end
         raise ValueError(f"The tool gave more than {_MOST_ITEMS:,} items.")
     return items
+
+
+def _prints_itself(value: object) -> bool:
+    """An IP network or a lazy translation is not meant as its items, nor a data frame as its columns' names."""
+    return type(value).__str__ is not object.__str__ or hasattr(value, "__array__")
+
+
+def _is_named_row(value: Any) -> bool:
+    """A join may give two columns one name, and an object would lose one of them."""
+    if not (hasattr(value, "keys") and hasattr(value, "__getitem__")):
+        return False
+    return len(names := list(value.keys())) == len(set(names))
 
 
 def _readable(value: object) -> object:

@@ -108,11 +108,11 @@ class Run(Generic[T]):
         self._state.budget = Account(self.budget).limits() if self.budget else None
         return self._state.to_json()
 
-    def wait(self) -> Self:
-        """What `await` does, for code without an event loop."""
+    def wait(self, timeout: float | None = None) -> Self:
+        """What `await` does, for code without an event loop. After `timeout` seconds it raises `TimeoutError`."""
         if is_in_a_loop():  # the client's connections or a tool may belong to that loop, and would never answer
             raise RuntimeError("This would block the event loop that is running. Use `await agent.run(...)` here.")
-        return wait(self._to_the_end)
+        return wait(self._to_the_end, timeout)
 
     def __aiter__(self) -> AsyncIterator[Event]:
         if self._events is None or self._events.ag_frame is None:  # type: ignore[attr-defined]

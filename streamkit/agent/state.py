@@ -40,7 +40,8 @@ class State(Struct, kw_only=True):
     entries: list[Entry] = []
 
     def to_json(self) -> str:
-        return json.dumps(msgspec.to_builtins(self, enc_hook=_storable))
+        fields = {name: value for name, value in self.fields.items() if name != "on_entry"}  # a function
+        return json.dumps(msgspec.to_builtins(msgspec.structs.replace(self, fields=fields), enc_hook=_storable))
 
     @classmethod
     def from_json(cls, saved: str | bytes) -> "State":

@@ -9,12 +9,18 @@ from typing import Any, Generic, Protocol, TypedDict, Unpack, overload
 from typing_extensions import ParamSpec, TypeVar
 
 from streamkit.agent.parameters import SchemaParameters, TypedParameters
+from streamkit.agent.threads import call_aside
+from streamkit.client.sync import is_in_the_shared_loop
 from streamkit.jsontext import Json
 
 P = ParamSpec("P", default=...)
 R = TypeVar("R", default=Any)
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class WrongLoop(RuntimeError):
+    """A tool cannot work in this event loop. The model can do nothing about that, so the run's caller gets it."""
 
 
 class Tool(Generic[P, R]):
@@ -63,7 +69,11 @@ Picker = Callable[[list[Json]], Iterable[ToolLike | str] | Awaitable[Iterable[To
 
 async def picked_names(tools: Sequence[Tool], pick: Picker | None, messages: list[Json]) -> list[str]:
     """The names of the tools to offer in a turn."""
-    picked = tools if pick is None else pick(list(messages))
+    picked: Iterable[ToolLike | str] | Awaitable[Iterable[ToolLike | str]]
+    if pick and is_in_the_shared_loop():  # it may block or query a database, and all sync callers share this loop
+        picked = await call_aside(partial(pick, list(messages)), list)
+    else:
+        picked = tools if pick is None else pick(list(messages))
     names = []
     for wanted in await picked if inspect.isawaitable(picked) else picked:
         if not (found := [tool.name for tool in tools if wanted in (tool, tool.name, tool.function)]):

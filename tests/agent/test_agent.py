@@ -11,10 +11,10 @@ import pydantic
 import pytest
 
 import streamkit
-from streamkit import Text, Tool, ToolCall, ToolResult, tool
+from streamkit import Agent, Client, Text, Tool, ToolCall, ToolResult, tool
 from streamkit.profiles.registry import known_profiles
-from streamkit.testing import Reply
-from tests.agent.support import calling
+from streamkit.testing import Reply, ScriptedServer
+from tests.agent.support import calling, once
 from tests.support import CALL, ROOT
 
 pytestmark = pytest.mark.anyio
@@ -198,3 +198,23 @@ async def test_what_would_not_be_checked_or_run_is_refused():
     for function, cause in ((with_field, "pydantic Field"), (generator, "is a generator")):
         with pytest.raises(TypeError, match=cause):
             tool(function)
+
+
+@once
+async def test_on_entry_is_the_runs_or_else_the_clients_and_is_not_saved():
+    clients, own = [], []
+    async with Client("m", transport=ScriptedServer("Hi."), on_entry=clients.append, fast="small") as client:
+        run = await Agent(client).run("Go.", on_entry=own.append)
+        assert (len(clients), len(own), run.ledger.totals.requests) == (0, 1, 1)
+        assert "on_entry" not in run.save()
+        await Agent(client).run("Go.")
+        await client.title("Go.")
+    assert (len(clients), len(own)) == (2, 1)
+
+
+@once
+async def test_tools_given_to_a_run_are_not_dropped_in_silence(agent, caplog):
+    agent(["Hi."], []).run("Go.", tools=None)
+    assert caplog.text == ""
+    agent(["Hi."], []).run("Go.", tools=[{"type": "function"}])
+    assert "Give them to the Agent" in caplog.text

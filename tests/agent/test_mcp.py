@@ -1,12 +1,14 @@
 import sys
 from pathlib import Path
 
+import anyio
 import mcp
 import pytest
 from mcp import types
 from mcp.server import Server
 
-from streamkit import mcp_tools
+from streamkit import Agent, SyncClient, mcp_tools
+from streamkit.testing import ScriptedServer
 from tests.agent.support import calling, once
 
 pytestmark = [pytest.mark.anyio, once]
@@ -42,3 +44,28 @@ async def test_every_page_of_tools_is_read_and_so_is_a_result_that_is_only_struc
         ["first", "second"],
         '{"second":{"arguments":1}}',
     )
+
+
+async def one_sloppy_tool(*_):
+    sloppy = {"type": "object", "properties": {"a": {"type": "string", "required": True}}}
+    schemas = {"odd": sloppy, "good": {"type": "object"}}
+    return types.ListToolsResult(tools=[types.Tool(name=name, input_schema=each) for name, each in schemas.items()])
+
+
+async def test_a_tool_with_an_invalid_schema_is_left_out_and_named(caplog):
+    async with mcp.Client(Server("sloppy", on_list_tools=one_sloppy_tool)) as session:
+        assert [tool.name for tool in await mcp_tools(session)] == ["good"]
+    assert "'odd' is left out" in caplog.text
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+async def test_a_run_in_another_event_loop_raises(read_only):
+    def run():
+        with SyncClient("m", transport=ScriptedServer(calling(("good",)), "Done.")) as client:
+            Agent(client, [good]).run_sync("Go.", timeout=10)
+
+    async with mcp.Client(Server("sloppy", on_list_tools=one_sloppy_tool)) as session:
+        [good] = await mcp_tools(session)
+        good.read_only = read_only
+        with pytest.raises(RuntimeError, match="its session's event loop"):
+            await anyio.to_thread.run_sync(run)

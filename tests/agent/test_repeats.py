@@ -47,3 +47,11 @@ async def test_the_pause_says_why_and_the_run_can_be_saved_and_go_on(agent):
     assert (run.paused_for, len(run.steps)) == ("repetition", 3)
     assert ((await run).paused_for, len(run.steps)) == ("repetition", 6)
     assert ((await run).paused_for, run.text) == (None, "Done.")
+
+
+@pytest.mark.parametrize(("read_only", "results"), [(False, ["0", "1"]), (True, ["0", "0"])])
+async def test_a_tool_can_be_polled_unless_it_is_read_only(agent, read_only, results):
+    ticks = itertools.count()
+    tick = Tool(lambda: next(ticks), name="tick", read_only=read_only)
+    run = await agent([calling(TICK), calling(TICK), "Done."], [tick]).run("Go.")
+    assert [result.content for result in run.results] == results

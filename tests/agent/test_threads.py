@@ -12,7 +12,7 @@ import pytest
 
 from streamkit import Agent, Budget, Client, StreamError, SyncClient, tool
 from streamkit.client.options import Fields
-from streamkit.client.sync import ClientOptions
+from streamkit.client.sync import ClientOptions, is_in_a_loop
 from streamkit.spending.turns import Turns
 from streamkit.testing import Reply, ScriptedServer
 from tests.agent.support import calling
@@ -124,3 +124,37 @@ def test_turns_go_in_order_and_a_cancelled_waiter_keeps_none():
 def test_the_sync_client_declares_each_option_of_the_async_one():
     own = inspect.signature(Client).parameters.keys() - {"name", "fields"}
     assert ClientOptions.__annotations__.keys() - Fields.__annotations__.keys() == own
+
+
+def test_a_timeout_stops_a_sync_run_which_can_go_on():
+    async def pick(_):
+        await anyio.sleep(seconds)
+        return []
+
+    seconds, server = 60, ScriptedServer("Done.")
+    with SyncClient("m", transport=server) as client:
+        agent = Agent(client, pick_tools=pick)
+        with pytest.raises(TimeoutError):
+            agent.run_sync("Go.", timeout=0.01)
+        with pytest.raises(TimeoutError):
+            (run := agent.run("Go.")).wait(0.01)
+        seconds = 0
+        assert run.wait(10).text == "Done."
+    assert not any("timeout" in request for request in server.requests)
+
+
+def test_a_sync_picker_leaves_the_shared_loop_but_not_its_callers_own():
+    in_a_loop = []
+
+    def pick(_):
+        in_a_loop.append(is_in_a_loop())
+        yield who
+
+    async def awaited():
+        async with Client("m", transport=ScriptedServer("Hi.")) as client:
+            await Agent(client, [who], pick_tools=pick).run("Go.")
+
+    with SyncClient("m", transport=ScriptedServer("Hi.")) as client:
+        assert len(Agent(client, [who], pick_tools=pick).run_sync("Go.").tools) == 1
+    anyio.run(awaited)
+    assert in_a_loop == [False, True]

@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import sqlite3
 import threading
+from collections import deque
 from functools import partial
+from ipaddress import ip_network
 from pathlib import PurePosixPath
 
 import anyio
@@ -66,6 +68,23 @@ async def lines():
     yield "a"
 
 
+def rows(query):
+    (database := sqlite3.connect(":memory:")).row_factory = sqlite3.Row
+    return database.execute(query).fetchall()
+
+
+class QuerySet:
+    def __iter__(self):
+        return iter([{"a": 1}])
+
+
+class Frame(QuerySet):
+    __array__ = None
+
+    def __repr__(self):
+        return "a table"
+
+
 RESULTS = {
     "bytes are text": (lambda: "é.txt\n".encode(), "é.txt\n"),
     "also inside a value": (lambda: {"out": [b"a"]}, '{"out":["a"]}'),
@@ -74,6 +93,12 @@ RESULTS = {
     "a generator is a list": (lambda: (PurePosixPath(name) for name in "ab"), '["a","b"]'),
     "so are a dict's keys": (lambda: {"a": 1}.keys(), '["a"]'),
     "a cursor is read in its own thread": (lambda: sqlite3.connect(":memory:").execute("select 1"), "[[1]]"),
+    "a deque is a list": (lambda: deque([{"a": 1}]), '[{"a":1}]'),
+    "so is any other collection": (lambda: QuerySet(), '[{"a":1}]'),
+    "a row has its columns' names": (lambda: rows("select 1 a, 'x' b"), '[{"a":1,"b":"x"}]'),
+    "unless one is there twice": (lambda: rows("select 1 a, 2 a"), "[[1,2]]"),
+    "a collection with a text of its own keeps it": (lambda: ip_network("10.0.0.0/8"), '"10.0.0.0/8"'),
+    "so does a data frame": (lambda: Frame(), '"a table"'),
     "an endless one is an error": (lambda: itertools.count(), "Error: ValueError: The tool gave more than 100,000"),
     "an async one is an error": (lambda: lines(), "Error: TypeError: The tool gave an async iterator"),
     "text that looks like bytes stays": (lambda: "b'\\xe9'", "b'\\xe9'"),
