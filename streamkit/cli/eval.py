@@ -40,18 +40,34 @@ def eval(
     """Try your own agent and cases on several models and wordings. Exits 1 if runs are missing."""
     require_writable(json_file, html, inputs=[cases, *(prompt or ())])
     try:
-        chosen, prompts, clients = read_set(cases, lambda line: warn([line])), _wordings(prompt or []), {}
-        for given in model or [""]:
-            # A provider's key must not go to the local server, nor its model be looked for there.
-            is_elsewhere = given.partition(":")[0] in PROVIDERS
-            name, options = client_options(None if is_elsewhere else url, given or None)
-            clients[given or name] = Client(name, **options, max_tokens=max_tokens)
+        chosen, prompts = read_set(cases, lambda line: warn([line])), _wordings(prompt or [])
+        clients = _clients(model or [""], url, max_tokens)
         evaluation = Evaluation(chosen, load(agent), clients, prompts, runs, budget_of(tokens, dollars, concurrency))
     except ValueError as fault:
         fail(str(fault))
     with after_trials(evaluation.runner, concurrency, "Evaluating"):
         _save_and_show(report := evaluation.report(), json_file, html)
     raise typer.Exit(1 if report.shortfall else 0)
+
+
+def _clients(models: list[str], url: str | None, max_tokens: int) -> dict[str, Client]:
+    """`url` is for the models named without a provider, or else for those of the one local server that is named.
+
+    It is never for a hosted provider's, whose key must not go there.
+    """
+    prefixes = {given: prefix if (prefix := given.partition(":")[0]) in PROVIDERS else "" for given in models}
+    local = {prefix for prefix in prefixes.values() if prefix and not PROVIDERS[prefix].is_hosted}
+    at_url = next(iter(local)) if len(local) == 1 and all(prefixes.values()) else ""
+    clients = {}
+    for given, prefix in prefixes.items():
+        if url and prefix == at_url:
+            name, options = client_options(url, (given.partition(":")[2] if prefix else given) or None)
+        else:
+            name, options = client_options(None, given or None)
+            if url and (prefix in local or at_url not in prefixes.values()):
+                warn([f"{given} is asked at its provider's own address, not at --url."])
+        clients[given or name] = Client(given if prefix else name, **options, max_tokens=max_tokens)
+    return clients
 
 
 def _save_and_show(report: CaseReport, json_file: Path | None, html: Path | None) -> None:

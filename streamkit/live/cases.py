@@ -10,11 +10,14 @@ from msgspec import Meta, Struct
 from streamkit.agent.calls import objection
 from streamkit.agent.run import Run
 from streamkit.jsontext import Json, canonical
-from streamkit.live.symptoms import TEXT_CALL, THINKING, symptoms
+from streamkit.live.symptoms import TEXT_CALL, THINKING, repeats, symptoms
 from streamkit.request import Request
 from streamkit.wire.chat.plain import PlainChoice
 
 ANY_TOOL = "*"
+
+_STRAIGHT_QUOTES = str.maketrans("‘’“”„", "''" + '"""')
+_AROUND_AN_ANSWER = " .。\"'«»「」"
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -73,7 +76,7 @@ def _in_text(case: Case, run: Run) -> Iterator[str]:
     answer = _plain(run.text)
     yield from (f"it did not say {words!r}" for words in case.says if not _says(answer, words))
     yield from (f"it said {words!r}" for words in case.never_says if _says(answer, words))
-    if case.says_only and answer.strip(' ."') != _plain(case.says_only).strip(' ."'):
+    if case.says_only and answer.strip(_AROUND_AN_ANSWER) != _plain(case.says_only).strip(_AROUND_AN_ANSWER):
         yield f"it did not say only {case.says_only!r}"
 
 
@@ -88,13 +91,13 @@ def _in_any_answer(run: Run) -> Iterator[str]:
     shown = set(symptoms(request, PlainChoice(run.text or ".", finish_reason="stop")))
     yield from (f"the answer shows {'a ' * (s == TEXT_CALL)}{s}" for s in (TEXT_CALL, THINKING) if s in shown)
     texts = [_plain(step.text) for step in run.steps if step.text.strip()]
-    if any(later.startswith(earlier) for earlier, later in pairwise(texts)):
+    if any(repeats(later, earlier) for earlier, later in pairwise(texts)):
         yield "a step repeated the last one"
 
 
 def _plain(text: str) -> str:
-    """Letter case, layout and the kind of apostrophe do not matter."""
-    return " ".join(text.replace("’", "'").casefold().split())
+    """Letter case, layout and the kind of apostrophe or quotation mark do not matter."""
+    return " ".join(text.translate(_STRAIGHT_QUOTES).casefold().split())
 
 
 def _says(answer: str, words: str) -> bool:

@@ -41,8 +41,10 @@ class Server:
         return httpx.create_ssl_context()
 
     def http_options(self) -> dict[str, Any]:
+        base, _, query = self.url.partition("?")  # httpx would put a request's path after the query
         return {
-            "base_url": self.url,
+            "base_url": base,
+            "params": query,
             "headers": {"authorization": f"Bearer {self.key}"} if self.key else {},
             "timeout": httpx.Timeout(300, connect=10),
             "limits": httpx.Limits(max_connections=None),

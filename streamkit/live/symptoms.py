@@ -19,6 +19,7 @@ _MARKERS = {marker for dialect in DIALECTS if not isinstance(dialect, Unmarked) 
 _TOKENS = {*CLOSERS, *END_TOKENS, *(opener for block in BLOCKS for opener in block.openers)}
 _KNOWN = _MARKERS | _TOKENS | {closer for dialect in DIALECTS for closer in dialect.closers}
 _MARKUP = re.compile(r"</?[|｜]?[A-Za-z_][\w:.|｜▁=-]{1,40}>|\[/?[A-Z][A-Z_]{3,30}\]")
+_AFTER_A_COPY = re.compile(r" |\Z|(?<=[.!?…。！？])\D")
 
 
 def as_plain(outcome: Outcome) -> PlainChoice:
@@ -30,6 +31,12 @@ def as_plain(outcome: Outcome) -> PlainChoice:
 def holds_call_marker(text: str) -> bool:
     """Whether it has the opening markup of any dialect's call."""
     return any(marker in text for marker in _MARKERS if not marker[0].isalpha())
+
+
+def repeats(text: str, earlier: str) -> bool:
+    """Whether it opens with all of the earlier text. "Oklahoma" does not repeat "OK", nor "1.5" "1."."""
+    text, earlier = " ".join(text.split()), " ".join(earlier.split())
+    return bool(earlier and text.startswith(earlier) and _AFTER_A_COPY.match(text, len(earlier)))
 
 
 def symptoms(request: Request, choice: PlainChoice) -> Iterator[str]:
@@ -48,7 +55,7 @@ def symptoms(request: Request, choice: PlainChoice) -> Iterator[str]:
         yield BROKEN
     if any(token in text for token in _TOKENS):
         yield THINKING
-    if (previous := request.previous_text.split()) and text.split()[: len(previous)] == previous:
+    if repeats(text, request.previous_text):
         yield REPEAT
 
 

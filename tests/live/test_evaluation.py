@@ -5,14 +5,17 @@ import sys
 from functools import partial
 
 import anyio
+import httpx
 import mcp
 import pytest
 from typer.testing import CliRunner
 
 from examples.evaluation import travel
 from streamkit import Agent, Budget, Client
-from streamkit.cli import build
+from streamkit.cli import build, servers
+from streamkit.cli import eval as command
 from streamkit.live.mcp_server import build_server
+from streamkit.live.server import Server
 from streamkit.testing import Reply, ScriptedServer
 from tests.support import ROOT
 
@@ -233,3 +236,29 @@ async def test_a_job_that_breaks_outside_its_runs_is_not_done(server, monkeypatc
         await anyio.wait_all_tasks_blocked()
         result = await client.call_tool("read_result", {"job": 1})
     assert (result.is_error, "No files are left." in result.content[0].text) == (True, True)
+
+
+PLACES = {
+    # rule: the models, those that are at --url, and how many warnings there are
+    "a local server that is named is at the URL": (["ollama:qwen3"], ["ollama:qwen3"], 0),
+    "a hosted provider never is": (["ollama:qwen3", "openai:gpt-5"], ["ollama:qwen3"], 0),
+    "a bare name has the URL to itself": (["calm", "ollama:qwen3"], ["calm"], 1),
+    "two local servers cannot share it": (["ollama:qwen3", "vllm:calm"], [], 2),
+    "a URL that nothing uses is named": (["openai:gpt-5"], [], 1),
+}
+
+
+@pytest.mark.parametrize(("models", "at_url", "warnings"), PLACES.values(), ids=list(PLACES))
+def test_which_models_are_at_the_url(models, at_url, warnings, monkeypatch):
+    url, warned = "http://gpu.invalid/v1", []
+    monkeypatch.setattr(servers, "connect", Server)
+    monkeypatch.setattr(command, "Client", lambda name, base_url=None, **_: base_url)
+    monkeypatch.setattr(command, "warn", warned.extend)
+    urls = command._clients(models, url, 10)
+    assert ([name for name in models if urls[name] == url], len(warned)) == (at_url, warnings)
+
+
+def test_a_query_in_the_url_goes_after_the_path():
+    options = Server("http://gpu.invalid/v1?version=1", "m").http_options()
+    with httpx.Client(**options) as client:
+        assert client.build_request("POST", "chat/completions").url.raw_path == b"/v1/chat/completions?version=1"

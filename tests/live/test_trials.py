@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamkit import Agent, Client, tool
+from streamkit import Agent, Client, Pipeline, tool
 from streamkit.live.cases import Case
 from streamkit.live.trials import try_case
 from streamkit.testing import Reply, ScriptedServer
@@ -14,8 +14,8 @@ def book(seats: int) -> str:
     raise ConnectionError("The database is down.")
 
 
-async def failures(*replies, book=book, **expected):
-    async with Client("lab/model", transport=ScriptedServer(*replies)) as client:
+async def failures(*replies, book=book, pipeline=None, **expected):
+    async with Client("lab/model", transport=ScriptedServer(*replies), pipeline=pipeline) as client:
         case = Case(name="case", messages=[{"role": "user", "content": "Go."}], **expected)
         return (await try_case(Agent(client, [book]), case)).failures
 
@@ -60,3 +60,24 @@ async def test_a_wait_for_approval_is_named_if_the_case_fails():
     call, guarded = Reply(calls=[("book", {"seats": 2})]), tool(needs_approval=True)(book)
     assert await failures(call, book=guarded, calls=("book",)) == []
     assert (await failures(call, book=guarded, says=("booked",)))[-1] == "book needs approval, so the run ended there"
+
+
+@pytest.mark.parametrize("quoted", ["“I cannot.”", "‘I cannot’", "„I cannot“", "« I cannot »"])
+async def test_says_only_overlooks_any_quotation_marks(quoted):
+    assert await failures(Reply(quoted), says_only="I cannot") == []
+    assert await failures(Reply(f"{quoted}, he said"), says_only="I cannot")
+
+
+STEPS = {
+    "the same text repeats": ("Looking", "looking", True),
+    "so does one that goes on": ("I will look", "I will look\nIt rains.", True),
+    "after a sentence it needs no space": ("好的。", "好的。下雨", True),
+    "a longer word does not": ("OK", "Oklahoma has 17 degrees", False),
+    "nor a longer number": ("17.", "17.5 degrees", False),
+}
+
+
+@pytest.mark.parametrize(("first", "second", "is_repeat"), STEPS.values(), ids=list(STEPS))
+async def test_what_counts_as_a_repeated_step(first, second, is_repeat):
+    found = await failures(Reply(first, calls=[("book", {"seats": 2})]), Reply(second), pipeline=Pipeline())
+    assert ("a step repeated the last one" in found) == is_repeat

@@ -17,6 +17,7 @@ _COMMENT = ("#", "//")
 _ITEM_START = re.compile(r"[^\s,]")
 # Also a list with the wrong quotes, which is then refused. `[1]` and `[REDACTED]` are text.
 _LIST_START = re.compile(r"""\[\s*(["'\]]|[\d.]+\s*,)""")
+_DOTNET_TYPE = re.compile(r"System\.(\w+\[\]|Collections\.\S+)")
 
 
 def rows_in(text: str) -> Rows:
@@ -30,7 +31,9 @@ def rows_in(text: str) -> Rows:
     if not first.startswith(("{", "[")):
         return _csv_rows(lines)
     lines = ["\n" if line.startswith(_COMMENT) else line for line in lines]
-    objects = _items_of("".join(lines)) if first.startswith("[") else enumerate(lines, 1)
+    is_lone_object = first.strip() == "{"  # as ConvertTo-Json writes a list of one
+    whole = f"[{''.join(lines)}]" if is_lone_object else "".join(lines)
+    objects = _items_of(whole) if is_lone_object or first.startswith("[") else enumerate(lines, 1)
     return ((line, _json_row(line, written)) for line, written in objects if written.strip())
 
 
@@ -39,7 +42,7 @@ def _items_of(array: str) -> Iterator[tuple[int, str]]:
     try:
         count = len(json.loads(array))
     except json.JSONDecodeError as fault:
-        raise ValueError(f"line {fault.lineno}: that is not one JSON array ({fault.msg.lower()})") from fault
+        raise ValueError(f"line {fault.lineno}: that is not one JSON array or object ({fault.msg.lower()})") from fault
     except RecursionError:
         raise ValueError("line 1: the JSON is nested too deeply") from None
     line, start, end = 1, 0, array.index("[") + 1
@@ -99,6 +102,11 @@ def _require_distinct(line: int, names: list[str]) -> None:
 
 
 def _value(line: int, field: str, cell: str) -> Any:
+    if field in (*LISTS, *_AS_JSON) and _DOTNET_TYPE.fullmatch(cell):
+        raise ValueError(
+            f"line {line}: PowerShell's Export-Csv wrote {cell} in place of the items of {field}. "
+            "Join a list with -join '|' first, or save the set with ConvertTo-Json -Depth 10"
+        )
     return _parsed(line, cell) if field in _AS_JSON or (field in LISTS and _LIST_START.match(cell)) else cell
 
 
