@@ -10,7 +10,7 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.cli.terminal import warn
-from streamkit.drivers.options import load_named
+from streamkit.drivers.environment import load_named
 from streamkit.jsontext import Json
 from streamkit.live.textfiles import text_in
 from streamkit.pipeline import Pipeline

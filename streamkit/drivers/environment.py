@@ -1,13 +1,14 @@
 """The options of the middleware and the proxy, as flags and variables give them."""
 
 import logging
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 import msgspec
 
-from streamkit.drivers.options import Options, load_named
+from streamkit.drivers.options import Options
 from streamkit.exchange.setup import Setup
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline
@@ -25,6 +26,16 @@ def announce(setup: Setup, named: Options) -> None:
             "--pipeline (STREAMKIT_PIPELINE) names a lone stage, so all the default stages are off. "
             "To add it to them, use --stage (STREAMKIT_STAGE)."
         )
+
+
+def load_named(name: str) -> Any:
+    """The object that `module:name` stands for."""
+    if ":" not in name:
+        raise ValueError(f"{name!r} must have the form module:name")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, SyntaxError) as fault:
+        raise ValueError(f"{name!r} cannot be imported: {fault}") from fault
 
 
 def options_from(environment: Mapping[str, str]) -> Options:

@@ -1,10 +1,9 @@
 """The options of the transport, the middleware and the proxy."""
 
 import os
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from streamkit.exchange.setup import Setup
 from streamkit.extras import needs_extra
@@ -86,13 +85,3 @@ def listeners_for(options: Options) -> Iterator[Listener]:
         yield NoticeHook(on_notice)
     if folder := options.get("save_to"):
         yield Archive(folder, options.get("save_limit") or 64 * MIB, rotates=options.get("save_rotate", False))
-
-
-def load_named(name: str) -> Any:
-    """The object that `module:name` stands for."""
-    if ":" not in name:
-        raise ValueError(f"{name!r} must have the form module:name")
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, SyntaxError) as fault:
-        raise ValueError(f"{name!r} cannot be imported: {fault}") from fault
