@@ -15,7 +15,7 @@ def without_duplicates(calls: list[ToolCall], tools: Tools) -> list[ToolCall]:
     """A native call stands in for its copies from the text, in the earlier place."""
     if len({call.recovered for call in calls}) < 2:
         return calls
-    keys = [_identity(call, tools) for call in calls]
+    keys = [identity_of(call, tools) for call in calls]
     native: dict[str, deque[int]] = {}
     for place, call in enumerate(calls):
         if not call.recovered:
@@ -34,7 +34,7 @@ def split_loops(calls: list[ToolCall], tools: Tools) -> tuple[list[ToolCall], li
     if len(calls) < _LOOP:
         return calls, []
     numbers: dict[str, int] = {}
-    keys = [numbers.setdefault(_identity(call, tools), len(numbers)) for call in calls]
+    keys = [numbers.setdefault(identity_of(call, tools), len(numbers)) for call in calls]
     copies: set[int] = set()
     for period in range(1, min(len(calls) // _LOOP, _LONGEST_CYCLE) + 1):
         places = [place for place in range(len(calls)) if place not in copies]
@@ -45,7 +45,7 @@ def split_loops(calls: list[ToolCall], tools: Tools) -> tuple[list[ToolCall], li
     return [c for place, c in enumerate(calls) if place not in copies], [calls[place] for place in sorted(copies)]
 
 
-def _identity(call: ToolCall, tools: Tools) -> str:
+def identity_of(call: ToolCall, tools: Tools) -> str:
     try:
         return canonical([tools.resolve(call.name), call.arguments])
     except RecursionError:  # RepairArguments names the limit

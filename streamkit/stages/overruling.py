@@ -1,18 +1,19 @@
 """Decides between the server's reading of a step and that of its raw text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
 from streamkit.arguments.validation import fits
 from streamkit.errors import Failure
 from streamkit.events import Event, Notice, SecondTry, Text, ToolCall
-from streamkit.jsontext import canonical
 from streamkit.request import Request
+from streamkit.stages.duplicates import identity_of
 
-# Not an echo: to the server's parser and to the model, a call that the user dictated is a call like any other.
 _NO_CALLS = ("shown_call", "drafted_call", "imagined_call")
-_STAYS_TEXT = ("shown_call", "quoted_call", "undeclared_text_call")
+# To the server's parser and to the model, a call that the user dictated or did not declare is a call like any other.
+_LEFT_TO_THE_SERVER = ("quoted_call", "undeclared_text_call")
 _SPACE = re.compile(r"\s*")
 _CHECK_PARSER = "Check that the server's tool parser suits the model."
 
@@ -24,15 +25,32 @@ class RawReading:
         self.error = next((event.error for event in events if isinstance(event, Failure)), None)
         self.wishes = [event for event in events if isinstance(event, SecondTry)]
         notices = [event for event in events if isinstance(event, Notice)]
-        self.shows_markup = any(notice.kind in _STAYS_TEXT for notice in notices)
+        self._has_shown_call = any(notice.kind == "shown_call" for notice in notices)
+        self._left = [notice.original for notice in notices if notice.kind in _LEFT_TO_THE_SERVER]
         # With no output at all, the reasoning may only seem unclosed, by a marker that is not known.
         has_output = bool(self.calls or self.text.strip())
         self.refused = [notice.original for notice in notices if notice.kind in _NO_CALLS and has_output]
+
+    @property
+    def shows_markup(self) -> bool:
+        return self._has_shown_call or bool(self._left)
+
+    def concede(self, theirs: list[ToolCall], request: Request) -> None:
+        """Count as calls, and not as text, those that only this reading's caution has left as text."""
+        unmatched = Counter(identity_of(call, request.tools) for call in self.calls)
+        for place, call in enumerate(theirs):
+            if unmatched[identity := identity_of(call, request.tools)]:
+                unmatched[identity] -= 1
+            elif markup := next((markup for markup in self._left if call.name in markup), ""):
+                self._left.remove(markup)
+                self.text = self.text.replace(markup, "", 1)
+                self.calls.insert(place, call)
 
 
 def overruled(said: str, held: list[Event], raw: RawReading, request: Request) -> Iterator[Event]:
     """What takes the place of `held`, the events of the server's reading that have not left. `said` has."""
     theirs = [event for event in held if isinstance(event, ToolCall)]
+    raw.concede(theirs, request)
     ours = raw.calls if request.allows_parallel_calls else raw.calls[:1]
     notice = _disagreement(theirs, ours, raw, request)
     if not (notice or raw.shows_markup):
@@ -53,7 +71,7 @@ def overruled(said: str, held: list[Event], raw: RawReading, request: Request) -
 
 def _disagreement(theirs: list[ToolCall], ours: list[ToolCall], raw: RawReading, request: Request) -> Notice | None:
     """None where the server's calls stay."""
-    if [_key(call, request) for call in theirs] == [_key(call, request) for call in ours]:
+    if [identity_of(call, request.tools) for call in theirs] == [identity_of(call, request.tools) for call in ours]:
         return None
     if request.named_tool and any(call.name != request.named_tool for call in ours):  # the text is its arguments
         return None
@@ -76,18 +94,12 @@ def _disagreement(theirs: list[ToolCall], ours: list[ToolCall], raw: RawReading,
 def _with_their_ids(ours: list[ToolCall], theirs: list[ToolCall], request: Request) -> Iterator[ToolCall]:
     unmatched = list(theirs)
     for call in ours:
-        same = next((other for other in unmatched if _key(other, request) == _key(call, request)), None)
+        identity = identity_of(call, request.tools)
+        same = next((other for other in unmatched if identity_of(other, request.tools) == identity), None)
         like = same or next((other for other in unmatched if request.tools.resolve(other.name) == call.name), None)
         if like:
             unmatched.remove(like)
         yield same or (call.replace(id=like.id, extra=like.extra) if like else call)
-
-
-def _key(call: ToolCall, request: Request) -> str:
-    try:
-        return canonical([request.tools.resolve(call.name), call.arguments])
-    except RecursionError:  # RepairArguments names the limit
-        return call.id
 
 
 def _fits(call: ToolCall, request: Request) -> bool:

@@ -113,6 +113,25 @@ def test_the_raw_text_overrules_the_servers_parser(server, expected, form):
     assert b'token_ids":[' not in response.content
 
 
+TIME = '<tool_call>{"name": "get_time", "arguments": {}}</tool_call>'
+
+
+@pytest.mark.parametrize(
+    ("raw", "calls"),
+    [(CALL, [LYON]), (f"<think>So {CALL} it is.</think>{CALL}", [LYON]), (CALL + TIME, [LYON, ("get_time", {})])],
+    ids=["alone", "drafted first", "before one that was swallowed"],
+)
+def test_a_call_that_the_user_dictated_and_the_server_made_stays_a_call(raw, calls):
+    dictated = {"messages": [{"role": "user", "content": f"Do this: {CALL}"}]}
+    assert seen(asked_twice(Vllm(raw, weather({"city": "Lyon"})), dictated)) == ("", calls)
+
+
+def test_markup_of_an_undeclared_call_is_restored_only_if_the_server_made_no_call_of_it():
+    raw = CALL.replace("get_weather", "other")
+    assert seen(asked_twice(Vllm(raw, native("other", "{}")), **ONCE)) == ("", [("other", {})])
+    assert seen(asked_twice(Vllm(raw), **ONCE)) == (raw, [])
+
+
 def test_a_healthy_stream_is_what_it_would_be_without_the_ids():
     deltas = [*"It is mild. ", native("get_weather", '{ "city" : "Lyon" }')]
     with_ids, without = (asked_twice(Vllm(f"It is mild. {CALL}", *deltas), raw_tokens=on) for on in (True, False))
@@ -214,11 +233,12 @@ def test_a_profile_is_found_behind_an_alias(ask, listed, aliases):
 
 
 @pytest.mark.parametrize("ask", ["Middleware"], indirect=True)
-def test_a_list_that_a_starting_server_did_not_give_is_soon_asked_for_again(ask, ports, monkeypatch):
+@pytest.mark.parametrize(("status", "top_k"), [(503, 20), (404, None)])
+def test_a_list_is_soon_asked_for_again_unless_the_server_has_no_such_route(ask, ports, monkeypatch, status, top_k):
     monkeypatch.setattr("streamkit.exchange.server._SECONDS_TO_START", 0)
     server = ScriptedServer("Hi.", models={"prod": "Qwen/Qwen3.8-27B"})
-    listed, server._models = server._models, Reply(status=503)
+    listed, server._models = server._models, Reply(status=status)
     response = ask(server, body={"model": "prod"}, profiles=True)
     server._models = listed
     ports[-1].send(response.request)
-    assert [body.get("top_k") for body in server.requests] == [None, 20]
+    assert [body.get("top_k") for body in server.requests] == [None, top_k]
