@@ -40,6 +40,8 @@ def unescape(body: str, *, python: bool = False) -> str:
     if "\\" not in body:
         return body
     escape = _PYTHON_ESCAPE if python else _JSON_ESCAPE
+    if not python and "\\'" in body and _has_both_apostrophes(body):
+        raise NotMine
     unknown = _unknown(escape, body)
     if (unknown and _SHARE.fullmatch(body)) or (
         _WHOLE_PATH.fullmatch(body) and (unknown or _LIKELY_PATH.fullmatch(body))
@@ -57,6 +59,11 @@ def unescape(body: str, *, python: bool = False) -> str:
     )
 
 
+def _has_both_apostrophes(body: str) -> bool:
+    """A writer who leaves one bare may mean the backslash before another, as in `print('it\\'s')`."""
+    return "'" in _JSON_ESCAPE.sub("", body) and "'" in _JSON_ESCAPE.findall(body)
+
+
 def _escape_raw(escape: re.Pattern[str], body: str) -> str:
     """Double the backslashes that a string which was written raw means as such. Code still ends its lines in `\\n`."""
     is_one_word = " " not in body
@@ -71,7 +78,7 @@ def _escape_raw(escape: re.Pattern[str], body: str) -> str:
             or _TEX_COMMAND.match(body, start)
             or _INSIDE_A_LITERAL.match(body, start)
         )
-        return "\\" + match[0] if is_meant or match[1] in _RARE_CONTROL else match[0]
+        return "\\" + match[0] if is_meant or match[1] in (*_RARE_CONTROL, "/") else match[0]
 
     return escape.sub(escaped, body)
 

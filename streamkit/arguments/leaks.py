@@ -14,7 +14,7 @@ _CALL_TAG = re.compile(rf"{_FAMILY}(?:function|invoke|tool_call)")
 _CLOSER = re.compile(r"</([\w|｜:.-]{1,80})>")
 _CALL_OPENER = re.compile(rf"<{_CALL_TAG.pattern}[ =>]")
 _PARAMETER_OPENER = re.compile(
-    rf'<parameter=(?P<framed>[^<>\s]++)>|<{_FAMILY}parameter name="([^<>"]++)"[^<>]*+>'
+    rf'<parameter=(?P<framed>[^<>\s]++)>|<{_FAMILY}parameter name="([^<>"]++)"[^<>]*+(?<!/)>'
     r"|<arg_key>([^<>]++)</arg_key>\s*+<arg_value>"
 )
 # After one of these, markup is being named and not used.
@@ -44,7 +44,8 @@ def _parameters(key: str, text: str, schema: Schema) -> list[tuple[str, str]]:
     for opener in _PARAMETER_OPENER.finditer(text, 0, shown.start() if shown else len(text)):
         before, following = text[start : opener.start()], opener[opener.lastindex or 0]
         is_in_place = before.endswith(("\n", ">")) or not (opener["framed"] or before.endswith(_BEFORE_A_NAME))
-        if not is_in_place or following == name or following not in schema.keys:
+        is_all = not (start or before.strip())  # and the value would be left empty
+        if is_all or not is_in_place or following == name or following not in schema.keys:
             break
         value = _without_closers(before, name)
         parts.append((name, value.removesuffix("\n") if value == before and opener["framed"] else value))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import unquote
@@ -24,8 +25,8 @@ _PYTHON_TYPES = {kind.__name__: name for kind, name in _TYPE_NAMES.items()}
 _PYTHON_TYPES |= {"none": "null", "tuple": "array", "set": "array", "double": "number", "any": ""}
 
 
-def _type_name(written: object) -> str:
-    """Schemas that were made from Python's annotations say `float`, or `List[str]`."""
+def json_type_name(written: object) -> str:
+    """Schemas that were made from Python's annotations say `float`, or `List[str]`. It is empty for `Any`."""
     name = as_str(written).partition("[")[0].strip().lower()
     return _PYTHON_TYPES.get(name, name)
 
@@ -87,7 +88,7 @@ class Schema:
         """The types that some branch names. Empty when the schema does not say."""
         names: set[str] = set()
         for node in self._nodes:
-            names.update(map(_type_name, as_list(node.get("type")) or [node.get("type")]))
+            names.update(map(json_type_name, as_list(node.get("type")) or [node.get("type")]))
             allowed = [node["const"]] if "const" in node else as_list(node.get("enum"))
             names.update(_TYPE_NAMES.get(type(value), "") for value in allowed)
             names.add("null" if node.get("nullable") is True else "")
@@ -109,10 +110,10 @@ class Schema:
         word = word.lower() if word.lower() in ("true", "false", "null") and self.types else word
         # The comma tells the reader that a number is complete.
         cursor = Cursor(f"{word}\n,", max_depth=max_depth)
-        with suppress(NotMine, NotYet):
+        with suppress(NotMine, NotYet, ArithmeticError):
             value = Reader(cursor).value()
             if isinstance(value, float) and value.is_integer() and not self.allows("number"):
-                value = int(value)
+                value = int(exact) if (exact := Decimal(word)) == int(exact) else value  # a float has too few digits
             is_whole = cursor.position == len(word) and not word.startswith(("(", "#", "/"))
             if is_whole and not isinstance(value, str) and self.allows(_TYPE_NAMES[type(value)]):
                 spellings = (dump(value), json.dumps(value, ensure_ascii=False), json.dumps(value))

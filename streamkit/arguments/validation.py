@@ -8,11 +8,8 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from streamkit.arguments.schema import Schema
+from streamkit.arguments.schema import Schema, json_type_name
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load
-
-_JSON_NAMES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "none": "null"}
-_JSON_NAMES |= {"list": "array", "tuple": "array", "dict": "object"}
 
 
 class Validator:
@@ -119,8 +116,8 @@ def _with_json_names(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     plain = {key: value if key in ("const", "enum") else _with_json_names(value) for key, value in node.items()}
-    if isinstance(names := node.get("type"), str):
-        plain["type"] = _JSON_NAMES.get(names.lower(), names.lower())
-    elif isinstance(names, list):
-        plain["type"] = [_JSON_NAMES.get(as_str(name).lower(), name) for name in names]
+    if isinstance(written := node.get("type"), str | list):
+        plain["type"] = names = list(dict.fromkeys(map(json_type_name, as_list(written) or [written])))
+        if "" in names:
+            del plain["type"]
     return plain

@@ -26,6 +26,8 @@ RULES = {
     "and one in a call that is shown": ("<function=f>\n<parameter=days>\n3\n</parameter>\n</function>", None),
     "and one that the text goes on after": ("cat <<E\n<parameter=days>\n3\n</parameter>\nE", None),
     "or that is inside a word": ("grep x<parameter=days> f", None),
+    "or that is all of the value": ('<parameter name="days">3</parameter>', None),
+    "or that closes itself": ('<suite>\n<parameter name="days" value="3"/>\n</suite>', None),
     "quote tokens go": ('<|"|>ls<|"|>', "ls"),
     "also one alone": ('ls<|"|>', "ls"),
     "with the plain quote that it closes": ('"ls<|"|>', "ls"),

@@ -96,6 +96,8 @@ def test_a_key_with_two_values_is_an_error(written):
         (["string", "null"], "Null", "Null"),
         (["string", "null"], "null", None),
         ("number", "3.10", 3.1),
+        ("integer", "1e23", 10**23),
+        ("integer", "1.0000000000000000001", "1.0000000000000000001"),
         ("float", "3.10", 3.1),
         ("List[int]", "[1,  2]", [1, 2]),
         ("str", "3", "3"),
