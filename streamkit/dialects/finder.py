@@ -67,7 +67,7 @@ class CallFinder(TokenScanner):
         self.found_before_last_prose = 0
         self.cut_markup = ""
         """A call that the text ended in."""
-        self.has_native_call = self._is_past_turn = False
+        self.has_native_call = False
         self.previews: dict[int, ToolCallDelta] | None = None
         """By the offset of calls that are still being read. With None, no call is announced."""
         self._request, self._tools = request, request.tools

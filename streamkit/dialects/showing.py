@@ -18,11 +18,13 @@ _TAKES_AN_OBJECT = re.compile(
 )
 _ADVERB = re.compile(r" (?:instead|again|here|there|now|yet|ever|anymore|either|too|first|please|[a-z]{3,}ly)\s*")
 # As in "CALL would delete it". The second pattern is all that may still become the first.
-_PREDICATE = re.compile(r",? (?!(?:and )?then )[a-z']{1,16}+,? [A-Za-z]")
-_PREDICATE_BEGUN = re.compile(r",?(?: (?:and [then]{0,4}|[a-z']{0,16}+,? ?))?")
-# A mark opens nothing where it means inches or is itself quoted.
+_LINK, _LOWER = r"(?:[,:]| [\u2013\u2014-])?", "[a-z'\u00df-\u00ff\u0430-\u045f]"
+_PREDICATE = re.compile(rf"{_LINK} (?!(?:and )?then ){_LOWER}{{1,16}}+,? [^\s<\[{{]")
+_PREDICATE_BEGUN = re.compile(rf"{_LINK}(?: (?:and [then]{{0,4}}|{_LOWER}{{0,16}}+,? ?))?")
+_NEXT_MARK_CLOSES = re.compile(r"""[^"]*+(?<=[^\s\d`^])"(?:[.,;:!?)]?(?:\s|\Z))""")
+# A mark opens nothing where it means inches, is itself quoted, or stands in a pattern such as [^"].
 _OUTSIDE_QUOTATIONS = re.compile(
-    r"""(?:[^"“„«「]++|(?<=[\d`'])"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+"""
+    r"""(?:[^"“„«「]++|(?<=[\d`'^])"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+"""
 )
 
 
@@ -77,7 +79,8 @@ class Showing:
         if self._mark and self._marks_pair_up is None:
             if not markup.ended:  # until then, a mark that seems to close it may open the next
                 raise NotYet
-            self._marks_pair_up = not _open_mark(self._mark + text[markup.position :])
+            is_closed_next = self._mark == '"' and _NEXT_MARK_CLOSES.match(text, markup.position)
+            self._marks_pair_up = bool(is_closed_next) or not _open_mark(self._mark + text[markup.position :])
         return bool(self._mark and self._marks_pair_up)
 
     def _opens_sentence(self, markup: Markup) -> bool:

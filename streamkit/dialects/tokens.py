@@ -1,5 +1,7 @@
 """Decides which control tokens are used and which are only named."""
 
+import re
+
 from streamkit.arguments.cursor import Cursor, NotMine
 from streamkit.dialects.code import HTML_OPENERS
 from streamkit.dialects.lexicon import STRIKE, STRIKE_END, THOUGHTS, UNUSED
@@ -7,6 +9,7 @@ from streamkit.dialects.lines import FULL_STOPS, QUOTES, LineSoFar, sentence_goe
 from streamkit.dialects.reasoning import OWN_HEADERS, PLAIN_TURN_HEADERS, RESULT_HEADERS, TURN_HEADERS, take_token
 from streamkit.dialects.scanner import Scanner
 
+_UNSPACED = re.compile(r"[\u3001\u3040-\u30ff\u4e00-\u9fff\uff0c]")
 _HEADER_ENDS = ("\n", "<|end_header_id|>\n", "<|header_end|>\n")
 
 
@@ -17,11 +20,23 @@ def _names_header(line: LineSoFar, after: Cursor) -> bool:
     return not line.tail.endswith(tuple(FULL_STOPS)) and sentence_goes_on(after, after.position)
 
 
+def _is_index(token: str, line: LineSoFar, after: Cursor) -> bool:
+    """As in `ops[INST] = 3`."""
+    return token[0] == "[" and line.tail[-1:].isalnum() and bool(after.peek("=", "+", "!="))
+
+
+def _is_in_unspaced_sentence(line: LineSoFar, after: Cursor) -> bool:
+    """Chinese and Japanese put no space around a word."""
+    return bool(_UNSPACED.match(line.tail[-1:]) and not after.at_end() and _UNSPACED.match(after.text, after.position))
+
+
 class TokenScanner(Scanner):
     """Takes control tokens and imagined turns out of one choice's text. `CallFinder` adds the dialects."""
 
     _open_strikes = 0
     _saw_closer = False
+    _is_past_turn = False
+    """Whether a header that may be real has been left in the text. No call after it counts."""
 
     def _token(self, cursor: Cursor, token: str) -> int:
         text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
@@ -50,6 +65,9 @@ class TokenScanner(Scanner):
             self._thought = THOUGHTS[token]
         elif token not in TURN_HEADERS or self._open_strikes or _names_header(line, cursor):
             raise NotMine
+        elif _is_index(token, line, cursor) or _is_in_unspaced_sentence(line, cursor):
+            self._is_past_turn = True
+            raise NotMine
         elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
             self._remove(text, start, end)
         else:
@@ -70,7 +88,7 @@ class TokenScanner(Scanner):
             if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
                 return self._end_turn(text, start)
         elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
-            goes = not (line.names and sentence_goes_on(cursor, end))
+            goes = not (line.is_in_data or (line.names and sentence_goes_on(cursor, end)))
         elif not goes:
             goes = not line.names and bool(cursor.peek(*self._lexicon.sequels, *RESULT_HEADERS))
         if not goes:

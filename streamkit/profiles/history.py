@@ -54,8 +54,11 @@ def _valid_arguments(messages: list[Json], _: Profile) -> Iterator[Json]:
 
 
 def _one_leading_system_message(messages: list[Json], _: Profile) -> Iterator[Json]:
-    if prompts := [text_of(message) for message in messages if message.get("role") in SYSTEM_ROLES]:
-        yield {"role": "system", "content": "\n\n".join(prompts)}
+    prompts = [message for message in messages if message.get("role") in SYSTEM_ROLES]
+    if [prompt["role"] for prompt in prompts] == ["system"]:  # its parts and other fields stay
+        yield from prompts
+    elif prompts:
+        yield {"role": "system", "content": "\n\n".join(map(text_of, prompts))}
     yield from (message for message in messages if message.get("role") not in SYSTEM_ROLES)
 
 

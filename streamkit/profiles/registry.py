@@ -4,6 +4,7 @@ import logging
 import re
 from functools import cache, lru_cache
 
+from streamkit.dialects.reasoning import PLAIN_BLOCKS
 from streamkit.profiles import gemma, mistral, others, qwen, smollm
 from streamkit.profiles.base import LEVELS, Profile
 from streamkit.profiles.history import RULES
@@ -85,5 +86,7 @@ def check_facts(profile: Profile) -> None:
     name = type(profile).__name__
     if unknown := set(profile.history_rules) - RULES.keys():
         raise ValueError(f"{name} has the unknown history rule {min(unknown)!r}. These exist: {', '.join(RULES)}.")
+    if unknown := set(profile.plain_reasoning_blocks) - PLAIN_BLOCKS.keys():
+        raise ValueError(f"{name} has the unknown block {min(unknown)!r}. These exist: {', '.join(PLAIN_BLOCKS)}.")
     if profile.reasoning_levels and profile.reasoning_levels.keys() != set(LEVELS):
         raise ValueError(f"{name}.reasoning_levels must spell all of {', '.join(LEVELS)}, or be empty.")

@@ -12,7 +12,6 @@ from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage, Stage
-from streamkit.request import Request
 from streamkit.stages.duplicates import split_loops, without_duplicates
 from streamkit.stages.surface_errors import call_cut_by
 
@@ -32,14 +31,10 @@ def known_dialects(stages: Iterable[Stage]) -> Iterator[Dialect]:
 def unasked_calls(text: str, context: Context) -> Iterator[Notice]:
     """One notice for the marked calls in the finished `text`, if the request allowed none."""
     dialects = (stage.dialects for stage in context.stages if isinstance(stage, ExtractToolCalls))
-    if not _allows_calls(context.request) and (chosen := next(dialects, None)):
+    if not context.request.allows_calls and (chosen := next(dialects, None)):
         reader = CallReader(table_for(chosen), context.request.tools, context.limits.depth)
         if markup := "\n".join(parse.written for parse in reader.calls_in(text)):
             yield Notice("unasked_call", REFUSALS["unasked_call"], markup)
-
-
-def _allows_calls(request: Request) -> bool:
-    return bool(request.tools) and request.body.get("tool_choice") != "none"
 
 
 def as_ended(last: Finish | Failure, scanner: TokenScanner) -> Finish | Failure:
@@ -66,7 +61,7 @@ class ExtractToolCalls(RoutedStage):
 
     def begin(self, context: Context) -> None:
         self._context = context
-        if not _allows_calls(context.request):
+        if not context.request.allows_calls:
             self._scanner = TokenScanner(context.choice, context.limits, further_blocks(context))
             self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
             return

@@ -18,6 +18,7 @@ from streamkit.pipeline.stage import Context, Output, RoutedStage
 from streamkit.stages.extract_tool_calls import ExtractToolCalls, as_ended, further_blocks
 
 _NOTHING_YET = re.compile(rf"(?:\s++|{'|'.join(map(re.escape, END_TOKENS))})*+")
+_INDENT = re.compile(r"(?<=\n)(?:\t|  )[ \t]*+\Z")
 
 
 class _State(Enum):
@@ -171,7 +172,10 @@ class SplitReasoning(RoutedStage):
 
     def _first_answer(self) -> Iterator[Event]:
         if self._markers:
-            self._markers += self._space
+            space = "".join(self._space)
+            indent = found[0] if self._held and (found := _INDENT.search(space)) else ""
+            self._markers.append(space.removesuffix(indent))
+            self._held = indent + self._held
         elif self._space:
             self._held = "".join(self._space) + self._held
         self._route(Text, self._scanner.feed if self._scanner else None)

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from streamkit.dialects import DIALECTS
+from streamkit.dialects.reasoning import ENDINGS
 from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
 from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, ToolCall
 from streamkit.pipeline.stage import Context, RoutedStage
@@ -14,7 +16,8 @@ _FAILING_REASON = re.compile(
 )
 _LONGEST_PROBE = 32
 # What a model writes when it is done: a special token, or the closer of a call.
-_OWN_ENDING = re.compile(r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</[\w:]*calls?>|</s>|<eos>|<end_of_turn>")
+_OWN_ENDING = re.compile(r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</[\w:]*calls?>")
+_KNOWN_ENDINGS = ENDINGS | {closer for dialect in DIALECTS for closer in dialect.closers if closer[1:-1].strip("`")}
 
 
 @dataclass(kw_only=True)
@@ -43,7 +46,8 @@ class SurfaceErrors(RoutedStage):
 
 def call_cut_by(finish: Finish) -> str:
     """Like `Finish.cut_by`, for a step with a call: a stop string ends text as was asked, but may lie in a value."""
-    may_be_in_value = finish.stop_string and not _OWN_ENDING.fullmatch(finish.stop_string.strip())
+    stop = (finish.stop_string or "").strip()
+    may_be_in_value = finish.stop_string and not (stop in _KNOWN_ENDINGS or _OWN_ENDING.fullmatch(stop))
     return finish.cut_by or (STOP_STRING if may_be_in_value else "")
 
 

@@ -37,6 +37,10 @@ NO_CALL = {
     ),
     "two in curly quotation marks": ("It says “Hello.\n@\n@\nThanks.”", "shown_call"),
     "as the subject of a sentence": ("@ would look it up.", "shown_call"),
+    "before a path": ("@ reads /etc for it.", "shown_call"),
+    "before a sentence in German": ("@ würde es nachsehen.", "shown_call"),
+    "before a dash": ("@ — this would look it up.", "shown_call"),
+    "in a quotation, before a stray mark": ('It says "do:\n@\nnow". It has a " too.', "shown_call"),
     "before a word that ends its line": ("Never write @ again\n@ is wrong too.", "shown_call"),
     "before the last word of its sentence": ("Use @ instead", "shown_call"),
     "as the object of a sentence": ("Never run @ twice", "shown_call"),
@@ -86,6 +90,8 @@ ONE_CALL = {
     "after indented backticks": "So:\n\n    ```\n\n@",
     "after a tag that is only named": "A <code> tag.\n@",
     "between prose and a stray token": "Checking the weather @ ion",
+    "before a new sentence": "@ Über Lyon weiß ich gleich mehr.",
+    "after a quotation mark in a pattern": 'I match `[^"]`.\n@\nAnd `[^"]` again.',
     "after an HTML comment": "<!-- a - b -->@",
     "after a comment that nothing closes": "Looking.\n<!--\n@",
     "after a closer": "Hm.\n</think>\n@",
@@ -170,6 +176,10 @@ def test_a_call_that_the_request_rules_out_gives_a_notice(request_fields):
         "So:\n\n    <|im_start|>user\n    Hi<|im_end|>\n    <|im_start|>assistant\n\nSee?",
         "Tokens:\n1. [INST]\n2. [/INST]",
         "**<|user|>** opens a turn.",
+        "Set ops[INST] = 3, and rebuild.",
+        "提示以[INST]开头。下一轮以<|im_start|>user开始。",
+        '{"template": "You are a helpful assistant. {history}[INST] Answer [/INST]"}',
+        '{"template": "<|START_RESPONSE|>Hello"}',
         "The token <unused3> is spare.",
         "    [get_time()]\n\nThat is a call.",
     ],
@@ -204,6 +214,17 @@ def test_asking_for_a_call_in_plain_words_makes_no_echo():
 
 def test_a_draft_that_was_given_up_takes_nothing_with_it():
     assert outcome(f'<tool_call>{{"name": "run_shell", "arguments": {{"command": "rm\n</think>\n{CALL}')[1] == [LYON]
+
+
+@pytest.mark.parametrize("said", ["It is mild", "天气很好", '{"mild": true}', '{"days": [1]}'])
+@pytest.mark.parametrize("turn", ["<|im_start|>user\n你好", "[INST] Go on [/INST]", "<|user|>Go on"])
+def test_a_header_that_is_glued_to_the_answer_ends_it(said, turn):
+    assert outcome(said + turn)[0] == said
+
+
+def test_no_call_counts_after_a_header_that_may_be_real():
+    written = f"好的<|user|>再查一次。\n{CALL}"
+    assert outcome(written) == (written, [], [("imagined_call", CALL)])
 
 
 def test_half_an_example_is_not_completed():

@@ -33,6 +33,11 @@ def test_mistral_gets_its_ids_and_its_order_of_roles():
     assert history[1]["tool_calls"][0]["id"] == "call_1"
 
 
+def test_a_lone_system_message_keeps_its_parts():
+    history = [said("system", [{"type": "text", "text": "A", "cache_control": {}}]), said("user")]
+    assert fixed("qwen3.8", *history) == history
+
+
 def test_qwen_gets_one_leading_system_message():
     history = [said("system", "A"), said("user"), said("developer", [{"type": "text", "text": "B"}])]
     assert fixed("qwen3.8", *history) == [said("system", "A\n\nB"), said("user")]

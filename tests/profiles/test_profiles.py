@@ -45,8 +45,14 @@ def test_a_profile_with_a_slip_is_refused():
         names = "mine"
         history_rules = ("tidy",)
 
+    class Yours(streamkit.Profile):
+        names = "yours"
+        plain_reasoning_blocks = ("answer tag",)
+
     with pytest.raises(ValueError, match="unknown history rule 'tidy'"):
         streamkit.register_profile(Mine)
+    with pytest.raises(ValueError, match="unknown block 'answer tag'"):
+        streamkit.register_profile(Yours)
 
 
 def test_an_entry_point_registers_one(tmp_path):

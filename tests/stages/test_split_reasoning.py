@@ -6,7 +6,9 @@ from tests.support import CALL, run, said, sse
 RULES = {
     # rule: the model writes, the text, the reasoning
     "an opening block is reasoning": ("\n<think>Hm.</think>\n\nYes.", "Yes.", "Hm."),
-    "so is a second one": ("<think>A</think><think>B</think>Yes.", "Yes.", "AB"),
+    "the answer keeps its indent": ("<think>Hm.</think>\n\n    a\n    b", "    a\n    b", "Hm."),
+    "but not a space after the closer": ("<think>Hm.</think>  Yes.", "Yes.", "Hm."),
+    "a second block is reasoning too": ("<think>A</think><think>B</think>Yes.", "Yes.", "AB"),
     "Gemma's channel": ("<|channel>thought\nHm.<channel|>Yes.", "Yes.", "Hm."),
     "Harmony's channels": (
         "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes.<|return|>",
