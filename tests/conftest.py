@@ -1,10 +1,20 @@
+import gc
 import os
 import re
 
 import pytest
 
-OWN_SETTING = re.compile(r"(AWS|GOOGLE|STREAMKIT|ANTHROPIC)_|.*_API_(KEY|TOKEN)$")
+OWN_SETTING = re.compile(r"(AWS|GOOGLE|STREAMKIT|ANTHROPIC|SSL_CERT)_|.*_API_(KEY|TOKEN)$")
 BACKENDS = {"asyncio": "asyncio", "uvloop": ("asyncio", {"use_uvloop": True}), "trio": "trio"}
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """The SDKs' classes are so many that the collector would spend much of the run looking at them."""
+    gc.freeze()
 
 
 @pytest.fixture(params=BACKENDS.values(), ids=list(BACKENDS))
@@ -14,7 +24,7 @@ def anyio_backend(request):
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
-    """No test may see a developer's proxy, keys or settings, or ask a metadata service for credentials."""
+    """No test may see a developer's proxy, certificates, keys or settings, or ask a metadata service."""
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
