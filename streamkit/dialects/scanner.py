@@ -27,7 +27,7 @@ class Scanner:
     __slots__ = (
         "_aside", "_before", "_choice", "_code", "_consumed", "_cut", "_ended", "_held", "_held_size", "_imagined",
         "_kept_size", "_lexicon", "_limits", "_line_searched", "_line_start", "_markup_end", "_out", "_removed",
-        "_retry_at", "_rough_search", "_search", "_thought", "has_spoken", "thoughts", "turn_end",
+        "_retry_at", "_rough", "_search", "_thought", "has_spoken", "thoughts", "turn_end",
     )  # fmt: skip
 
     def __init__(
@@ -57,7 +57,7 @@ class Scanner:
         self._out: list[str | Event] = []
         self._ended = self._cut = False
         self._search: Callable[[str, int], object] = _ANY.search
-        self._rough_search = _ANY.search
+        self._rough = _ANY
         self._removed: list[str] = []
         self._imagined: list[str] = []
         self._kept_size = self._markup_end = 0
@@ -70,7 +70,7 @@ class Scanner:
     def feed(self, event: Text) -> Event | list[Event]:
         text, known = event.text, len(self._before)
         probe = self._before + text
-        if self._rough_search(probe, known - 1) is None or self._search(probe, known) is None:
+        if self._rough.search(probe, known - 1) is None or self._search(probe, known) is None:
             self._before = probe if known < _LONGEST_BEFORE else self._abridged(probe)
             self._consumed += len(text)
             if self._aside is not None and self._consumed < self._limits.held_size:
@@ -124,9 +124,9 @@ class Scanner:
         self._retry_at = 0 if len(rest) < _ALWAYS_RETRY_BELOW else min(len(rest) * 5 // 4, self._limits.held_size)
         pattern = _ANY if rest or self._thought or self._imagined or self._is_waiting() else self._pattern()
         if pattern is self._lexicon.exact:
-            self._search, self._rough_search = self._matters, self._lexicon.rough.search
+            self._search, self._rough = self._matters, self._lexicon.rough
         else:
-            self._search = self._rough_search = pattern.search
+            self._search, self._rough = pattern.search, pattern
         if len(rest) + self._kept_size > self._limits.held_size:
             self._out.append(Failure(exceeded(self._limits, "held_size"), choice=self._choice))
 

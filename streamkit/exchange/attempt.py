@@ -44,21 +44,22 @@ class Attempt:
         self._chain(0)
 
     def read(self, data: bytes) -> Sequence[Any]:
+        read_like_last, deliver = self._reader.read_like_last, self._deliver
         try:
-            if not (like_last := self._reader.read_like_last(data)):
+            if not (like_last := read_like_last(data)):
                 return self._read_afresh(data)
             # The hot path: one read is one chunk, and most often its event comes back the same.
             given, original = like_last
-            chain = self._chains[given[0].choice]
-            events = chain.push(given[0])
+            chain = self._chains[(event := given[0]).choice]
+            events = chain.push(event)
             if len(given) > 1:  # its token ids
                 events += chain.push(given[1])
         except StreamError as error:
             self.abort(error)
             return self._deliver([], b"")
         if events == given and not self.holds_all:
-            return self._deliver(events, original)
-        return self._deliver(events and self._leaving(events), b"")
+            return deliver(events, original)
+        return deliver(events and self._leaving(events), b"")
 
     def _read_afresh(self, data: bytes) -> Sequence[Any]:
         """Under load a read holds several chunks, and each is as likely to be like the last."""

@@ -13,6 +13,7 @@ Chunk = tuple[list[Event], bytes]
 """Events, and the framed chunk that says them and nothing else. It is empty if they must be written afresh."""
 
 _decode_text = msgspec.json.Decoder(str).decode
+_QUOTE = ord('"')
 
 
 class Gap(NamedTuple):
@@ -35,21 +36,23 @@ class Gap(NamedTuple):
 class ChunkTemplate:
     """The bytes around the gap of a read that was one plain chunk."""
 
-    __slots__ = ("_can_leave", "_event_for", "_head", "_largest", "_tail", "_text")
+    __slots__ = ("_can_leave", "_event_for", "_frame_size", "_head", "_largest", "_tail")
 
     def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits) -> None:
-        self._head, self._tail, self._text = head + b'"', b'"' + tail, slice(len(head), -len(tail))
+        self._head, self._tail, self._frame_size = head, tail, len(head) + len(tail)
         self._event_for, self._can_leave, self._largest = gap.event_for, gap.can_leave, limits.event_size
 
     def read(self, data: bytes) -> Chunk | None:
         """None unless `data` is the same chunk with other text."""
-        if data.startswith(self._head) and data.endswith(self._tail) and len(data) < self._largest:
-            try:
-                text = _decode_text(data[self._text])
-            except ValueError:
-                return None
-            if text:
-                return [self._event_for(text)], data if self._can_leave else b""
+        written = data.removeprefix(self._head).removesuffix(self._tail)  # quicker than `startswith` and a slice
+        if not len(written) + self._frame_size == len(data) < self._largest:
+            return None
+        try:
+            text = _decode_text(written)
+        except ValueError:
+            return None
+        if text and written[0] == written[-1] == _QUOTE:  # a line break beside it would end the event
+            return [self._event_for(text)], data if self._can_leave else b""
         return None
 
 
