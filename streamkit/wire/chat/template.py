@@ -59,29 +59,30 @@ class ChunkTemplate:
 class IdsTemplate:
     """A `ChunkTemplate` for chunks with token ids. They are moved into `hidden`, or without it become an `Extra`."""
 
-    __slots__ = ("_end", "_gap", "_head", "_hidden", "_inside", "_limits", "_middle", "_tail")
+    __slots__ = ("_can_leave", "_end", "_event_for", "_frame_size", "_head", "_hidden", "_limits", "_middle", "_tail")
 
     def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits, hidden: MutableSequence[int] | None) -> None:
         """`tail` has no ids."""
         middle, _, self._end = tail.partition(NO_IDS)
         self._head, self._middle, self._tail = head, middle + NO_IDS.removesuffix(b"null"), tail
-        self._inside = slice(len(head), -len(self._end))
-        self._gap, self._limits, self._hidden = gap, limits, hidden
+        self._frame_size = len(head) + len(self._end)
+        self._event_for, self._can_leave, self._limits, self._hidden = gap.event_for, gap.can_leave, limits, hidden
 
     def read(self, data: bytes) -> Chunk | None:
-        if not (data.startswith(self._head) and data.endswith(self._end) and len(data) < self._limits.event_size):
+        inside = data.removeprefix(self._head).removesuffix(self._end)
+        if not len(inside) + self._frame_size == len(data) < self._limits.event_size:
             return None
-        written, _, listed = data[self._inside].rpartition(self._middle)
+        written, _, listed = inside.rpartition(self._middle)
         try:
             text, ids = _decode_text(written), decode_ids(listed)
         except ValueError:
             return None
         if not (text and ids) or len(self._hidden or ()) > self._limits.held_size:
             return None
-        events = [event := self._gap.event_for(text)]
+        events = [event := self._event_for(text)]
         if self._hidden is None:
             events.append(Extra(choice_fields={"token_ids": ids}, choice=event.choice))
         else:
             self._hidden.extend(ids)
             data = self._head + written + self._tail
-        return events, data if self._gap.can_leave else b""
+        return events, data if self._can_leave else b""
