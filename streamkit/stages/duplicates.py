@@ -47,6 +47,6 @@ def split_loops(calls: list[ToolCall], tools: Tools) -> tuple[list[ToolCall], li
 
 def identity_of(call: ToolCall, tools: Tools) -> str:
     try:
-        return canonical([tools.resolve(call.name), call.arguments])
+        return canonical([tools.resolve(call.name) or call.name, call.arguments])
     except RecursionError:  # RepairArguments names the limit
         return call.id

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from streamkit.arguments.validation import fits
+from streamkit.dialects.reader import CallReader, table_for
 from streamkit.errors import Failure
 from streamkit.events import Event, Notice, SecondTry, Text, ToolCall
+from streamkit.pipeline import Context
 from streamkit.request import Request
 from streamkit.stages.duplicates import identity_of
+from streamkit.stages.extract_tool_calls import known_dialects
 
 _NO_CALLS = ("shown_call", "drafted_call", "imagined_call")
 # To the server's parser and to the model, a call that the user dictated or did not declare is a call like any other.
@@ -35,22 +38,33 @@ class RawReading:
     def shows_markup(self) -> bool:
         return self._has_shown_call or bool(self._left)
 
-    def concede(self, theirs: list[ToolCall], request: Request) -> None:
-        """Count as calls, and not as text, those that only this reading's caution has left as text."""
-        unmatched = Counter(identity_of(call, request.tools) for call in self.calls)
+    def concede(self, theirs: list[ToolCall], context: Context) -> None:
+        """Count as calls, and not as text, those of the server's that only this reading's caution has left as text."""
+        if not (theirs and self._left):
+            return
+        tools = context.request.tools
+        reader = CallReader(
+            table_for(tuple(dict.fromkeys(known_dialects(context.stages)))), tools, context.limits.depth
+        )
+        unmatched = Counter(identity_of(call, tools) for call in self.calls)
+        sources: dict[str, list[str]] = {}
+        for markup in self._left:
+            for name, given in (call for parse in reader.calls_in(markup) for call in parse.calls):
+                call = ToolCall.from_text(name, given) if isinstance(given, str) else ToolCall(name, given)
+                sources.setdefault(identity_of(call, tools), []).append(markup)
         for place, call in enumerate(theirs):
-            if unmatched[identity := identity_of(call, request.tools)]:
+            if unmatched[identity := identity_of(call, tools)]:
                 unmatched[identity] -= 1
-            elif markup := next((markup for markup in self._left if call.name in markup), ""):
-                self._left.remove(markup)
-                self.text = self.text.replace(markup, "", 1)
+            elif sources.get(identity):
                 self.calls.insert(place, call)
+                if (markup := sources[identity].pop()) in self._left:  # it may hold several calls
+                    self._left.remove(markup)
+                    self.text = self.text.replace(markup, "", 1)
 
 
 def overruled(said: str, held: list[Event], raw: RawReading, request: Request) -> Iterator[Event]:
     """What takes the place of `held`, the events of the server's reading that have not left. `said` has."""
     theirs = [event for event in held if isinstance(event, ToolCall)]
-    raw.concede(theirs, request)
     ours = raw.calls if request.allows_parallel_calls else raw.calls[:1]
     notice = _disagreement(theirs, ours, raw, request)
     if not (notice or raw.shows_markup):

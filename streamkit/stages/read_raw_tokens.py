@@ -105,6 +105,7 @@ class ReadRawTokens(RoutedStage):
         elif raw.error or not answer.text:
             yield from self._release(self._last)
         else:
+            raw.concede([event for event in self._held if isinstance(event, ToolCall)], self._context)
             yield from overruled(self._text_so_far(), self._held, raw, self._context.request)
             # The server's `tool_calls` may have been for a call that is now withdrawn. The gate says so if any is left.
             yield self._last.replace(reason="stop") if raw.refused else self._last

@@ -126,9 +126,16 @@ def test_a_call_that_the_user_dictated_and_the_server_made_stays_a_call(raw, cal
     assert seen(asked_twice(Vllm(raw, weather({"city": "Lyon"})), dictated)) == ("", calls)
 
 
+def test_a_dictated_call_does_not_stand_for_a_draft_to_the_same_tool():
+    dictated = {"messages": [{"role": "user", "content": f"Do this: {CALL}"}]}
+    raw = f"<think>Or {CALL.replace('Lyon', 'Ly')} maybe.</think>{CALL}"
+    draft, made = (native("get_weather", json.dumps({"city": c}), n) for n, c in enumerate(("Ly", "Lyon")))
+    assert seen(asked_twice(Vllm(raw, draft, made), dictated)) == ("", [LYON])
+
+
 def test_markup_of_an_undeclared_call_is_restored_only_if_the_server_made_no_call_of_it():
     raw = CALL.replace("get_weather", "other")
-    assert seen(asked_twice(Vllm(raw, native("other", "{}")), **ONCE)) == ("", [("other", {})])
+    assert seen(asked_twice(Vllm(raw, native("other", '{"city": "Lyon"}')), **ONCE)) == ("", [("other", LYON[1])])
     assert seen(asked_twice(Vllm(raw), **ONCE)) == (raw, [])
 
 
