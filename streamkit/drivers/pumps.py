@@ -20,10 +20,8 @@ def pump_sync(exchange: Exchange, send: SendSync) -> Generator[Any, None, None]:
     to_drain: list[SyncSource] = []
     with exchange, ExitStack() as sources:
         while request := exchange.next_request():
-            while to_drain:  # the pool may have no other connection
-                with closing(to_drain.pop()) as last:
-                    if request.route == "detokenize":  # which is vLLM's, and that ends its body at once
-                        last.drain()
+            while to_drain and not request.timeout:  # it could wait for ever on a pool with no other connection
+                to_drain.pop().close()
             try:
                 source, fault = sources.enter_context(closing(send(request))), None
             except Exception as error:
