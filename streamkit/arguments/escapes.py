@@ -66,6 +66,7 @@ def _has_both_apostrophes(body: str) -> bool:
 
 def _escape_raw(escape: re.Pattern[str], body: str) -> str:
     """Double the backslashes that a string which was written raw means as such. Code still ends its lines in `\\n`."""
+    as_written = (*_RARE_CONTROL, "/") if "/" in escape.sub("", body) else _RARE_CONTROL  # some escape every slash
     is_one_word = " " not in body
     paths = (path for path in _RELATIVE_PATH.finditer(body) if any(map(_opens_word, _unknown(escape, path[0]))))
     in_paths = {place for path in paths for place in range(*path.span())}
@@ -78,7 +79,7 @@ def _escape_raw(escape: re.Pattern[str], body: str) -> str:
             or _TEX_COMMAND.match(body, start)
             or _INSIDE_A_LITERAL.match(body, start)
         )
-        return "\\" + match[0] if is_meant or match[1] in (*_RARE_CONTROL, "/") else match[0]
+        return "\\" + match[0] if is_meant or match[1] in as_written else match[0]
 
     return escape.sub(escaped, body)
 

@@ -1,6 +1,7 @@
 """What a JSON Schema says about one place in the arguments."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -23,12 +24,18 @@ _TYPE_NAMES = {
 }
 _PYTHON_TYPES = {kind.__name__: name for kind, name in _TYPE_NAMES.items()}
 _PYTHON_TYPES |= {"none": "null", "tuple": "array", "set": "array", "double": "number", "any": ""}
+_TYPE_ARGUMENTS = re.compile(r"\[[^\[\]]*\]")
 
 
-def json_type_name(written: object) -> str:
-    """Schemas that were made from Python's annotations say `float`, or `List[str]`. It is empty for `Any`."""
-    name = as_str(written).partition("[")[0].strip().lower()
-    return _PYTHON_TYPES.get(name, name)
+def json_type_names(written: object) -> list[str]:
+    """Schemas that were made from Python's annotations say `float`, or `List[str] | None`. `Any` is an empty name."""
+    names = []
+    for each in as_list(written) or [written]:
+        union, count = as_str(each)[:200].lower(), 1
+        while count:
+            union, count = _TYPE_ARGUMENTS.subn("", union)
+        names += [_PYTHON_TYPES.get(name, name) for name in map(str.strip, union.split("|"))]
+    return list(dict.fromkeys(names))
 
 
 class Schema:
@@ -88,7 +95,7 @@ class Schema:
         """The types that some branch names. Empty when the schema does not say."""
         names: set[str] = set()
         for node in self._nodes:
-            names.update(map(json_type_name, as_list(node.get("type")) or [node.get("type")]))
+            names.update(json_type_names(node.get("type")))
             allowed = [node["const"]] if "const" in node else as_list(node.get("enum"))
             names.update(_TYPE_NAMES.get(type(value), "") for value in allowed)
             names.add("null" if node.get("nullable") is True else "")

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from streamkit.arguments.schema import Schema, json_type_name
+from streamkit.arguments.schema import Schema, json_type_names
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load
 
 
@@ -117,7 +117,7 @@ def _with_json_names(node: Any) -> Any:
         return node
     plain = {key: value if key in ("const", "enum") else _with_json_names(value) for key, value in node.items()}
     if isinstance(written := node.get("type"), str | list):
-        plain["type"] = names = list(dict.fromkeys(map(json_type_name, as_list(written) or [written])))
+        plain["type"] = names = json_type_names(written)
         if "" in names:
             del plain["type"]
     return plain

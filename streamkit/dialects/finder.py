@@ -67,7 +67,7 @@ class CallFinder(TokenScanner):
         self.found_before_last_prose = 0
         self.cut_markup = ""
         """A call that the text ended in."""
-        self.has_native_call = False
+        self.has_native_call = self._is_past_turn = False
         self.previews: dict[int, ToolCallDelta] | None = None
         """By the offset of calls that are still being read. With None, no call is announced."""
         self._request, self._tools = request, request.tools
@@ -333,7 +333,7 @@ class CallFinder(TokenScanner):
             self._refuse("shown_call", written)
             return False
         before = markup.text[start - CONTEXT : start].rstrip()
-        if self._is_past_turn or (self.has_spoken and before.endswith(_ANSWERS_A_TURN)):
+        if self._is_past_turn or self._doubted_from or (self.has_spoken and before.endswith(_ANSWERS_A_TURN)):
             self._refuse("imagined_call", written)  # that turn's own header looked as if it was only named
             return False
         if self._echoes.hold_call(parse):

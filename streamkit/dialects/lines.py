@@ -14,7 +14,7 @@ LIST_MARK = r"(?:[-*+]|\d+[.)]) +"
 _BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
 _ITEM = re.compile(rf"\s*{LIST_MARK}")
 _DATA = re.compile(r'\s*(?:[{|]|"(?![^"]*" \w)|\[["{])')
-_DATA_END = re.compile(r"(?:\A|[^a-z]|true|false|null)[}\]]\Z")  # and not of a {placeholder}
+_PLACEHOLDER = re.compile(r"\{\w+\}\Z")
 _IN_A_STRING = re.compile(r"""(?:"(?::\s*\[?|, )|\w=\[?)"[^"]*\Z|\w=\[?'[^']*\Z""")
 _GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
@@ -41,16 +41,20 @@ class LineSoFar(NamedTuple):
         return bool(_BLOCK.match(self.head))
 
     @property
-    def is_in_data(self) -> bool:
-        """Whether what comes next is inside a table, JSON, or a string in Python."""
-        return bool((_DATA.match(self.head) and not _DATA_END.search(self.tail)) or _IN_A_STRING.search(self.tail))
+    def is_in_string(self) -> bool:
+        """Whether a string in JSON or Python has just been opened."""
+        return bool(_IN_A_STRING.search(self.tail))
 
     @property
     def names(self) -> bool:
         """Whether what comes next is inside a sentence, a quotation or data."""
         if self.is_blank:
             return False
-        if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> ") or self.is_in_data:
+        if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> ") or self.is_in_string:
+            return True
+        if _DATA.match(self.head) and (
+            self.tail[-1] not in "}]" or ('"' in self.head and _PLACEHOLDER.search(self.tail))
+        ):
             return True
         return self.tail[-1] in f"{QUOTES}([=" or (self.tail[-1] == " " and self.tail.rstrip()[-1:] not in FULL_STOPS)
 

@@ -12,14 +12,11 @@ from streamkit.dialects.reasoning import ENDINGS
 _MARGIN = re.compile(r"[\s>]*")
 # Sampling now and then leaves one token after a call.
 _STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
-# Either shows that one word after a call is the end of a sentence about it, as in "Use CALL instead".
-_TAKES_AN_OBJECT = re.compile(
-    r"(?i)\b(?:use|write|emit|send|run|call|type|say|try|output|avoid|not|like|is|as|of|with) \Z"
-)
-_ADVERB = re.compile(r" (?:instead|again|here|there|now|yet|ever|anymore|either|too|first|please|[a-z]{3,}ly)\s*")
-# As in "CALL would delete it". The second pattern is all that may still become the first.
+_LONE_WORD = re.compile(r"(?:\A|> )(?!use )[a-z]+ \Z")
+_CANNOT_END_A_SENTENCE = {"a", "after", "an", "and", "but", "if", "of", "or", "the", "to"}
+# As in "CALL would delete it", but not "CALL - deleting it". The last pattern is all that may still become one.
 _LINK, _LOWER = r"(?:[,:]| [\u2013\u2014-])?", "[a-z'\u00df-\u00ff\u0430-\u045f]"
-_PREDICATE = re.compile(rf"{_LINK} (?!(?:and )?then ){_LOWER}{{1,16}}+,? [^\s<\[{{]")
+_PREDICATE = re.compile(rf"{_LINK} (?!(?:and )?then |[a-z]+ing ){_LOWER}{{1,16}}+,? [^\s<\[{{]")
 _PREDICATE_BEGUN = re.compile(rf"{_LINK}(?: (?:and [then]{{0,4}}|{_LOWER}{{0,16}}+,? ?))?")
 _NEXT_MARK_CLOSES = re.compile(r"""[^"]*+(?<=[^\s\d`^])"(?:[.,;:!?)]?(?:\s|\Z))""")
 # A mark opens nothing where it means inches, is itself quoted, or stands in a pattern such as [^"].
@@ -34,8 +31,9 @@ def _open_mark(text: str) -> str:
 
 
 def _ends_sentence(line: LineSoFar, after: str) -> bool:
-    is_open = line.tail[-1] == " " and line.tail[-2:-1].isalpha() and after[:1] == " " and after[1:2].islower()
-    return is_open and bool(_TAKES_AN_OBJECT.search(line.tail) or _ADVERB.fullmatch(after))
+    """As in "Use CALL instead": the word after the call is no stray token where a sentence was left open."""
+    is_open = line.tail[-1] == " " and line.tail[-2:-1].isalpha() and not _LONE_WORD.search(line.tail)
+    return is_open and after[:1] == " " and after[1:2].islower() and after.strip() not in _CANNOT_END_A_SENTENCE
 
 
 class Showing:

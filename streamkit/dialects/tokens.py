@@ -35,8 +35,13 @@ class TokenScanner(Scanner):
 
     _open_strikes = 0
     _saw_closer = False
-    _is_past_turn = False
-    """Whether a header that may be real has been left in the text. No call after it counts."""
+    _doubted_from: int | None = None
+    """The offset after a header that may be real, but has been left in the text."""
+
+    @property
+    def calls_end(self) -> int | None:
+        """The offset after which no call counts."""
+        return self.turn_end if self._doubted_from is None else self._doubted_from
 
     def _token(self, cursor: Cursor, token: str) -> int:
         text, start, line = cursor.text, cursor.position, self._line(cursor.text, cursor.position)
@@ -66,7 +71,7 @@ class TokenScanner(Scanner):
         elif token not in TURN_HEADERS or self._open_strikes or _names_header(line, cursor):
             raise NotMine
         elif _is_index(token, line, cursor) or _is_in_unspaced_sentence(line, cursor):
-            self._is_past_turn = True
+            self._doubted_from = self._doubted_from or self._offset_of(end)
             raise NotMine
         elif token in OWN_HEADERS and not (self.has_spoken or self._has_called()):
             self._remove(text, start, end)
@@ -88,7 +93,7 @@ class TokenScanner(Scanner):
             if goes and (self.has_spoken or self._has_called() or header not in OWN_HEADERS):
                 return self._end_turn(text, start)
         elif not goes and any(text[first:last] in self._lexicon.wrappers for first, last in spans):
-            goes = not (line.is_in_data or (line.names and sentence_goes_on(cursor, end)))
+            goes = not (line.is_in_string or (line.names and sentence_goes_on(cursor, end)))
         elif not goes:
             goes = not line.names and bool(cursor.peek(*self._lexicon.sequels, *RESULT_HEADERS))
         if not goes:

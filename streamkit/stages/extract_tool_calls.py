@@ -150,7 +150,7 @@ class ExtractToolCalls(RoutedStage):
         offset = 0
         for call in self._native:
             offset = self._native_offsets.get(call.id, offset)
-            if self._finder.turn_end is not None and offset > self._finder.turn_end:
+            if self._finder.calls_end is not None and offset > self._finder.calls_end:
                 yield Notice("imagined_call", REFUSALS["imagined_call"], f"{call.name}({call.raw})")
             else:
                 placed.append((offset, call))

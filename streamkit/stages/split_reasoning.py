@@ -173,7 +173,8 @@ class SplitReasoning(RoutedStage):
     def _first_answer(self) -> Iterator[Event]:
         if self._markers:
             space = "".join(self._space)
-            indent = found[0] if self._held and (found := _INDENT.search(space)) else ""
+            may_be_call = self._held[:1] in "<[{"  # which an indent would make an example
+            indent = found[0] if not may_be_call and (found := _INDENT.search(space)) else ""
             self._markers.append(space.removesuffix(indent))
             self._held = indent + self._held
         elif self._space:

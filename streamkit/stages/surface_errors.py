@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from streamkit.dialects import DIALECTS
-from streamkit.dialects.reasoning import ENDINGS
 from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
 from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, ToolCall
 from streamkit.pipeline.stage import Context, RoutedStage
@@ -16,8 +14,10 @@ _FAILING_REASON = re.compile(
 )
 _LONGEST_PROBE = 32
 # What a model writes when it is done: a special token, or the closer of a call.
-_OWN_ENDING = re.compile(r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</[\w:]*calls?>")
-_KNOWN_ENDINGS = ENDINGS | {closer for dialect in DIALECTS for closer in dialect.closers if closer[1:-1].strip("`")}
+_OWN_ENDING = re.compile(
+    r"<[|｜][^<>]+>|<[^<>]+[|｜]>|</s>|<(?:seed:)?eos>|<end_of_turn>|<start_function_response>"
+    r"|</[\w:|｜]*(?i:calls?|invoke)>|<end_function_call>|\[END_TOOL_REQUEST\]"
+)
 
 
 @dataclass(kw_only=True)
@@ -46,8 +46,7 @@ class SurfaceErrors(RoutedStage):
 
 def call_cut_by(finish: Finish) -> str:
     """Like `Finish.cut_by`, for a step with a call: a stop string ends text as was asked, but may lie in a value."""
-    stop = (finish.stop_string or "").strip()
-    may_be_in_value = finish.stop_string and not (stop in _KNOWN_ENDINGS or _OWN_ENDING.fullmatch(stop))
+    may_be_in_value = finish.stop_string and not _OWN_ENDING.fullmatch(finish.stop_string.strip())
     return finish.cut_by or (STOP_STRING if may_be_in_value else "")
 
 

@@ -22,6 +22,7 @@ RULES = {
     "inside a union": ({"anyOf": [{"type": "null"}, {"type": "array", "items": INTEGER}]}, '["1"]', "[1]"),
     "Python's name for a type": ({"type": "float"}, '"2.5"', "2.5"),
     "or for a list": ({"type": "List[str]"}, '"a"', '["a"]'),
+    "a union of them is no list": ({"type": "List[str] | str"}, '"a"', '"a"'),
     "a Python list in a string": (WORDS, "\"['a', 'b']\"", '["a", "b"]'),
     "but not one with more after it": (WORDS, "\"['a'] + x\"", "\"['a'] + x\""),
     "nor an object with a key twice": ({"type": "object"}, r'"{\"k\":1,\"k\":2}"', r'"{\"k\":1,\"k\":2}"'),

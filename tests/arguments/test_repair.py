@@ -15,7 +15,7 @@ RULES = {
     "a raw newline is kept, to the last": ('{"a": "x\ny\n",}', {"a": "x\ny\n"}),
     "an unknown escape keeps its backslash": (r'{"a": "\d+\.\'"}', {"a": r"\d+\.'"}),
     "so does a slash beside one": (r'{"a": "s/\/lib\.old//"}', {"a": r"s/\/lib\.old//"}),
-    "but not by itself": (r'{"a": "\/lib",}', {"a": "/lib"}),
+    "but not where every slash is escaped": (r'{"a": "\/lib\/\d"}', {"a": r"/lib/\d"}),
     "an escaped apostrophe beside a bare one has two readings": (r"""{"a": "print('it\'s')"}""", AMBIGUOUS),
     "a Windows path keeps every one": (r'{"a": "C:\users\tom\new"}', {"a": r"C:\users\tom\new"}),
     "also with spaces": (r'{"a": "cd C:\Program Files (x86)\new"}', {"a": r"cd C:\Program Files (x86)\new"}),

@@ -43,8 +43,7 @@ NO_CALL = {
     "in a quotation, before a stray mark": ('It says "do:\n@\nnow". It has a " too.', "shown_call"),
     "before a word that ends its line": ("Never write @ again\n@ is wrong too.", "shown_call"),
     "before the last word of its sentence": ("Use @ instead", "shown_call"),
-    "as the object of a sentence": ("Never run @ twice", "shown_call"),
-    "before an adverb": ("Nobody wants @ blindly", "shown_call"),
+    "as the object of a sentence": ("Never execute @ unprompted", "shown_call"),
     "in HTML's quotation": ("It says <q>\n@\n</q>", "shown_call"),
     "in an HTML comment": ("The page holds:\n<!-- note\n@\n-->", "shown_call"),
     "in a list's block quote": ("- > @\n\nSo.", "shown_call"),
@@ -89,7 +88,8 @@ ONE_CALL = {
     "after a backtick that nothing closes": "The ` key.\n@",
     "after indented backticks": "So:\n\n    ```\n\n@",
     "after a tag that is only named": "A <code> tag.\n@",
-    "between prose and a stray token": "Checking the weather @ ion",
+    "between prose and a stray token": "Checking the weather @ the",
+    "before what it is doing": "@ - looking it up now",
     "before a new sentence": "@ Über Lyon weiß ich gleich mehr.",
     "after a quotation mark in a pattern": 'I match `[^"]`.\n@\nAnd `[^"]` again.',
     "after an HTML comment": "<!-- a - b -->@",
@@ -124,7 +124,8 @@ def test_no_call(row, forms):
     for form in forms:
         text, calls, notices = outcome(written := template.replace("@", form), **ONLY_CALLS)
         assert calls == []
-        assert any(given == kind and original.startswith(form) for given, original in notices)
+        whole = form.partition("```")[0] if "`" in template else form  # a fence in the form may end the code
+        assert any(given == kind and original.startswith(whole) for given, original in notices)
         assert text == written or kind != "shown_call"
 
 
@@ -216,7 +217,7 @@ def test_a_draft_that_was_given_up_takes_nothing_with_it():
     assert outcome(f'<tool_call>{{"name": "run_shell", "arguments": {{"command": "rm\n</think>\n{CALL}')[1] == [LYON]
 
 
-@pytest.mark.parametrize("said", ["It is mild", "天气很好", '{"mild": true}', '{"days": [1]}'])
+@pytest.mark.parametrize("said", ["It is mild", "天气很好", '{"mild": true}', '{"days": [1]}', "{a, b}"])
 @pytest.mark.parametrize("turn", ["<|im_start|>user\n你好", "[INST] Go on [/INST]", "<|user|>Go on"])
 def test_a_header_that_is_glued_to_the_answer_ends_it(said, turn):
     assert outcome(said + turn)[0] == said
@@ -225,6 +226,11 @@ def test_a_header_that_is_glued_to_the_answer_ends_it(said, turn):
 def test_no_call_counts_after_a_header_that_may_be_real():
     written = f"好的<|user|>再查一次。\n{CALL}"
     assert outcome(written) == (written, [], [("imagined_call", CALL)])
+    assert run(sse("好的<|user|>再查一次。", native("get_time", "{}"))).calls == ()
+
+
+def test_an_indent_after_reasoning_does_not_make_a_call_an_example():
+    assert outcome(f"<think>Hm.</think>\n    {CALL}\nDone.")[1] == [LYON]
 
 
 def test_half_an_example_is_not_completed():

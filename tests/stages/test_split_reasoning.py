@@ -34,6 +34,7 @@ RULES = {
     "Hunyuan's suffix": ("<think:0a>Hm.</think:0a>Yes.", "Yes.", "Hm."),
     "Muse's recipients": (" to=self<|message|>Hm.<|eom|><|start|>assistant to=user<|message|>Yes.", "Yes.", "Hm."),
     "Inkling's blocks": ("<|content_thinking|>Hm.<|end_message|><|content_text|>Yes.<|end_message|>", "Yes.", "Hm."),
+    "a wrapper goes after a table": ("| a |<|END_TEXT|>\nYes.", "| a |\nYes.", ""),
     "Cohere's answer": ("<|START_TEXT|>Yes.<|END_TEXT|>", "Yes.", ""),
     "an answer tag is text": ("<answer>Yes.</answer>", "<answer>Yes.</answer>", ""),
     "analysis is a word": ("analysisX of it", "analysisX of it", ""),

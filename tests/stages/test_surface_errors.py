@@ -42,7 +42,8 @@ def stopped_by(stop, delta):
 def test_a_stop_string_cuts_a_call_unless_it_is_the_models_own_ending(delta):
     assert failure(*stopped_by("\n\n", delta)).kind == "truncated_call"
     assert failure(*stopped_by("</html>", delta)).kind == "truncated_call"
-    assert failure(*stopped_by("```", delta)).kind == "truncated_call"
+    for in_a_value in ("```", "</think>", "</function>"):
+        assert failure(*stopped_by(in_a_value, delta)).kind == "truncated_call"
     for ending in ("</tool_call>", "</invoke>", "[END_TOOL_REQUEST]", "<|im_end|>", "<eos>"):
         assert run(*stopped_by(ending, delta)).calls
 
