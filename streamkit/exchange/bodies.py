@@ -12,6 +12,7 @@ from streamkit.wire.api import Api
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.writer import CHAT
 from streamkit.wire.headers import EVENT_STREAM, JSON, Headers, for_decoded_body, with_type
+from streamkit.wire.translation.reports import is_overflow
 
 _MOST_HELD = 1024 * 1024
 
@@ -28,6 +29,8 @@ class HttpBody(EventStream):
         self.status, self.content_type = error.status, JSON
         if isinstance(error, Refusal) and self._api is CHAT:  # handed on as it came
             self.status, self.content_type = error.http_status, None
+        elif self._api is not CHAT and is_overflow(error):  # some servers say 500, which clients would retry
+            self.status = 400
         return b"", self._api.error_body(error)
 
 

@@ -141,6 +141,12 @@ def test_an_upstreams_refusal_takes_the_routes_shape(ask):
     assert (response.status_code, response.json()["type"]) == (429, "error")
 
 
+@pytest.mark.parametrize(("words", "status"), [("Context size has been exceeded.", 400), ("Out of memory.", 500)])
+def test_a_prompt_that_does_not_fit_gets_a_status_that_no_client_retries(ask, words, status):
+    refusal = Reply(status=500, body=json.dumps({"error": {"message": words}}).encode())
+    assert ask(refusal, path="/v1/messages", body={"tools": [], "max_tokens": 9}, translate=True).status_code == status
+
+
 def test_a_request_that_needs_stored_state_never_reaches_the_upstream(ask):
     body = {"tools": [], "input": "Hi.", "previous_response_id": "resp_1"}
     response = ask("Hi.", path="/v1/responses", body=body, for_agents=True)

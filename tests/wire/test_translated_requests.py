@@ -233,6 +233,18 @@ FIELDS = {
         messages(messages=[GO, said("assistant", "{")]),
         {"continue_final_message": True, "add_generation_prompt": False},
     ),
+    "but not an empty one": (
+        messages(messages=[GO, said("assistant", "")]),
+        {"messages": [GO], "continue_final_message": None},
+    ),
+    "a tool in a namespace is chosen by its bare name": (
+        responses(tools=[SKY], tool_choice={"type": "function", "name": "weather"}),
+        {"tool_choice": {"type": "function", "function": {"name": "sky__weather"}}},
+    ),
+    "unless another has that name outright": (
+        responses(tools=[SKY, FUNCTION], tool_choice={"type": "function", "name": "weather"}),
+        {"tool_choice": FORCED},
+    ),
 }
 
 

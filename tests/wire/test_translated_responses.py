@@ -106,10 +106,11 @@ def test_text_behind_an_open_call_waits_for_its_end(api):
     assert list(gist((response_of if api is RESPONSES else message_of)(events))) == [WEATHER, "Done."]
 
 
-def test_on_responses_no_two_calls_are_open_together():
-    events = streamed(RESPONSES, STEPS["a long call behind a short one"][0])
-    indices = [event["output_index"] for event in events if "output_index" in event]
+@pytest.mark.parametrize(("api", "key"), [(RESPONSES, "output_index"), (MESSAGES, "index")])
+def test_no_two_calls_are_open_together(api, key):
+    indices = [event[key] for event in streamed(api, STEPS["a long call behind a short one"][0]) if key in event]
     assert indices == sorted(indices)
+    assert len(set(indices)) > 1
 
 
 DETAILS = {

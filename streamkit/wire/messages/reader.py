@@ -34,6 +34,8 @@ def read(body: Json) -> tuple[Json, list[Notice]]:
     request = shaped(body, shapes.MessagesRequest)
     messages, output = _messages(request), request.output_config or shapes.OutputOptions()
     is_prefilled = messages[-1]["role"] == "assistant" and "tool_calls" not in messages[-1]
+    if is_prefilled and not messages[-1]["content"] and len(messages) > 1:  # there is nothing to go on from
+        messages, is_prefilled = messages[:-1], False
     chat = chat_request(
         body,
         model=request.model,

@@ -31,12 +31,9 @@ _ARGUMENTS_DELTA = _delta_template("input_json_delta", "partial_json")
 class MessagesWriter(PartWriter):
     """One message. A stream keeps none of its text."""
 
-    opens_calls_together = True
-
     def __init__(self, body: Json, envelope: Envelope) -> None:
         super().__init__(body, envelope)
         self._index = -1
-        self._call_indices: dict[str, int] = {}
         self._prose_delta = _TEXT_DELTA
         self._has_refused = False
 
@@ -80,15 +77,14 @@ class MessagesWriter(PartWriter):
         return signed + named_event("content_block_stop", index=self._index)
 
     def _open_call(self, call_id: str, name: str) -> bytes:
-        self._call_indices[call_id] = self._index + 1
         return self._open_block(_call_block(call_id, name, {}))
 
     def _add_arguments(self, call_id: str, arguments: str) -> bytes:
-        return _ARGUMENTS_DELTA % (self._call_indices[call_id], dump_bytes(arguments))
+        return _ARGUMENTS_DELTA % (self._index, dump_bytes(arguments))
 
     def _close_call(self, call: ToolCall, rest: str) -> bytes:
         last = self._add_arguments(call.id, rest) if rest else b""
-        return last + named_event("content_block_stop", index=self._call_indices[call.id])
+        return last + named_event("content_block_stop", index=self._index)
 
     def _close(self, finish: Finish) -> bytes:
         ending = named_event("message_delta", delta=self._stop(finish), usage=self._usage_fields())

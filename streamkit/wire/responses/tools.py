@@ -52,11 +52,17 @@ class FlatTools:
         if not isinstance(choice, ChosenTool):
             return tool_fields(functions, choice, None, parallel)
         if choice.type != "allowed_tools":
-            return tool_fields(functions, None, flat_name(choice.namespace, choice.name) or choice.type, parallel)
+            return tool_fields(functions, None, self._chosen(choice), parallel)
         # Open servers do not take the chat form of this choice, so they are shown only the allowed tools.
         names = {flat_name(tool.namespace, tool.name) for tool in choice.tools}
         allowed = [self._functions[name] for name, tool in self._tools.items() if names & {name, tool.namespace}]
         return tool_fields(allowed, choice.mode, None, parallel)
+
+    def _chosen(self, choice: ChosenTool) -> str:
+        """The openai SDK's choice has no namespace, so a bare name means the one tool that has it."""
+        named = flat_name(choice.namespace, choice.name) or choice.type
+        alike = [name for name, tool in self._tools.items() if tool.name == named]
+        return alike[0] if named not in self._tools and len(alike) == 1 else named
 
     def _add(self, tool: ToolDefinition, namespace: str | None = None, preface: str | None = None) -> None:
         if tool.type not in ("function", "custom"):

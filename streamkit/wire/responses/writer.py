@@ -33,9 +33,6 @@ _ECHOED: Json = {
 class ResponsesWriter(PartWriter):
     """One response. It keeps the text, because the last event repeats it."""
 
-    # pi 0.74 gives each delta to the latest item, whatever its `item_id`, and runs one call with another's arguments.
-    opens_calls_together = False
-
     _speaking: ProseItem
 
     def __init__(self, body: Json, envelope: Envelope) -> None:

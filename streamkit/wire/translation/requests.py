@@ -14,19 +14,9 @@ _DEEPEST = 200
 _LONGEST_QUOTE = 300
 # Open servers take these on every route, and clients send them as `extra_body`.
 _SERVER_FIELDS = (
-    "cache_salt",
-    "chat_template_kwargs",
-    "frequency_penalty",
-    "logit_bias",
-    "min_p",
-    "presence_penalty",
-    "priority",
-    "repetition_penalty",
-    "seed",
-    "stop",
-    "thinking_token_budget",
-    "top_k",
-    "vllm_xargs",
+    *("frequency_penalty", "logit_bias", "min_p", "presence_penalty", "repeat_penalty", "repetition_penalty", "top_k"),
+    *("min_tokens", "seed", "skip_special_tokens", "stop", "stop_token_ids", "thinking_token_budget"),
+    *("cache_salt", "chat_template_kwargs", "priority", "structured_outputs", "vllm_xargs"),
 )
 
 

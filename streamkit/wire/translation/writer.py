@@ -3,7 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Literal
+from typing import Literal
 
 from streamkit.errors import Failure, StreamError, changed_call
 from streamkit.events import CallPart, Event, Extra, Finish, Reasoning, Text, ToolCall, Usage
@@ -35,11 +35,9 @@ def prose_of(event: Event) -> tuple[Prose, str]:
 class PartWriter(ABC):
     """Decides when each part opens and closes. A subclass gives the bytes.
 
-    Clients run a call as soon as it closes, so none closes before the whole step is known to be good.
+    Clients run a call as soon as it closes, so none closes before the whole step is known to be good. They also mix
+    up calls that are open together, so only a step's first call leaves in pieces.
     """
-
-    opens_calls_together: ClassVar[bool]
-    """Otherwise only a step's first call leaves in pieces, and the others wait for the end."""
 
     def __init__(self, body: Json, envelope: Envelope) -> None:
         self._body, self._envelope = body, envelope
@@ -100,7 +98,7 @@ class PartWriter(ABC):
 
     def _show(self, part: CallPart) -> Iterator[bytes]:
         if part.id not in self._shown:
-            if self._shown and not self.opens_calls_together:
+            if self._shown:
                 return
             yield self._begin() + self._end_prose() + self._open_call(part.id, part.name)
         self._shown.setdefault(part.id, []).append(part)
