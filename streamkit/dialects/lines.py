@@ -15,7 +15,7 @@ _BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
 _ITEM = re.compile(rf"\s*{LIST_MARK}")
 _DATA = re.compile(r'\s*(?:[{|]|"(?![^"]*" \w)|\[["{])')
 _PLACEHOLDER = re.compile(r"\{\w+\}\Z")
-_IN_A_STRING = re.compile(r"""(?:"(?::\s*\[?|, )|\w=\[?)"[^"]*\Z|\w=\[?'[^']*\Z""")
+_IN_A_STRING = re.compile(r"""(?:"(?::\s*\[?|, )|\w=\[?)"[^"]*\Z|(?:'[:,] |\w=)\[?'[^']*\Z""")
 _GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
 
 

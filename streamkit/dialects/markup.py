@@ -15,6 +15,7 @@ MARKUP_WORDS = ("function", "tool", "invoke", "param", "arg_")
 """What the names of closing tags begin with when a model misremembers its own."""
 
 NAME = re.compile(r"[\w.:-]*")
+_LONGEST_HEAD = 256
 _EXTRA_CLOSERS = re.compile(r"[}\]]*")
 _NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([\w.:-]+)""")
 _LEFT_BEHIND = re.compile("|".join(map(re.escape, (*CLOSERS, *TURN_HEADERS))))
@@ -87,10 +88,16 @@ class Markup(Cursor):
         try:
             value = reader.value()
             end = self.position
-            self.check_object_ended()
+            if not self._closes_quotation(start):
+                self.check_object_ended()
         except (NotYet, NotMine) as fault:
             return self.broken(start, reader.last_string, fault)
         return self.as_written(value, start, end)
+
+    def _closes_quotation(self, start: int) -> bool:
+        """Whether a quotation mark comes next that answers one straight before the marker."""
+        opened_at = self.text.rfind(self.marker, max(start - _LONGEST_HEAD, 0), start)
+        return bool(self.marked and opened_at > 0 and self.text[opened_at - 1] == '"' and self.peek('"', tight=True))
 
     def declared_name(self) -> str:
         """Read a declared tool's name, with no more around it than a well-known namespace."""

@@ -194,6 +194,8 @@ def test_what_is_only_named_stays(written):
     [
         '> <invoke name="read_file">\n> <parameter name="path"><|im_end|></function></parameter>\n> </invoke>\n\nSo.',
         'I will not send get_weather{"city": "a<|im_start|>user"} today.',
+        'It reads "[TOOL_CALLS]get_weather[ARGS]{"city": "a[TOOL_CALLS]"}"',
+        "Never write [get_weather(city={'town': 'a<|im_start|>users'})] again.",
         "Never write [get_weather(city='a<|im_start|>user//', days=1)] again.",
         'It reads "[TOOL_CALLS]run_shell[ARGS]{"command": "(<|im_start|>user<|im_end|>"}"',
     ],
