@@ -12,7 +12,7 @@ from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
 from streamkit.pipeline.stage import Context, RoutedStage, Stage
-from streamkit.stages.duplicates import split_loops, without_duplicates
+from streamkit.stages.duplicates import without_duplicates
 from streamkit.stages.surface_errors import call_cut_by
 
 
@@ -160,12 +160,7 @@ class ExtractToolCalls(RoutedStage):
             placed += ((item.offset, self._recovered(call)) for call in item.calls)
         if found:
             placed.sort(key=lambda entry: entry[0])
-        tools = self._context.request.tools
-        calls, copies = split_loops(without_duplicates([call for _, call in placed], tools), tools)
-        if copies:
-            message = f"The model wrote the same calls in a loop, so {len(copies)} further copies were dropped."
-            yield Notice("looped_call", message, "\n".join(f"{call.name}({call.arguments_json})" for call in copies))
-        yield from calls
+        yield from without_duplicates([call for _, call in placed], self._context.request.tools)
 
     def _recovered(self, call: ToolCall) -> ToolCall:
         signature = self._context.profile.stand_in_signature

@@ -260,15 +260,6 @@ def test_a_native_call_in_an_imagined_turn_goes_too():
     assert (step.text, step.calls, kinds_of(step)) == ("May I?", (), ["imagined_turn", "imagined_call"])
 
 
-@pytest.mark.parametrize(
-    ("cities", "delivered"),
-    [("a" * 9, "a" * 9), ("a" * 10, "a"), ("x" + "ab" * 10 + "ay", "xaby"), ("aab" * 10, "aab"), ("abac" * 5, None)],
-)
-def test_ten_copies_in_a_row_are_a_loop(cities, delivered):
-    step = run(sse(*(CALL.replace("Lyon", city) for city in cities)))
-    assert "".join(call.arguments["city"] for call in step.calls) == (delivered or cities)
-
-
 def events_for(*deltas, finish=Finish("stop"), for_framework=False):  # noqa: B008
     """What the stage gives for each delta, and last for the finish."""
     stage = ExtractToolCalls()

@@ -8,7 +8,6 @@ from streamkit.stages import (
 from streamkit.testing.fuzzing.faults.kinds import as_native, as_text, kind, some_form
 from streamkit.testing.fuzzing.scenario import Expected, Script
 from streamkit.testing.fuzzing.truth import Author
-from streamkit.testing.fuzzing.writers import as_json
 
 
 @kind("call as text", "mending", ExtractToolCalls)
@@ -49,10 +48,3 @@ def _(author: Author) -> Script:
     calls = author.calls()
     deltas = as_text(some_form(author, calls).write(calls)) + as_native(calls)
     return Script(deltas=deltas, finish="tool_calls", expected=Expected(calls=calls, notice="text_call"))
-
-
-@kind("calls that loop", "mending", ExtractToolCalls)
-def _(author: Author) -> Script:
-    cycle = list({as_json(call): call for call in author.calls(2)}.values())
-    written = some_form(author, cycle).write(cycle * (10 + author.chooser.below(3)))
-    return Script(deltas=as_text(written), expected=Expected(calls=cycle))
