@@ -122,7 +122,7 @@ class Schema:
             if isinstance(value, float) and value.is_integer() and not self.allows("number"):
                 value = int(exact) if (exact := Decimal(word)) == int(exact) else value  # a float has too few digits
             is_whole = cursor.position == len(word) and not word.startswith(("(", "#", "/"))
-            if is_whole and not isinstance(value, str) and self.allows(_TYPE_NAMES[type(value)]):
+            if is_whole and not isinstance(value, str) and self.allows(_TYPE_NAMES.get(type(value), "number")):
                 spellings = (dump(value), json.dumps(value, ensure_ascii=False), json.dumps(value))
                 return value if text in spellings or not self.allows("string") else text
         return text

@@ -21,11 +21,17 @@ class Validator:
 
     def is_valid(self, value: object, pointer: str = "#") -> bool:
         """Whether `value` fits the schema, or the part of it at `pointer`."""
-        try:
-            part = self._whole if pointer == "#" else self._parts.get(pointer)
-            return part is None or part.is_valid(value)
-        except ValueError:  # half a surrogate pair, or nesting past the validator's own limit
-            return True
+        with suppress(ValueError):
+            return self._check(value, pointer)
+        # The library takes no subclass of float, so a `SpeltNumber` has to become a plain one.
+        with suppress(ValueError, TypeError, RecursionError):
+            return self._check(load(dump(value)), pointer)
+        # It cannot judge half a surrogate pair, or nesting past its own limit.
+        return True
+
+    def _check(self, value: object, pointer: str) -> bool:
+        part = self._whole if pointer == "#" else self._parts.get(pointer)
+        return part is None or part.is_valid(value)
 
     @cached_property
     def _parts(self) -> jsonschema_rs.ValidatorMap:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from streamkit.digits import dump_exact
 from streamkit.jsontext import Json, dump, load
 
 _FRACTION = re.compile(r"(?<![\w.])-?(?:0|[1-9]\d*+)(?:\.\d++(?:[eE][+-]?\d++)?|[eE][+-]?\d++)", re.ASCII)
@@ -62,7 +63,8 @@ class Written:
 
 def respelled(arguments: Json, text: str) -> str:
     """`arguments` as JSON, with each fraction as it stands in `text`."""
-    return Written(text, arguments).respell(dump(arguments))
+    exact = dump_exact(arguments)
+    return Written(text, arguments).respell(exact) if exact == dump(arguments) else exact
 
 
 def has_rare_control(text: str) -> bool:
