@@ -6,7 +6,8 @@ from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet, TooDeep
 from streamkit.arguments.escapes import unescape
-from streamkit.jsontext import Json, canonical, finite, load
+from streamkit.digits import exact_float, load_exact
+from streamkit.jsontext import Json, canonical, finite
 
 QUOTE_TOKENS = ('<|"|>', "<escape>")
 LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
@@ -50,12 +51,16 @@ def _once_keyed(pairs: list[tuple[str, Any]]) -> Json:
     return members
 
 
-_STRICT = json.JSONDecoder(object_pairs_hook=_once_keyed, parse_float=finite, parse_constant=finite)
+_STRICT = json.JSONDecoder(object_pairs_hook=_once_keyed, parse_float=exact_float, parse_constant=finite)
 
 
 def load_once_keyed(text: str) -> Any:
     """Like `load`, but it raises `KeyTwice` where that would silently keep the last value."""
     return _STRICT.decode(text)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def depth_of(value: object) -> int:
@@ -94,7 +99,7 @@ class Reader:
         if self.cursor.at_end():  # 12 may have been 125
             raise NotYet
         try:
-            return load(word)
+            return load_exact(word)
         except ValueError:
             raise NotMine from None
 
@@ -207,7 +212,7 @@ def _goes_on(value: Any, comment: str) -> bool:
     """Whether what looks like a comment may be more of the value: `100//3`, or `"<a href="//example.org">"`."""
     if isinstance(value, str) and '"' in comment and not comment[0].isspace():
         return True
-    if type(value) in (int, float) and _DIVISOR.fullmatch(comment.strip()):
+    if is_number(value) and _DIVISOR.fullmatch(comment.strip()):
         return True
     return not isinstance(value, dict | list) and bool(_GLUED.match(comment))
 

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.arguments.lenient import KeyTwice, Reader, load_once_keyed
+from streamkit.arguments.lenient import KeyTwice, Reader, is_number, load_once_keyed
 from streamkit.arguments.schema import Schema
 from streamkit.jsontext import Json, canonical
 
@@ -41,7 +41,7 @@ class _ClosingReader(Reader):
         if not _ONLY_MARKUP_LEFT.match(self.cursor.text, self.cursor.position):
             return False
         in_array = any(isinstance(step, int) for step in self._path)
-        if type(value) in (int, float) or in_array or self._schema.at(self._path).required - members.keys():
+        if is_number(value) or in_array or self._schema.at(self._path).required - members.keys():
             raise NotYet
         return True
 
