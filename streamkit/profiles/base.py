@@ -1,12 +1,12 @@
 """What a profile is."""
 
-import re
 from collections.abc import Mapping
 from typing import ClassVar, Literal, get_args
 
 from msgspec import Struct
 
 from streamkit.jsontext import Json, dump
+from streamkit.markdown import unfenced
 
 Level = Literal["off", "low", "medium", "high"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -56,6 +56,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """Whether `"null"` in a nullable field means null."""
     plain_reasoning_blocks: ClassVar[tuple[str, ...]] = ()
     """Reasoning markers that would be ordinary text from any other model, by their name in `dialects`."""
+    opens_reasoning: ClassVar[Literal["always", "when asked"] | None] = None
+    """When its chat template ends the prompt with `<think>`, so that the model writes only the closer."""
     stand_in_signature: ClassVar[str] = ""
     """What the server takes in place of a thought signature that a call lacks."""
 
@@ -69,7 +71,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_level(self.reasoning)
         for name, (low, high) in _RANGES.items():
-            value, kinds = getattr(self, name), (int,) if name == "top_k" else (int, float)
+            value = getattr(self, name)
+            kinds = (int,) if name == "top_k" else (int, float)
             if value is not None and not (type(value) in kinds and low <= value <= high):
                 raise ValueError(f"{type(self).__name__} takes a {name} from {low} to {high:,}, not {value!r}.")
 
@@ -89,10 +92,11 @@ class Profile(Struct, frozen=True, kw_only=True):
 
     def read_structured(self, text: str) -> str:
         """The JSON in the answer to such a request. What has one reading is repaired afterwards."""
-        fenced = re.fullmatch(r"```(?:json)?\s(.*)```", text.strip(), re.DOTALL)
-        return fenced[1] if fenced else text
+        return unfenced(text)
 
     def sampling_for(self, *, thinks: bool) -> Json:
         """The advised sampling, under the user's options."""
         advised = self.thinking_sampling if thinks and self.thinking_sampling is not None else self.sampling
-        return {**advised, **{name: value for name in _RANGES if (value := getattr(self, name)) is not None}}
+        options = {name: getattr(self, name) for name in _RANGES}
+        chosen = {name: value for name, value in options.items() if value is not None}
+        return {**advised, **chosen}

@@ -41,3 +41,13 @@ class Gemini(Profile, frozen=True):
 class DeepSeek(Profile, frozen=True):
     names = "deepseek(?!.*distill)"
     history_rules = (*_PAIRED, "reasoning with calls")
+
+
+class DeepSeekR1(DeepSeek, frozen=True):
+    names = r"deepseek[-_ ]?r1(?!.*distill)"
+    opens_reasoning = "always"
+
+
+class DeepSeekR1Llama(Profile, frozen=True):
+    names = r"r1[-_ ]distill[-_ ]llama"
+    opens_reasoning = "always"

@@ -9,8 +9,16 @@ class Qwen(Profile, frozen=True):
     history_rules = ("one leading system message",)
 
 
+class QwenThinking(Qwen, frozen=True):
+    """The Qwen models that always think: QwQ, the Thinking editions, and those that were distilled from DeepSeek-R1."""
+
+    names = r"qwq|qwen.*thinking|r1[-_ ]distill[-_ ]qwen"
+    opens_reasoning = "always"
+
+
 class Qwen35Small(Qwen, frozen=True):
     names = r"qwen[-_ ]?3[._]5[-_: ][49]b"
+    opens_reasoning = "when asked"
     context_size = 262_144
     default_reasoning = "off"
     reasoning_levels = {level: {"chat_template_kwargs": {"enable_thinking": level != "off"}} for level in LEVELS}
@@ -21,6 +29,7 @@ class Qwen38(Qwen, frozen=True):
     """Qwen3.8. It thinks only if `reasoning` asks for it."""
 
     names = r"qwen[-_ ]?3[._]8(?!b)"
+    opens_reasoning = "when asked"
     context_size = 262_144
     # Source: the model card, https://huggingface.co/Qwen/Qwen3.8-27B, as vLLM's recipes quote it.
     sampling = {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "presence_penalty": 1.5}
