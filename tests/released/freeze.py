@@ -1,78 +1,52 @@
 """Writes down what a release promises: python tests/released/freeze.py COMMIT
 
-It uses only the public API of the streamkit that is installed, so that it can also be run on an earlier release.
+The programs come from that commit's docs. The files are stored by the streamkit that is installed, through its public
+API alone, so install that commit first.
 """
 
 import asyncio
-import importlib
-import inspect
-import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import httpx
-import typer.main
 
 import streamkit
-from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
 
-PUBLIC = ("", ".asgi", ".dialects", ".pipeline", ".profiles", ".providers", ".stages", ".testing")
-# Users are handed these, so how they are built is no promise.
-HANDED_OUT = {"AsyncStream", "Stream", "Run", "Markup", "Answer", "Context"}
+ROOT = Path(__file__).resolve().parents[2]
 WEATHER = {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object"}}}
+REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Rain?"}], "tools": [WEATHER], "stream": True}
+EXAMPLES_THAT_NEED_A_SERVER = ("agent.py", "live_stream.py")
 
 
-def surface():
-    """Each public name and command, with what it takes by position, by name, and without fail."""
-    found = dict(_commands("streamkit", typer.main.get_command(build())))
-    for module in (importlib.import_module(f"streamkit{suffix}") for suffix in PUBLIC):
-        for name in module.__all__:
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            found[path] = {} if name in HANDED_OUT else _parameters(value)
-            for member in _members(value):
-                found[f"{path}.{member}"] = _parameters(getattr(value, member, None))
-    return found
+def _git(*words):
+    return subprocess.check_output(["git", *words], cwd=ROOT, encoding="utf-8")
 
 
-def _members(value):
-    """With the keys of a TypedDict and the fields of a dataclass, and without what Python's own classes bring."""
-    own = [kind for kind in getattr(value, "__mro__", ()) if kind.__module__.startswith("streamkit")]
-    names = {name for kind in own for name in (*vars(kind), *inspect.get_annotations(kind))}
-    return sorted(name for name in names if not name.startswith("_"))
+def _blocks(language, page):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
 
 
-def _parameters(value):
-    try:
-        public = [p for p in inspect.signature(value).parameters.values() if not p.name.startswith("_")]
-    except (TypeError, ValueError):
-        return {}
-    single = [p for p in public if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    rest = ["*" if p.kind is p.VAR_POSITIONAL else "**" for p in public if p not in single]
-    return _taking(
-        positional=[p.name for p in single if p.kind is not p.KEYWORD_ONLY],
-        named=[p.name for p in single if p.kind is p.KEYWORD_ONLY] + rest,
-        required=[p.name for p in single if p.default is p.empty],
-    )
-
-
-def _commands(path, command):
-    options = [p for p in command.params if p.param_type_name == "option"]
-    taken = _taking(
-        positional=[p.name for p in command.params if p not in options],
-        named=[word for p in options for word in (*p.opts, *p.secondary_opts, p.envvar) if word],
-        required=[p.opts[0] for p in command.params if p.required],
-    )
-    yield path, taken
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from _commands(f"{path} {name}", inner)
-
-
-def _taking(**lists):
-    return {kind: names for kind, names in lists.items() if names}
+def store_the_programs(folder, commit):
+    """They end in .txt, so that no formatter or linter changes them."""
+    programs, commands = {}, []
+    for path in map(Path, _git("ls-tree", "--name-only", commit, "README.md", "docs/", "examples/").splitlines()):
+        if path.suffix == ".md":
+            page = _git("show", f"{commit}:{path.as_posix()}")
+            for number, code in enumerate(_blocks("python", page), 1):
+                programs[f"{path.stem}-{number}"] = code
+            for block in _blocks("sh", page):
+                commands += re.findall(r"^streamkit .*", block.replace("\\\n", ""), re.M)
+        elif path.match("examples/*.py") and path.name not in EXAMPLES_THAT_NEED_A_SERVER:
+            programs[f"example-{path.stem}"] = _git("show", f"{commit}:{path.as_posix()}")
+    (folder / "programs").mkdir()
+    for name, code in programs.items():
+        (folder / "programs" / f"{name}.txt").write_text(code, "utf-8")
+    (folder / "commands.txt").write_text("\n".join(commands) + "\n", "utf-8")
 
 
 def picnic_agent(client, reasons):
@@ -82,6 +56,7 @@ def picnic_agent(client, reasons):
         reasons.append(reason)
         return "Cancelled."
 
+    @streamkit.tool(read_only=True)
     def get_weather(city: str) -> str:
         """Get the weather in a city."""
         return "Rain."
@@ -103,10 +78,9 @@ async def _store_a_run_and_its_ledger(folder):
 def _store_a_recording(folder):
     """Its call is past repair, so that it also holds the answer to a further request."""
     server = ScriptedServer(Reply("One moment.", calls=[("get_weather", '{"city": "Lyon')]), '{"city": "Lyon"}')
-    request = {"model": "m", "messages": [{"role": "user", "content": "Rain?"}], "tools": [WEATHER], "stream": True}
     with tempfile.TemporaryDirectory() as saved:
         with httpx.Client(transport=streamkit.Transport(server, save_to=saved)) as client:
-            client.post("http://scripted/v1/chat/completions", json=request)
+            client.post("http://scripted/v1/chat/completions", json=REQUEST)
         [recording] = Path(saved).glob("*.sse")
         (folder / "recording.sse").write_bytes(recording.read_bytes())
 
@@ -126,16 +100,22 @@ def _store_reports_and_a_config(folder):
                 sys.exit(f"streamkit {words[0]} failed.")
 
 
-def freeze(folder):
-    folder.mkdir()  # a release is frozen once
-    lines = (f"{json.dumps(name)}: {json.dumps(taken)}" for name, taken in sorted(surface().items()))
-    (folder / "surface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def _store_a_survey(folder):
+    words = [sys.executable, "-m", "streamkit", "survey", "recording.sse", "--json"]
+    (folder / "survey.json").write_bytes(subprocess.check_output(words, cwd=folder))
+
+
+def freeze(commit):
+    folder = Path(__file__).resolve().with_name(commit)
+    folder.mkdir()  # A release is frozen once.
+    store_the_programs(folder, commit)
     asyncio.run(_store_a_run_and_its_ledger(folder))
     _store_a_recording(folder)
     _store_reports_and_a_config(folder)
+    _store_a_survey(folder)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    freeze(Path(__file__).resolve().with_name(sys.argv[1]))
+    freeze(sys.argv[1])

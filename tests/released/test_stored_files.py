@@ -1,6 +1,7 @@
-"""Each folder here holds a release's public surface, and a file of each format as that release stored it."""
+"""Each folder here holds a file of each format as a release stored it, and today's code must open it whole."""
 
 import json
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -13,28 +14,17 @@ from streamkit.drivers.replay import replay
 from streamkit.live.stored import report_in
 from streamkit.providers.settings import load_settings
 from streamkit.spending.ledger import Entry
+from streamkit.survey.report import SurveyReport
 from streamkit.testing import ScriptedServer
 from streamkit.wire.recording import Recording
-from tests.released.freeze import picnic_agent, surface
+from tests.released.freeze import picnic_agent
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/run.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
-
-
-def broken_by(now, then):
-    for name, old in then.items():
-        if (new := now.get(name)) is None:
-            yield f"{name} is gone"
-            continue
-        was, has = ({kind: each.get(kind, []) for kind in ("positional", "named", "required")} for each in (old, new))
-        if has["positional"][: len(was["positional"])] != was["positional"]:
-            yield f"{name} takes other arguments by position"
-        yield from (f"{name} lost {word}" for word in was["named"] if word not in has["named"] + has["positional"])
-        yield from (f"{name} now needs {word}" for word in has["required"] if word not in was["required"])
 
 
 def lost(stored, opened, path=""):
@@ -50,31 +40,12 @@ def lost(stored, opened, path=""):
 
 
 def streamkit(*words):
-    app = build(["compare", "usage"])
+    app = build(["compare", "replay", "usage"])
     return CliRunner(env={"COLUMNS": "200"}).invoke(app, map(str, words), catch_exceptions=False)
 
 
-def test_the_first_release_is_here():
-    assert "d51d66c" in [folder.name for folder in RELEASES]
-
-
-def test_every_name_argument_and_flag_is_still_there(release):
-    assert list(broken_by(surface(), json.loads((release / "surface.json").read_bytes()))) == []
-
-
-F = {"positional": ["a", "b"], "named": ["c"], "required": ["a"]}
-CHANGES = {
-    "a name may not go": (None, ["f is gone"]),
-    "arguments may not swap": (F | {"positional": ["b", "a"]}, ["f takes other arguments by position"]),
-    "an option may not be renamed": (F | {"named": ["d"]}, ["f lost c"]),
-    "a default may not go": (F | {"required": ["a", "b"]}, ["f now needs b"]),
-    "options and defaults may come": ({"positional": ["a", "b", "c"], "named": ["d"]}, []),
-}
-
-
-@pytest.mark.parametrize(("now", "faults"), CHANGES.values(), ids=list(CHANGES))
-def test_what_breaks_a_promise(now, faults):
-    assert list(broken_by({"f": now}, {"f": F})) == faults
+def test_the_releases_are_found():
+    assert {"d51d66c", "149d80b"} <= {folder.name for folder in RELEASES}
 
 
 def test_a_lost_or_changed_field_is_noticed():
@@ -96,6 +67,15 @@ def test_the_reports_open_whole(release, name):
     text = (release / name).read_text("utf-8")
     assert list(lost(json.loads(text), msgspec.to_builtins(report_in(text)))) == []
     assert streamkit("compare", release / name, release / name).exit_code == 0
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("*/survey.json")), ids=lambda path: path.parent.name)
+def test_the_survey_keeps_its_fields_and_its_examples_replay(path, monkeypatch):
+    stored = json.loads(path.read_bytes())
+    assert list(lost(stored, msgspec.to_builtins(msgspec.convert(stored, SurveyReport)))) == []
+    monkeypatch.chdir(path.parent)
+    [command] = {tally["replay"] for model in stored["models"] for tally in model["notices"]}
+    assert "Lyon" in streamkit(*shlex.split(command)[1:]).stdout
 
 
 def test_the_ledger_opens_whole(release):
