@@ -9,7 +9,7 @@ from streamkit.agent.run import Run, T
 from streamkit.agent.state import State
 from streamkit.agent.tools import Picker, Tool, ToolLike
 from streamkit.client.client import Client
-from streamkit.client.options import Fields
+from streamkit.client.options import Fields, refuse_credentials
 from streamkit.client.requests import Messages, as_history
 from streamkit.client.sync import SyncClient
 from streamkit.spending.budget import Budget
@@ -64,6 +64,7 @@ class Agent:
         `context` is the part of the system prompt that holds for this turn only, such as the date. With an
         `answer_type`, as for `Client.extract`, the run ends with a value of it in `answer`.
         """
+        refuse_credentials(fields)
         if fields.get("tools"):
             logging.getLogger("streamkit").warning("A run ignores `tools`. Give them to the Agent, or use pick_tools.")
         history = with_context(as_history(messages), context) if context else as_history(messages)

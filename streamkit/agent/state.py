@@ -1,6 +1,7 @@
 """All that a run is, and its form as JSON."""
 
 import json
+import logging
 import secrets
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from streamkit.agent.results import ToolResult
 from streamkit.client.attachments import Attachment, restored, stored
+from streamkit.client.options import credentials_in
 from streamkit.events import Step, ToolCall
 from streamkit.jsontext import Json, require_known
 from streamkit.spending.ledger import Entry
@@ -48,9 +50,15 @@ class State(Struct, kw_only=True):
         try:
             fields = json.loads(saved, object_hook=restored)
             require_known(fields["version"], VERSION)
-            return msgspec.convert(fields | {"version": VERSION}, cls)
+            state = msgspec.convert(fields | {"version": VERSION}, cls)
         except (ValueError, KeyError, TypeError) as fault:
             raise ValueError(f"This is not a saved run that can be resumed: {fault}.") from fault
+        for name in credentials_in(state.fields):  # An earlier release took them for fields of the request.
+            del state.fields[name]
+            logging.getLogger("streamkit").warning(
+                "The saved run holds `%s`, which is not sent. Change that key.", name
+            )
+        return state
 
 
 def _storable(value: Any) -> Json:

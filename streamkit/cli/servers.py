@@ -10,9 +10,10 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.errors import StreamError
-from streamkit.jsontext import Json, as_str
+from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.live.server import Server
+from streamkit.profiles.listing import read_listing
 from streamkit.providers import PROVIDERS
 from streamkit.providers.endpoint import Endpoint
 from streamkit.providers.settings import load_settings
@@ -51,7 +52,8 @@ def connect(url: str, model: str | None) -> Server:
     if not (entry := offered.get(model) or offered.get(f"{model}:latest")):
         fail(f"The server does not serve {model}. It offers {names}.")
     provider = _OWNERS.get(str(entry.get("owned_by")), "vllm")
-    return Server(url, model, key.strip(), provider, root=as_str(entry.get("root")))
+    base = read_listing(offered.values())[entry["id"]]
+    return Server(url, model, key.strip(), provider, root=base.root or base.name)
 
 
 def client_options(url: str | None, model: str | None) -> tuple[str, Json]:

@@ -12,7 +12,7 @@ import anyio
 from streamkit.client.answer import Answer
 from streamkit.client.attempt import attempt
 from streamkit.client.discovery import discover
-from streamkit.client.options import Fields
+from streamkit.client.options import Fields, refuse_credentials
 from streamkit.client.prompted_tools import lacks_parser
 from streamkit.client.reading import invalid_output, read_answer
 from streamkit.client.requests import Fit, Messages, as_history, layered
@@ -82,6 +82,7 @@ class Client:
         provider = for_any_model.for_model(self._named)
         if provider.is_hosted and not self._named:
             raise ValueError(f"Name a model, as in Client('{provider.name}:MODEL').")
+        refuse_credentials(fields)
         check_level(fields.get("reasoning"))
         if profile is not None:
             check_facts(profile)
@@ -160,6 +161,11 @@ class Client:
         """The client that writes titles and summaries: this one, unless another was given."""
         return self._fast or self
 
+    @property
+    def is_hosted(self) -> bool:
+        """Whether a vendor runs the model, and so bills for it."""
+        return self._endpoint.provider.is_hosted
+
     async def model(self) -> str:
         """The model's name, which the server is asked for if none was given."""
         return (await self._fitted()).model
@@ -171,7 +177,7 @@ class Client:
     async def context_size(self) -> int | None:
         """The user's figure, the local server's, that of genai-prices, or the profile's.
 
-        Ollama and LM Studio know theirs only once the model is loaded, so ask again after a first request.
+        Ollama and LM Studio know theirs only once the model is loaded, so this loads it.
         """
         if self._context_size is None:
             tariff = await self._tariff()
@@ -212,6 +218,7 @@ class Client:
     async def _events(
         self, history: list[Json], own_fields: Mapping[str, Any], schema: Json | None, attempts: list[Exchange]
     ) -> AsyncGenerator[Event, None]:
+        refuse_credentials(own_fields)
         fields = layered(self._fields, own_fields)
         # An agent counts through a field of its own, which leaves `on_entry` to its user.
         listeners = [fields.pop("_on_entry", None), fields.pop("on_entry", None)]

@@ -1,26 +1,33 @@
 """Which model a server runs."""
 
 from streamkit.errors import StreamError
-from streamkit.jsontext import as_str
 from streamkit.profiles import Profile, profile_for
-from streamkit.profiles.registry import profile_behind
+from streamkit.profiles.listing import ListedModel, read_listing
 from streamkit.providers.endpoint import Endpoint
 
 
 async def discover(endpoint: Endpoint, model: str, chosen: Profile | None) -> tuple[str, Profile]:
     """The model's name and profile. The server is asked only for what the caller has left open."""
-    provider, by_name = endpoint.provider.name, profile_for(model)
-    is_known_hub_id = "/" in model and by_name.names
-    if model and (chosen or is_known_hub_id or provider != "vllm"):
-        return model, chosen or by_name
+    provider = endpoint.provider.name
+    # Only vLLM says what is behind a name, which may be an alias or an adapter's.
+    if model and (chosen or provider != "vllm"):
+        return model, chosen or profile_for(model)
     try:
-        roots = {entry["id"]: as_str(entry.get("root")) for entry in await endpoint.models()}
+        listed = read_listing(await endpoint.models())
     except StreamError as error:
-        if model and (error.status in (403, 404, 405) or error.kind == "malformed"):
-            return model, by_name  # a server need not list its models
+        if model and _name_will_do(model, error):
+            return model, profile_for(model)
         raise
-    if not model and len(roots) != 1:
-        names = ", ".join(map(repr, roots)) or "none"
-        raise ValueError(f"Name a model, as in Client('{provider}:MODEL'). The server offers {names}.")
-    model = model or next(iter(roots))
-    return model, chosen or profile_behind(model, roots.get(model, ""))
+    if not model:
+        if len(listed) != 1:
+            names = ", ".join(map(repr, listed)) or "none"
+            raise ValueError(f"Name a model, as in Client('{provider}:MODEL'). The server offers {names}.")
+        [model] = listed
+    return model, chosen or listed.get(model, ListedModel(model)).profile
+
+
+def _name_will_do(model: str, error: StreamError) -> bool:
+    """A gateway need not list its models. After any other answer, only a known hub id says enough by itself."""
+    if error.status in (403, 404, 405) or error.kind == "malformed":
+        return True
+    return error.kind == "http" and "/" in model and bool(profile_for(model).names)

@@ -1,12 +1,17 @@
-"""The keyword arguments of the clients and the agent, as type checkers see them."""
+"""The keyword arguments of the clients and the agent, as type checkers see them, and those that are refused."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypedDict
 
+from streamkit.jsontext import as_dict
+from streamkit.privacy import names_a_credential
 from streamkit.profiles.base import Level
 from streamkit.spending.ledger import Entry
 
 _Object = Mapping[str, object]
+
+# Other SDKs take these for the address, which may hold a password or a key.
+_ADDRESSES = ("base_url", "api_base", "extra_query", "default_query")
 
 
 class Fields(TypedDict, total=False):
@@ -53,3 +58,20 @@ class Fields(TypedDict, total=False):
     skip_special_tokens: bool | None
     ignore_eos: bool | None
     thinking: _Object | None
+
+
+def credentials_in(fields: Mapping[str, object]) -> list[str]:
+    """The names of the fields that are, or hold, what other SDKs take as a credential."""
+    names = [name for name in fields if names_a_credential(name) or name in _ADDRESSES]
+    if any(map(names_a_credential, as_dict(fields.get("extra_body")))):
+        names.append("extra_body")
+    return names
+
+
+def refuse_credentials(fields: Mapping[str, object]) -> None:
+    """A field goes into the request's body and into a saved run, and a credential belongs in neither."""
+    if names := credentials_in(fields):
+        raise TypeError(
+            f"`{names[0]}` would be sent in the request's body, which is no place for a credential. Give the key as "
+            "Client(api_key=...), the address as Client(base_url=...), and other headers through Client(transport=...)."
+        )

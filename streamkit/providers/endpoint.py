@@ -115,9 +115,15 @@ class Endpoint:
                 yield part
 
     async def get(self, path: str) -> Json:
+        return await self._read_json(path, None)
+
+    async def post(self, path: str, body: Json) -> Json:
+        return await self._read_json(path, body)
+
+    async def _read_json(self, path: str, body: Json | None) -> Json:
         headers: dict[str, str] = {}
         try:
-            content = b"".join([part async for part in self.read(path, None, headers)])
+            content = b"".join([part async for part in self.read(path, body, headers)])
         except self._library.HTTPError as fault:
             raise read_failure(fault) from fault
         except StreamError as error:

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import anyio
-import httpx
 import pytest
 
 from streamkit import Agent, Attachment, Budget, Client, Ledger, Notice, Price, StreamError, tool
@@ -206,24 +205,6 @@ def test_a_full_disk_loses_only_the_entries_that_did_not_fit_and_says_so(tmp_pat
     done = subprocess.run([sys.executable, "-B", "-c", FULL_DISK, path], capture_output=True, text=True)
     assert [json.loads(line)["model"] for line in path.read_text().splitlines()] == ["first", "last"]
     assert (done.stdout, done.stderr.count("A request is missing")) == ("4\n", 2)
-
-
-async def test_the_context_size_is_asked_for_again_once_the_first_step_has_loaded_the_model():
-    def answer(request):
-        if request.url.path == "/api/ps":
-            return httpx.Response(200, json={"models": [{"name": "qwen3:8b", "context_length": 4096}] * len(sent)})
-        if request.method == "GET":
-            return httpx.Response(200, json={"data": [{"id": "qwen3:8b"}]})
-        sent.append(json.loads(request.content))
-        return httpx.Response(200, content=b"".join(sse("Done." if len(sent) > 1 else CALL)))
-
-    def get_weather(city: str) -> str:
-        return "Rain. " * 4000
-
-    sent = []
-    async with Client("ollama:qwen3:8b", transport=httpx.MockTransport(answer)) as client:
-        assert (await Agent(client, [get_weather]).run("Go.")).text == "Done."
-    assert tokens_in(sent[-1]["messages"]) < 4096 / 2
 
 
 async def test_requests_in_flight_count_against_a_shared_budget():

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from email.utils import formatdate
 
 import anyio
-import httpx
 import msgspec
 import pydantic
 import pypdfium2
@@ -187,13 +186,6 @@ def test_extract_keeps_a_control_token_in_a_value_and_reads_a_fenced_array(clien
 def test_a_sync_client_that_is_left_open_does_not_hang_the_exit():
     code = "import streamkit, streamkit.testing as t; c = streamkit.SyncClient(transport=t.ScriptedServer('a'))"
     assert subprocess.check_output([sys.executable, "-c", f"{code}; print(c.complete('x').text)"], timeout=60) == b"a\n"
-
-
-def test_ollamas_context_size_is_asked_for_until_the_model_is_loaded():
-    answers = [[], [{"name": "qwen3.8:27b", "context_length": 4096}]]
-    transport = httpx.MockTransport(lambda _: httpx.Response(200, json={"models": answers.pop(0)}))
-    with streamkit.SyncClient("ollama:qwen3.8:27b", transport=transport) as asked:
-        assert [asked.context_size() for _ in range(3)] == [262_144, 4096, 4096]
 
 
 def test_a_field_that_is_no_json_is_not_called_a_failed_connection():
