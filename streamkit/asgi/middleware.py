@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import partial
 from importlib.util import find_spec
 from typing import Unpack
 from urllib.parse import quote
@@ -11,6 +12,7 @@ import anyio
 from streamkit.asgi.answer import SHORTEST_TICK, Answer
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body, until_disconnect
+from streamkit.asgi.ways import try_ways
 from streamkit.drivers.environment import announce, options_from
 from streamkit.drivers.guard import Guard, Guarded, log
 from streamkit.drivers.options import Options
@@ -20,28 +22,37 @@ from streamkit.wire.headers import Headers, without
 
 
 class Middleware:
-    """Fixes an app's chat completions, and lets all else pass. Options not given come from `STREAMKIT_*` variables."""
+    """Guards an app's chat completions, Responses and Messages. Options not given come from `STREAMKIT_*` variables."""
 
     def __init__(self, app: App, **options: Unpack[Options]) -> None:
-        named, defaults = options_from(os.environ), Options(metrics=bool(find_spec("prometheus_client")))
-        self._app, self._guard = app, Guard(**defaults | named | options)
+        defaults = Options(metrics=bool(find_spec("prometheus_client")), translate=True)
+        self._app, self._guard = app, Guard(**defaults | options_from(os.environ) | options)
         _log_where_vllm_does()
-        announce(self._guard.setup, {} if "pipeline" in options else named)
+        announce(self._guard.setup)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not (route := self._guard.route_of(scope["method"], scope["path"])):
+        route = self._guard.route_of(scope["method"], scope["path"]) if scope["type"] == "http" else None
+        if route is None:
             await self._app(scope, receive, send)
-        elif (content := await read_body(scope, receive, send)) is None:
             return
-        elif guarded := self._guard.begin(route, content, list(scope["headers"])):
+        content = await read_body(scope, receive, send)
+        if content is not None:
+            take = partial(self._take, _copy(scope), scope, content, receive)
+            await try_ways(self._guard.ways(route, content, list(scope["headers"])), take, send)
+
+    async def _take(
+        self, untouched: Scope, scope: Scope, content: bytes, receive: Receive, guarded: Guarded | None, send: Send
+    ) -> None:
+        scope.update(untouched, state=scope.get("state", {}))  # an earlier way may have changed its path
+        if guarded:
             await self._answer(guarded, scope, receive, send)
-        else:
-            unread = [{"type": "http.request", "body": content}]
+            return
+        unread = [{"type": "http.request", "body": content}]
 
-            async def receive_again() -> Message:
-                return unread.pop() if unread else await receive()
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
 
-            await self._app(scope, receive_again, send)
+        await self._app(scope, receive_again, send)
 
     async def _answer(self, guarded: Guarded, scope: Scope, receive: Receive, send: Send) -> None:
         untouched, setup = _copy(scope), self._guard.setup

@@ -8,13 +8,18 @@ from typing import Annotated, Any, Literal
 import typer
 
 from streamkit.cli.exits import fail
-from streamkit.drivers.environment import PREFIX, announce, log, options_from
+from streamkit.drivers.environment import PREFIX, announce, log
 from streamkit.extras import needs_extra
 
 
 def _option(name: str, help: str, **settings: Any) -> Any:
     flag = f"--{name.replace('_', '-')}"
     return typer.Option(flag, envvar=PREFIX + name.upper(), show_envvar=False, help=help, **settings)
+
+
+def _on_by_default(name: str, help: str) -> Any:
+    """Typer makes both `--name` and `--no-name`."""
+    return typer.Option(envvar=PREFIX + name.upper(), show_envvar=False, help=help)
 
 
 def serve(
@@ -28,24 +33,17 @@ def serve(
     stage: Annotated[list[str] | None, _option("stage", "A stage to add. Repeatable.", metavar="MODULE:NAME")] = None,
     on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
     observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
-    profiles: Annotated[bool, _option("profiles", "Apply each model's sampling and history fixes.")] = False,
+    profiles: Annotated[bool, _option("profiles", "Apply each model's own sampling settings.")] = False,
     alias: Annotated[
         list[str] | None, _option("alias", "The model behind a name, for its profile.", metavar="NAME=MODEL")
     ] = None,
-    raw_tokens: Annotated[
-        bool,
-        typer.Option(
-            envvar=f"{PREFIX}RAW_TOKENS", show_envvar=False, help="On vLLM, check calls against the raw tokens."
-        ),
-    ] = True,
+    raw_tokens: Annotated[bool, _on_by_default("raw_tokens", "On vLLM, check calls against the raw tokens.")] = True,
     second_tries: Annotated[
         int | None, _option("second_tries", "How often a step is asked for again (1).", min=0)
     ] = None,
-    translate: Annotated[bool, _option("translate", "Guard the Responses and Messages APIs too.")] = False,
+    translate: Annotated[bool, _on_by_default("translate", "Guard the Responses and Messages APIs too.")] = True,
     stream_calls: Annotated[bool, _option("stream_calls", "Let a long call show its progress.")] = False,
-    for_agents: Annotated[
-        bool, _option("for_agents", "For coding agents: --translate, --stream-calls, history fixes, and loops cut.")
-    ] = False,
+    for_agents: Annotated[bool, _option("for_agents", "--stream-calls, and cut an answer that loops.")] = False,
     save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
     save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
     save_rotate: Annotated[bool, _option("save_rotate", "At that limit, drop the oldest files.")] = False,
@@ -65,7 +63,7 @@ def serve(
     logging.config.dictConfig(logs.log_config(as_json=log_format == "json"))
     # Workers are processes of their own, and the environment is how settings reach them.
     settings = {
-        "upstream": upstream[-1],
+        "upstream": upstream[0],
         "ca_file": ca_file,
         "stage": stage and " ".join(stage),
         "pipeline": pipeline,
@@ -75,7 +73,7 @@ def serve(
         "alias": alias and " ".join(alias),
         "raw_tokens": raw_tokens,
         "second_tries": second_tries,
-        "translate": translate or None,
+        "translate": translate,
         "stream_calls": stream_calls or None,
         "for_agents": for_agents,
         "save_to": save_to,
@@ -85,12 +83,12 @@ def serve(
     }
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in settings.items() if value is not None})
     try:
-        announce(app.from_environment().setup, options_from(os.environ))
+        if len(upstream) > 1:
+            raise ValueError("--upstream was given twice. To serve several, put a router behind the proxy.")
+        announce(app.from_environment().setup)
     except (ValueError, TypeError) as fault:
         if log_format == "text":
             fail(str(fault))
         log.error("%s", fault)
         raise typer.Exit(2) from fault
-    if len(upstream) > 1:
-        log.warning("Only the last --upstream is used. To serve several, put a router behind the proxy.")
     app.run(host, port, workers, drain_seconds, logs_json=log_format == "json")

@@ -18,14 +18,9 @@ PREFIX = "STREAMKIT_"
 log = logging.getLogger("streamkit")
 
 
-def announce(setup: Setup, named: Options) -> None:
-    """Log what a server will do. `named` are the options that came from flags and variables."""
+def announce(setup: Setup) -> None:
+    """Log what a server will do."""
     log.info("streamkit %s with %r.", "only observes" if setup.only_observes else "mends", setup.pipeline)
-    if not isinstance(named.get("pipeline"), Pipeline | None):
-        log.warning(
-            "--pipeline (STREAMKIT_PIPELINE) names a lone stage, so all the default stages are off. "
-            "To add it to them, use --stage (STREAMKIT_STAGE)."
-        )
 
 
 def load_named(name: str) -> Any:
@@ -39,19 +34,30 @@ def load_named(name: str) -> Any:
 
 
 def options_from(environment: Mapping[str, str]) -> Options:
-    def read(kinds: Mapping[str, Any]) -> Any:
-        given = {name: text for name in kinds if (text := environment.get(PREFIX + name.upper(), "").strip())}
-        return {name: _parsed(name, text, kinds[name]) for name, text in given.items()}
-
     switches = {name: bool for name, kind in Options.__annotations__.items() if kind is bool}
-    options: Options = read({"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int, **switches})
-    if aliases := environment.get(f"{PREFIX}ALIAS", "").split():
+    others = {"pipeline": None, "on_notice": None, "save_to": str, "save_limit": int}
+    options: Options = read_variables(environment, switches | others)
+    if not isinstance(options.get("pipeline"), Pipeline | None):
+        raise ValueError(
+            f"--pipeline ({PREFIX}PIPELINE) must name a Pipeline, which replaces all the default stages. "
+            f"To add a stage to them, use --stage ({PREFIX}STAGE)."
+        )
+    aliases = environment.get(f"{PREFIX}ALIAS", "").split()
+    if aliases:
         options["aliases"] = dict(map(_alias, aliases))
-    if names := environment.get(f"{PREFIX}STAGE", "").replace(",", " ").split():
-        options["stages"] = [_parsed("stage", name, None) for name in names]
-    if limits := read({field.name: field.type for field in fields(Limits)}):
+    stages = environment.get(f"{PREFIX}STAGE", "").replace(",", " ").split()
+    if stages:
+        options["stages"] = [_parsed("stage", name, None) for name in stages]
+    limits = read_variables(environment, {field.name: field.type for field in fields(Limits)})
+    if limits:
         options["limits"] = Limits(**limits)
     return options
+
+
+def read_variables(environment: Mapping[str, str], kinds: Mapping[str, Any]) -> Any:
+    """The values of those that are set. `kinds` has each one's type, or None for a `module:name`."""
+    texts = {name: environment.get(PREFIX + name.upper(), "").strip() for name in kinds}
+    return {name: _parsed(name, text, kinds[name]) for name, text in texts.items() if text}
 
 
 def _alias(text: str) -> tuple[str, str]:

@@ -3,15 +3,17 @@
 import logging
 import re
 import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, Unpack
 
 from streamkit.drivers.options import Options, listeners_for, setup_for
-from streamkit.errors import StreamError
+from streamkit.drivers.own_routes import NO_SUCH_ROUTE, OwnRoutes, is_vendor
+from streamkit.errors import Refusal
 from streamkit.exchange.bodies import HttpBody, StreamedBody, UnchangedBody, WholeBody
-from streamkit.exchange.counting import CountingExchange
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.fetching import CountingExchange, ListingExchange
 from streamkit.exchange.observed import ObservedExchange
 from streamkit.exchange.server import ServerFacts
 from streamkit.jsontext import Json
@@ -25,16 +27,14 @@ from streamkit.wire.chat.writer import CHAT
 from streamkit.wire.headers import Headers, value_of
 from streamkit.wire.messages import MESSAGES
 from streamkit.wire.responses import RESPONSES
+from streamkit.wire.translation.requests import NeedsBuiltInTool
+from streamkit.wire.translation.translated import Translated, translate
 
 log = logging.getLogger("streamkit")
 
 _ROUTE = re.compile(r"/(chat/+completions|responses|messages|messages/count_tokens)/*\Z")
 _TRANSLATED = {"responses": RESPONSES, "messages": MESSAGES, "messages/count_tokens": MESSAGES}
-# To translate for the provider whose own API it is would only lose its signatures, stored state and hosted tools.
-_OWN_HOSTS = {
-    RESPONSES.name: re.compile(r"(?:\A|\.)(?:api\.openai\.com|openai\.azure\.com)\Z"),
-    MESSAGES.name: re.compile(r"\Aapi\.anthropic\.com\Z"),
-}
+_BAD_REQUEST = (400, 422)
 
 
 class Guarded(NamedTuple):
@@ -45,87 +45,154 @@ class Guarded(NamedTuple):
     observer: Observer
 
 
+class Way(NamedTuple):
+    """One way to answer a request. A driver tries them in order, and the first answer that stands is the client's."""
+
+    guarded: Guarded | None
+    """None sends the client's request on unchanged."""
+    stands: Callable[[int], bool] | None = None
+    """Judges the answer by its status. Without it, any answer stands."""
+
+
+UNCHANGED = Way(None)
+
+
+class _Upstream(NamedTuple):
+    facts: ServerFacts
+    routes: OwnRoutes
+
+
 class Guard:
     def __init__(self, **options: Unpack[Options]) -> None:
         self.setup = setup = setup_for(options)
-        # The last event of a Responses stream says all the text again.
+        # For an answer that keeps all its text: the last event of a Responses stream says it again.
         limited = Pipeline(*setup.pipeline.stages, LimitText(), *setup.pipeline.async_stages)
-        self._setups = {RESPONSES.name: replace(setup, pipeline=limited)}
+        self._limited_setup = replace(setup, pipeline=limited)
         self._listeners = list(listeners_for(options))
-        self._translates = options.get("translate", options.get("for_agents", False)) and not setup.only_observes
-        self._warned_of: set[str] = set()
+        self.translates = options.get("translate", True) and not setup.only_observes
+        # A transport may be pointed at any server and stores nothing, so unless asked it takes no chances.
+        self._is_cautious = not (options.get("translate") or options.get("for_agents"))
         aliases = options.get("aliases")
-        self._server_at = lru_cache(maxsize=256)(lambda _: ServerFacts(aliases))
         # Inside vLLM the list costs no connection, and shows at once that raw tokens can be had.
-        self._own_server = ServerFacts(aliases, lists_models=setup.mends_history or "vllm.entrypoints" in sys.modules)
+        lists_models = setup.mends_history or "vllm.entrypoints" in sys.modules
+
+        @lru_cache(maxsize=256)
+        def upstream_at(address: str) -> _Upstream:
+            return _Upstream(ServerFacts(aliases, lists_models=lists_models and not address), OwnRoutes())
+
+        self._upstream_at = upstream_at
 
     def route_of(self, method: str, path: str, host: str = "") -> str | None:
         """None for a request that is only handed on."""
-        if method != "POST" or not (found := _ROUTE.search(path)):
+        found = _ROUTE.search(path)
+        if method != "POST" or not found:
             return None
-        if (api := _TRANSLATED.get(route := found[1])) is None:
+        route = found[1]
+        if route not in _TRANSLATED:
             return route
-        if "/threads/" in path:
+        is_assistants_api = "/threads/" in path
+        if is_assistants_api or not self.translates or is_vendor(_TRANSLATED[route].name, host):
             return None
-        if self._translates:
-            return None if _OWN_HOSTS[api.name].search(host) else route
-        if route == api.name and route not in self._warned_of:
-            self._warned_of.add(route)
-            log.warning(
-                "Requests to the %s API are not guarded. To guard them, pass --translate or --for-agents "
-                "(translate=True, STREAMKIT_TRANSLATE=1), without observe-only, or use chat completions.",
-                route.title(),
-            )
-        return None
+        return route
 
-    def begin(self, route: str, content: bytes, headers: Headers, address: str = "") -> Guarded | None:
-        """None for a chat request that is no JSON object, which is the server's to refuse.
-
-        `address` tells the upstreams apart, where there can be several.
-        """
-        server = self._server_at(address) if address else self._own_server
-        api, body = _TRANSLATED.get(route, CHAT), chat_body(content)
-        if api is CHAT:
-            if body is None:
-                log.warning("A chat request was not guarded, because its body is not plain JSON.")
-                return None
-            body = sharing_tools(body)
-            return self._guarded(api, body, Request(body, content=content), headers, server)
-        if (key := value_of(headers, b"x-api-key")) and not value_of(headers, b"authorization"):
-            headers = [*headers, (b"authorization", b"Bearer " + key)]
-        if route.endswith("count_tokens"):
+    def ways(self, route: str, content: bytes, headers: Headers, address: str = "") -> Iterable[Way]:
+        """`address` tells the upstreams apart, where there can be several."""
+        body = chat_body(content)
+        if route == "messages/count_tokens":
             counting = CountingExchange(Request(body, content=content), self.setup)
-            return Guarded(counting, counting.body, headers, Observer(Request(body), headers=headers))
-        return self._translated(api, body, headers, server)
+            headers = _with_bearer(headers)
+            return [Way(Guarded(counting, counting.body, headers, Observer(Request(body), headers=headers)))]
+        if route in _TRANSLATED:
+            return self.ways_for(translate(_TRANSLATED[route], body), headers, address)
+        if body is None:  # it is the server's to refuse
+            log.warning("A chat request was not guarded, because its body is not plain JSON.")
+            return [UNCHANGED]
+        body = sharing_tools(body)
+        return [Way(self._guarded(CHAT, body, Request(body, content=content), headers, address))]
 
-    def _translated(self, api: Api, body: Json | None, headers: Headers, server: ServerFacts) -> Guarded:
-        try:
-            if body is None:
-                raise StreamError("The request's body is not a JSON object.", kind="request", status=400)
-            chat, notices = api.read(body := sharing_tools(body))
-        except StreamError as error:
-            guarded = self._guarded(api, {}, Request({"model": (body or {}).get("model")}), headers, server)
-            guarded.exchange.refuse(error)
+    def ways_for(self, request: Translated, headers: Headers, address: str = "") -> Iterator[Way]:
+        """The server's own route comes first where it may do what the translation cannot, and else last."""
+        routes = self._upstream_at(address).routes
+        if request.error or request.notices or self._is_cautious:
+            if routes.list_is_due:
+                yield Way(self._listing(routes, headers), lambda _: False)
+            if self._own_route_may_do_more(request, routes):
+                yield Way(None, partial(_own_answer_stands, request, routes))
+                yield Way(self.translated(request, headers, address))
+                return
+        guarded = self.translated(request, headers, address)
+        yield Way(guarded, lambda _: not _lacks_chat_route(guarded.exchange))
+        yield UNCHANGED
+
+    def _own_route_may_do_more(self, request: Translated, routes: OwnRoutes) -> bool:
+        is_bare = routes.is_bare(request.model)
+        if request.error:
+            return not (is_bare and isinstance(request.error, NeedsBuiltInTool))
+        if routes.is_missing(request.api.name, request.model):
+            return False
+        if self._is_cautious and request.api is RESPONSES and request.body.get("store") is not False:
+            return True  # a later request may refer to this one, and only the server could store it
+        return not is_bare or bool(request.body.get("top_logprobs"))
+
+    def _listing(self, routes: OwnRoutes, headers: Headers) -> Guarded:
+        listing = ListingExchange(self.setup, routes.listed)
+        return Guarded(listing, listing.body, _with_bearer(headers), Observer(Request()))
+
+    def translated(self, request: Translated, headers: Headers, address: str = "") -> Guarded:
+        """Answers from chat completions, or with the reason why that cannot be done."""
+        headers = _with_bearer(headers)
+        if request.error:
+            guarded = self._guarded(request.api, {}, Request({"model": request.model}), headers, address)
+            guarded.exchange.refuse(request.error)
             return guarded
-        guarded = self._guarded(api, body, Request(sharing_tools(chat)), headers, server)
-        for notice in notices:
+        guarded = self._guarded(request.api, request.body, Request(request.chat), headers, address)
+        for notice in request.notices:
             guarded.observer.notice(notice)
         return guarded
 
-    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, server: ServerFacts) -> Guarded:
-        setup = self._setups.get(api.name, self.setup)
-        is_whole = not (request.is_streamed or setup.only_observes)
-        room = setup.limits.event_size if is_whole else 0
+    def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, address: str) -> Guarded:
+        is_whole = not (request.is_streamed if api is CHAT else body.get("stream"))
+        keeps_text = api is RESPONSES or (is_whole and request.is_streamed)
+        setup = self._limited_setup if keeps_text else self.setup
+        room = 0 if request.is_streamed or setup.only_observes else setup.limits.event_size
         observer = Observer(request, self._listeners, headers, only_observes=setup.only_observes, room=room)
+        server = self._upstream_at(address).facts
         exchange = (ObservedExchange if setup.only_observes else Exchange)(request, setup, observer, server)
         output: HttpBody
-        if is_whole:
-            output = WholeBody(api, body, exchange.envelope, lambda: _first_body(observer))
+        if setup.only_observes:
+            output = UnchangedBody(api, body, exchange.envelope)
+        elif is_whole:
+            output = WholeBody(api, body, exchange.envelope, partial(_first_body, observer) if api is CHAT else bytes)
         else:
-            output = (UnchangedBody if setup.only_observes else StreamedBody)(api, body, exchange.envelope)
+            output = StreamedBody(api, body, exchange.envelope)
         exchange.write_to(output)
         observer.envelope = exchange.envelope
         return Guarded(exchange, output, observer.headers, observer)
+
+
+def _own_answer_stands(request: Translated, routes: OwnRoutes, status: int) -> bool:
+    if status in NO_SUCH_ROUTE:
+        if not request.error:  # otherwise it may be a stored response that is missing, and not the route
+            routes.found_missing(request.api.name, request.model)
+        return False
+    if status in _BAD_REQUEST:
+        # The translation can do without what the server has refused, or says better than a bare server what is wrong.
+        return not (request.notices or routes.is_bare(request.model))
+    return True
+
+
+def _lacks_chat_route(exchange: Exchange) -> bool:
+    """As at a provider that speaks only Messages. An unknown model gets a 404 too, but one that says so."""
+    error = exchange.error
+    return isinstance(error, Refusal) and error.http_status in NO_SUCH_ROUTE and "model" not in error.original.lower()
+
+
+def _with_bearer(headers: Headers) -> Headers:
+    """Anthropic's clients send their key in a header that chat servers do not read."""
+    key = value_of(headers, b"x-api-key")
+    if key and not value_of(headers, b"authorization"):
+        return [*headers, (b"authorization", b"Bearer " + key)]
+    return headers
 
 
 def _first_body(observer: Observer) -> bytes:

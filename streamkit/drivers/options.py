@@ -35,11 +35,11 @@ class Options(TypedDict, total=False):
     raw_tokens: bool
     """On vLLM, check each step with tools against its raw tokens. On by default."""
     translate: bool
-    """Serve the Responses and Messages APIs by asking the upstream for chat completions."""
+    """Serve Responses and Messages from chat completions. By default a transport does so where nothing is lost."""
     stream_calls: bool
     """Let a call that is still being written after a second begin to leave."""
     for_agents: bool
-    """`translate` and `stream_calls`, the profiles' history rules, and the cut of an answer that loops."""
+    """`stream_calls`, and the cut of an answer that loops."""
     save_to: str | os.PathLike[str] | None
     """A folder in which each faulty exchange is saved for `streamkit replay`."""
     save_limit: int

@@ -111,8 +111,16 @@ class Transport(_Base, EitherTransport):
 
     def handle_request(self, request: Any) -> Any:
         route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
-        if not (begun := route and self._guard.begin(route, request.read(), request.headers.raw, _address(request))):
+        if route is None:
             return inner.handle_request(request)
+        for begun, stands in self._guard.ways(route, request.read(), request.headers.raw, _address(request)):
+            response = self._answer(request, begun, inner) if begun else inner.handle_request(request)
+            if stands is None or stands(response.status_code):
+                break
+            response.close()
+        return response
+
+    def _answer(self, request: Any, begun: Guarded, inner: Any) -> Response:
         guarded = _Sending(request, begun)
 
         def send(wanted: Send) -> SyncSource:
@@ -143,10 +151,16 @@ class AsyncTransport(_Base, EitherAsyncTransport):
 
     async def handle_async_request(self, request: Any) -> Any:
         route, inner = self._guard.route_of(request.method, request.url.path, request.url.host), self._inner(request)
-        if not (
-            begun := route and self._guard.begin(route, await request.aread(), request.headers.raw, _address(request))
-        ):
+        if route is None:
             return await inner.handle_async_request(request)
+        for begun, stands in self._guard.ways(route, await request.aread(), request.headers.raw, _address(request)):
+            response = await (self._answer(request, begun, inner) if begun else inner.handle_async_request(request))
+            if stands is None or stands(response.status_code):
+                break
+            await response.aclose()
+        return response
+
+    async def _answer(self, request: Any, begun: Guarded, inner: Any) -> Response:
         guarded = _Sending(request, begun)
 
         async def send(wanted: Send) -> AsyncSource:

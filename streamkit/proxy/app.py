@@ -12,8 +12,9 @@ import uvicorn
 from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
+from streamkit.asgi.ways import try_ways
 from streamkit.drivers.environment import PREFIX, options_from
-from streamkit.drivers.guard import Guard
+from streamkit.drivers.guard import UNCHANGED, Guard, Guarded
 from streamkit.drivers.options import Options
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
@@ -27,7 +28,7 @@ from streamkit.wire.headers import Headers
 
 class Proxy:
     def __init__(self, upstream: str, ca_file: str | None = None, **options: Unpack[Options]) -> None:
-        self._guard = Guard(**Options(metrics=True) | options)
+        self._guard = Guard(**Options(metrics=True, translate=True) | options)
         self.setup = setup = self._guard.setup
         self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout, ca_file)
         self._answers = OpenAnswers()
@@ -54,15 +55,19 @@ class Proxy:
             target = with_path(url, wanted.path(url.raw_path))
             return self._upstream.call(wanted.method, target, headers, wanted.content)
 
-        route = self._guard.route_of(scope["method"], scope["path"], url.host or "")
-        # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
-        with suppress(StreamError):
-            if guarded := route and self._guard.begin(route, content, scope["headers"]):
+        async def take(guarded: Guarded | None, send: Send) -> None:
+            if guarded:
                 with about_request(lambda: guarded.observer.log_fields):
                     await self._answers.run(Answer(guarded, reach, send), receive)
             else:
                 call = self._upstream.call(scope["method"], url, scope["headers"], content)
                 await until_client_leaves(hand_on(call, scope, send), receive)
+
+        route = self._guard.route_of(scope["method"], scope["path"], url.host or "")
+        ways = self._guard.ways(route, content, scope["headers"]) if route else [UNCHANGED]
+        # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
+        with suppress(StreamError):
+            await try_ways(ways, take, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

@@ -3,7 +3,7 @@ import json
 import anyio
 import pytest
 
-from streamkit import Text
+from streamkit import Pipeline, Text
 from streamkit.asgi import Middleware, messages
 from streamkit.testing import Reply, ScriptedServer
 from tests.support import CALL, REQUEST, sse
@@ -36,8 +36,11 @@ async def call(app, body=REQUEST, *, path="/v1/chat/completions", leaves_after=N
     return sent and (sent[0]["status"], b"".join(message.get("body", b"") for message in sent))
 
 
+SHOUTING = Pipeline(shout)
+
+
 async def test_options_come_from_the_environment_and_arguments_win(monkeypatch):
-    monkeypatch.setenv("STREAMKIT_PIPELINE", f"{__name__}:shout")
+    monkeypatch.setenv("STREAMKIT_PIPELINE", f"{__name__}:SHOUTING")
     assert b'"HI"' in (await call(Middleware(ScriptedServer("hi"))))[1]
     assert b'"hi"' in (await call(Middleware(ScriptedServer("hi"), pipeline=None)))[1]
     monkeypatch.setenv("STREAMKIT_OBSERVE_ONLY", "true")
@@ -176,11 +179,16 @@ def unchanged(event):
     return event
 
 
-@pytest.mark.parametrize(("variable", "is_alone"), [("STREAMKIT_STAGE", False), ("STREAMKIT_PIPELINE", True)])
-def test_it_logs_its_stages_and_warns_if_a_lone_one_replaces_the_others(variable, is_alone, monkeypatch, caplog):
-    monkeypatch.setenv(variable, f"{__name__}:unchanged")
+def test_it_logs_its_stages(monkeypatch, caplog):
+    monkeypatch.setenv("STREAMKIT_STAGE", f"{__name__}:unchanged")
     with caplog.at_level("INFO", "streamkit"):
         Middleware(None)
-    stages, *warnings = caplog.messages
-    assert (stages.endswith("unchanged)."), "RepairArguments" not in stages) == (True, is_alone)
-    assert ["lone stage" in warning for warning in warnings] == [True] * is_alone
+    [stages] = caplog.messages
+    assert stages.endswith("unchanged).")
+    assert "RepairArguments" in stages
+
+
+def test_a_lone_stage_cannot_turn_the_others_off(monkeypatch):
+    monkeypatch.setenv("STREAMKIT_PIPELINE", f"{__name__}:unchanged")
+    with pytest.raises(ValueError, match="use --stage"):
+        Middleware(None)

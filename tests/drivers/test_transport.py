@@ -80,13 +80,6 @@ def test_a_body_that_is_no_json_is_the_servers_to_refuse():
     assert streamkit.http_client(ScriptedServer(CALL)).post(URL, content=b"{").status_code == 400
 
 
-def test_the_warning_comes_once(caplog):
-    client = streamkit.http_client(ScriptedServer(CALL))
-    for path in ("responses", "responses", "threads/t1/messages"):
-        client.post(f"http://127.0.0.1/v1/{path}", json={})
-    assert len(caplog.records) == 1
-
-
 def test_the_sdk_retries_an_early_failure():
     server = ScriptedServer(Reply(ending="error", headers=[("retry-after-ms", "1")]), "Hi.")
     sdk = openai.OpenAI(api_key="k", base_url="http://127.0.0.1/v1", http_client=streamkit.http_client(server))

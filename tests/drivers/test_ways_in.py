@@ -107,12 +107,6 @@ def test_a_whole_repeat_stays_unless_told_otherwise(ask):
     assert seen(ask("Hi.", body=after_step("Hi."), pipeline=streamkit.DropRepeatedText(whole=True)))[0] == ""
 
 
-@pytest.mark.parametrize("route", ["responses", "messages"])
-def test_other_apis_pass_with_a_warning(ask, route, caplog):
-    assert ask("Hi.", path=f"/v1/{route}").status_code == 404
-    assert f"{route.title()} API are not guarded" in caplog.text
-
-
 def test_the_callback_gets_notices_and_failures_and_cannot_break_the_response(ask, caplog):
     notices = []
     ask(Reply(CALL, finish_reason="abort"), on_notice=notices.append)

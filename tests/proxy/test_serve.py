@@ -260,7 +260,8 @@ def test_a_stream_that_outlasts_the_drain_is_told_why_it_ends_and_logged_as_fail
     [
         (["--upstream", "localhost:8000"], "must be a base URL"),
         (["--upstream", "http://me:pass@127.0.0.1/v1"], "no credentials"),
-        (["--upstream", "http://127.0.0.1/v1", "--pipeline", "os:sep"], "is not a stage"),
+        (["--upstream", "http://127.0.0.1/v1", "--stage", "os:sep"], "is not a stage"),
+        (["--upstream", "http://127.0.0.1/v1", "--upstream", "http://127.0.0.1/v2"], "given twice"),
     ],
 )
 def test_bad_options_end_it_at_once(options, message):
@@ -289,13 +290,15 @@ def noisy(event):
         warnings.warn("Old.")
         1 / 0
     return event
+
+PIPELINE = streamkit.Pipeline(lone)
 """
 
 
 def test_every_line_is_json_and_those_of_a_request_have_its_id(upstream, tmp_path):
     (tmp_path / "own.py").write_text(OWN_STAGES)
-    options = ["--upstream", "http://127.0.0.1:9", "--upstream", upstream.address, "--log-format", "json"]
-    options += ["--pipeline", "own:lone", "--stage", "own:noisy"]
+    options = ["--log-format", "json", "--upstream", upstream.address]
+    options += ["--pipeline", "own:PIPELINE", "--stage", "own:noisy"]
     with (tmp_path / "log").open("w") as file:
         with serving(*options, log=file, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) as client:
             chat_id = chat(client, "leak", stream=False).headers["x-request-id"]
@@ -303,7 +306,6 @@ def test_every_line_is_json_and_those_of_a_request_have_its_id(upstream, tmp_pat
             assert metric(client, "own_finishes_total") == 1
     lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
     assert lines[0]["message"] == "streamkit mends with Pipeline(lone, noisy)."
-    assert ("lone stage" in lines[1]["message"], "last --upstream" in lines[2]["message"]) == (True, True)
     assert any(line["logger"].startswith("uvicorn") for line in lines)
     own, warning, failure, crash = (line for line in lines if line.get("request_id") == chat_id)
     assert (own["message"], own["model"], warning["logger"]) == ("Two\nlines.", "leak", "py.warnings")

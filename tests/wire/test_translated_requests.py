@@ -282,12 +282,13 @@ def test_what_is_left_out_has_a_notice(name):
     assert name in notice.message
 
 
+SEARCH, BASH = {"type": "web_search"}, {"type": "bash_20250124", "name": "bash"}
 DEEP = reduce(lambda inner, _: [inner], range(5000), [])
 REFUSED = {
     # rule: the request, and words of the error
-    "an earlier response": (responses(previous_response_id="resp_1"), "`previous_response_id` needs .* --translate"),
-    "a conversation": (responses(conversation={"id": "c"}), "`conversation` needs stored state"),
-    "the background": (responses(background=True), "`background` needs stored state"),
+    "an earlier response": (responses(previous_response_id="resp_1"), "`previous_response_id` refers to stored"),
+    "a conversation": (responses(conversation={"id": "c"}), "`conversation` refers to stored state"),
+    "the background": (responses(background=True), "`background` refers to stored state"),
     "a reference": (responses(input=[{"type": "item_reference", "id": "x"}]), "item_reference.*`store` to false"),
     "a reference with no type": (responses(input=[{"id": "x"}]), "item_reference"),
     "an uploaded image": (responses(input=[said("user", [{"type": "input_image", "file_id": "f"}])]), "`file_id`"),
@@ -304,6 +305,13 @@ REFUSED = {
     "a tool in chat's form": (responses(tools=[WEATHER]), "no `name`"),
     "two tools with one flat name": (responses(tools=[SKY, FUNCTION | {"name": "sky__weather"}]), "sky__weather"),
     "a built-in tool is demanded": (responses(tools=[FUNCTION], tool_choice={"type": "web_search"}), "web_search"),
+    "only a built-in tool": (responses(tools=[{"type": "web_search"}]), "built-in tool .*'web_search'"),
+    "only a built-in tool is allowed": (
+        responses(tools=[SEARCH, FUNCTION], tool_choice={"type": "allowed_tools", "tools": [SEARCH]}),
+        "built-in tool .*'web_search'",
+    ),
+    "only a built-in tool on Messages": (messages(tools=[BASH]), "built-in tool .*'bash_20250124'"),
+    "it is demanded by name": (messages(tools=[BASH, TOOL], tool_choice={"type": "tool", "name": "bash"}), "bash_2025"),
     "a call is demanded of no tools": (messages(tool_choice={"type": "any"}), "demands a call"),
     "endless nesting": (responses(metadata=DEEP), "nested more than 200"),
     "half a character in a name": (messages(**{"\ud800": 1}), "surrogates"),

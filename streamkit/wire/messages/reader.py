@@ -8,6 +8,7 @@ from streamkit.jsontext import Json, dump
 from streamkit.wire.messages import shapes
 from streamkit.wire.translation.history import ChatHistory, Part, file, image
 from streamkit.wire.translation.requests import (
+    NeedsBuiltInTool,
     chat_request,
     dropped_fields,
     dropped_tools,
@@ -48,10 +49,10 @@ def read(body: Json) -> tuple[Json, list[Notice]]:
         stop=request.stop_sequences or None,
         temperature=request.temperature,
         top_p=request.top_p,
-        stream=request.stream,
+        # In an answer that is not streamed, llama.cpp repeats the prefill before the new text.
+        stream=request.stream or is_prefilled,
     )
-    built_in = [tool.type for tool in request.tools or () if tool.type and not _is_the_clients(tool)]
-    return chat, dropped_tools(built_in) + dropped_fields(mcp_servers=body.get("mcp_servers"))
+    return chat, dropped_tools([*_built_in(request).values()]) + dropped_fields(mcp_servers=body.get("mcp_servers"))
 
 
 def _messages(request: shapes.MessagesRequest) -> list[Json]:
@@ -100,15 +101,25 @@ def _is_the_clients(tool: shapes.DeclaredTool) -> bool:
     return not tool.type or tool.type == "custom"
 
 
+def _built_in(request: shapes.MessagesRequest) -> dict[str, str]:
+    """The type of each tool that is left out, by its name. A search for tools is no loss, since all are declared."""
+    types = {tool.name or str(tool.type): str(tool.type) for tool in request.tools or () if not _is_the_clients(tool)}
+    return {name: kind for name, kind in types.items() if not kind.startswith("tool_search_tool")}
+
+
 def _tool_fields(request: shapes.MessagesRequest) -> Json:
-    own = list(filter(_is_the_clients, request.tools or ()))
+    own, built_in = list(filter(_is_the_clients, request.tools or ())), _built_in(request)
     if not all(tool.name for tool in own):
         raise refusal("A tool has no `name`.")
     tools = [function(tool.name, tool.description, tool.input_schema, tool.strict) for tool in own]
-    if (choice := request.tool_choice) is None:
-        return tool_fields(tools, None, None, None)
+    choice = request.tool_choice
+    if choice is None:
+        return tool_fields(tools, [*built_in.values()], None, None, None)
     named = choice.name if choice.type == "tool" else None
-    return tool_fields(tools, _CHOICES[choice.type], named, False if choice.disable_parallel_tool_use else None)
+    if named in built_in:
+        raise NeedsBuiltInTool([built_in[named]])
+    parallel = False if choice.disable_parallel_tool_use else None
+    return tool_fields(tools, [*built_in.values()], _CHOICES[choice.type], named, parallel)
 
 
 def _response_format(form: shapes.OutputFormat | None) -> Json | None:

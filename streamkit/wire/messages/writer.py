@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
+from streamkit.digits import dump_exact, load_exact
 from streamkit.errors import Failure, StreamError
 from streamkit.events import FILTER, Event, Finish, ToolCall, Usage
 from streamkit.jsontext import Json, dump_bytes
@@ -47,8 +48,8 @@ class MessagesWriter(PartWriter):
         self._usage = next((event for event in events if isinstance(event, Usage)), self._usage)
         finish = next((event for event in events if isinstance(event, Finish)), Finish("stop"))
         blocks = [_prose_block(kind, "".join(text for _, text in run)) for kind, run in groupby(prose, itemgetter(0))]
-        blocks += [_call_block(call.id, call.name, call.arguments) for call in self._calls]
-        return dump_bytes(self._message(blocks) | self._stop(finish))
+        blocks += [_call_block(call.id, call.name, load_exact(call.arguments_json)) for call in self._calls]
+        return dump_exact(self._message(blocks) | self._stop(finish)).encode("utf-8", "backslashreplace")
 
     def _message(self, content: list[Json]) -> Json:
         head = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": self._model}

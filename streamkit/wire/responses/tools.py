@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from streamkit.jsontext import Json, as_str
 from streamkit.wire.responses.shapes import AdditionalTools, ChosenTool, ResponsesRequest, ToolDefinition
-from streamkit.wire.translation.requests import function, quoted, refusal, tool_fields
+from streamkit.wire.translation.requests import NeedsBuiltInTool, function, quoted, refusal, tool_fields
 
 _FREE_TEXT = {
     "type": "object",
@@ -50,13 +50,16 @@ class FlatTools:
         """`tools`, `tool_choice` and `parallel_tool_calls`."""
         functions = list(self._functions.values())
         if not isinstance(choice, ChosenTool):
-            return tool_fields(functions, choice, None, parallel)
+            return tool_fields(functions, self.built_in, choice, None, parallel)
+        if choice.type in self.built_in:
+            raise NeedsBuiltInTool([choice.type])
         if choice.type != "allowed_tools":
-            return tool_fields(functions, None, self._chosen(choice), parallel)
+            return tool_fields(functions, [], None, self._chosen(choice), parallel)
         # Open servers do not take the chat form of this choice, so they are shown only the allowed tools.
         names = {flat_name(tool.namespace, tool.name) for tool in choice.tools}
         allowed = [self._functions[name] for name, tool in self._tools.items() if names & {name, tool.namespace}]
-        return tool_fields(allowed, choice.mode, None, parallel)
+        built_in = [tool.type for tool in choice.tools if tool.type in self.built_in]
+        return tool_fields(allowed, built_in, choice.mode, None, parallel)
 
     def _chosen(self, choice: ChosenTool) -> str:
         """The openai SDK's choice has no namespace, so a bare name means the one tool that has it."""

@@ -27,12 +27,28 @@ def refusal(cause: str, remedy: str = "Correct the request.") -> StreamError:
 
 def needs_state(what: str, remedy: str = "Send the whole history with each request.") -> StreamError:
     """The error for a request that refers to something on the server."""
-    return refusal(f"{what} needs stored state, and streamkit's --translate (translate=True) stores nothing.", remedy)
+    return refusal(f"{what} refers to stored state that neither streamkit nor the server has.", remedy)
+
+
+class NeedsBuiltInTool(StreamError):
+    """The request has no meaning without a tool that only the API's vendor can run or describe."""
+
+    def __init__(self, types: list[str]) -> None:
+        super().__init__(
+            f"The request depends on a built-in tool that the server does not have: {_listed(types)}.",
+            kind="request",
+            remedy="Declare a function that the client runs, or use a server that has the tool.",
+            status=400,
+        )
 
 
 def quoted(name: str) -> str:
     """A client's word, made fit for a message."""
     return repr(name[:100])
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, dict.fromkeys(names)))[:_LONGEST_QUOTE]
 
 
 def shaped(body: Json, shape: type[T]) -> T:
@@ -73,22 +89,29 @@ def function(name: str, description: str | None, parameters: Json | None, strict
     return {"type": "function", "function": fields}
 
 
-def tool_fields(tools: list[Json], choice: str | None, named: str | None, parallel: bool | None) -> Json:
-    """`named` is the tool that must be called. Servers refuse a choice among no tools, so none is sent."""
+def tool_fields(
+    tools: list[Json], built_in: list[str], choice: str | None, named: str | None, parallel: bool | None
+) -> Json:
+    """`built_in` are the types of the tools that are left out, and `named` is the tool that must be called."""
+    if built_in and not tools and choice != "none":
+        raise NeedsBuiltInTool(built_in)
     if named is not None and not any(tool["function"]["name"] == named for tool in tools):
         raise refusal(f"`tool_choice` names {quoted(named)}, which is not among the tools that the client runs.")
     if not tools and choice == "required":
         raise refusal("`tool_choice` demands a call, but the request has no tool that the client runs.")
+    if not tools:  # servers refuse a choice among none
+        return {}
     forced = None if named is None else {"type": "function", "function": {"name": named}}
-    return given(tools=tools, tool_choice=forced or choice, parallel_tool_calls=parallel) if tools else {}
+    return given(tools=tools, tool_choice=forced or choice, parallel_tool_calls=parallel)
 
 
 def dropped_tools(types: list[str]) -> list[Notice]:
     """The notice for tools that only the API's vendor can run or describe, if there are any."""
     if not types:
         return []
-    names = ", ".join(map(quoted, dict.fromkeys(types)))[:_LONGEST_QUOTE]
-    message = f"Chat completions has no built-in tools, so these were left out: {names}. Turn them off in the client."
+    message = (
+        f"The server has no built-in tools, so these were left out: {_listed(types)}. Turn them off in the client."
+    )
     return [Notice("dropped_tool", message, ", ".join(types))]
 
 
