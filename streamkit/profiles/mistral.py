@@ -1,5 +1,7 @@
 """Mistral AI's models."""
 
+from typing import ClassVar
+
 from streamkit.profiles.base import LEVELS, Profile
 
 
@@ -14,13 +16,12 @@ class Mistral(Profile, frozen=True):
     writes_null_as_text = True
     takes_pdf_as = "pages"
     takes_pdf_for_structured_output = False
-    history_rules = (
+    history_rules: ClassVar[tuple[str, ...]] = (
         "one leading system message",
         "no empty answer",
         "no result without a call",
         "no call without a result",
         "nine-character ids",
-        "no reasoning",
         "an answer after results",
         "no two user messages",
     )
@@ -40,6 +41,8 @@ class MistralSmall32(Mistral, frozen=True):
     context_size = 131_072
     # Source: the model card, https://huggingface.co/mistralai/Mistral-Small-3.2-24B-Instruct-2506, at second hand.
     sampling = {"temperature": 0.15}
+    # Its tokenizer has no place for reasoning. The models that think need theirs back.
+    history_rules = ("no reasoning", *Mistral.history_rules)
     strict_tools_on = ("vllm",)
 
 

@@ -22,25 +22,20 @@ def fixed(model, *messages):
 
 
 def test_mistral_gets_its_ids_and_its_order_of_roles():
-    history = [said("user"), *step("call_1", "abcDEF123", reasoning="Hm."), *step("call_1"), said("assistant", " ")]
-    history += [said("system"), said("user")]
+    history = [said("developer"), said("user"), *step("call_1", "abcDEF123", reasoning="Hm."), *step("call_1")]
+    history += [said("assistant", " "), said("system"), said("user")]
     result = fixed("mistral-small3.2", *history)
     assert " ".join(m["role"] for m in result) == "system user assistant tool tool assistant tool assistant user"
     ids = [call["id"] for message in result for call in message.get("tool_calls", ())]
     assert ids == [message["tool_call_id"] for message in result if message["role"] == "tool"]
     assert (len(set(ids)), ids[1], {len(i) for i in ids}, "reasoning" in result[2]) == (3, "abcDEF123", {9}, False)
-    assert fixed("mistral-small3.2", *history[:4]) == result[1:5]  # so a server's prefix cache keeps working
-    assert history[1]["tool_calls"][0]["id"] == "call_1"
+    assert fixed("mistral-small3.2", *history[:5]) == result[:5]  # so a server's prefix cache keeps working
+    assert history[2]["tool_calls"][0]["id"] == "call_1"
 
 
 def test_a_lone_system_message_keeps_its_parts():
     history = [said("system", [{"type": "text", "text": "A", "cache_control": {}}]), said("user")]
     assert fixed("qwen3.8", *history) == history
-
-
-def test_qwen_gets_one_leading_system_message():
-    history = [said("system", "A"), said("user"), said("developer", [{"type": "text", "text": "B"}])]
-    assert fixed("qwen3.8", *history) == [said("system", "A\n\nB"), said("user")]
 
 
 def test_reasoning_and_signatures_go_back_where_they_are_demanded():
@@ -62,7 +57,17 @@ UNNAMED, IMAGE = said("tool", "ok"), {"type": "image_url", "image_url": {"url": 
 WRITTEN = '<tool_call>\n{"name": "f", "arguments": {"city": "Orléans"}}\n</tool_call>'
 CALLED = step("a", "b", arguments='{"city":"Orléans"}', content="Wait.")[0]
 
+LATE, MARKED = said("developer", "B"), "<system>\nB\n</system>"
+
 CHANGED = {
+    "leading system messages are joined": ("qwen3.8", [said("system", "A"), LATE], [said("system", "A\n\nB")]),
+    "a later one stays in its place": (
+        "qwen3.8",
+        [USER, ANSWER, LATE, USER],
+        [USER, ANSWER, said("user", f"{MARKED}\n\nsecret")],
+    ),
+    "it never parts a call from its result": ("qwen3.8", [ASKED, A, LATE, B], [ASKED, A, B, said("user", MARKED)]),
+    "a result with no id gets its call's": ("gemma4", [ASKED, UNNAMED, A], [ASKED, B, A]),
     "past calls follow the text": (
         "smollm3",
         [CALLED, A, B],
@@ -79,6 +84,14 @@ CHANGED = {
     ),
 }
 LEFT_ALONE = {
+    "a signature that OpenRouter carries gets no stand-in": ("gemini-3", step("a", reasoning_details=[{"data": "x"}])),
+    "nor does one that LiteLLM carries": ("gemini-3", step("call_1__thought__c2ln")),
+    "a Mistral that thinks keeps its reasoning": ("magistral-small", [USER, ANSWER | {"reasoning": "Hm."}, USER]),
+    "an answer that is only a thought is not empty": (
+        "magistral-small",
+        [USER, said("assistant", [{"type": "thinking", "thinking": "Hm."}]), USER],
+    ),
+    "an empty answer that is to be continued stays": ("mistral-small3.2", [USER, said("assistant", "")]),
     "results may come in any order": ("gpt-5", [ASKED, B, A, USER]),
     "results with no id are paired by their order": ("gpt-5", [ASKED, UNNAMED, UNNAMED, USER]),
     "the last step's results are the caller's to add": ("gpt-5", [USER, ASKED, A]),
