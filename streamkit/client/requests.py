@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamkit.client.attachments import Attachment, with_plain_content
-from streamkit.client.prompted_tools import with_tools_in_prompt
 from streamkit.errors import StreamError
+from streamkit.fitting import TOOLS_IN_PROMPT
 from streamkit.jsontext import Json, as_dict
 from streamkit.profiles import Profile
 from streamkit.profiles.base import check_level
@@ -100,7 +100,7 @@ class Fit:
         body["model"] = provider.model_prefix + body["model"]
         # Last, so that each request of a conversation begins with the bytes of the one before.
         body["messages"] = messages
-        return with_tools_in_prompt(body) if self.tools_in_prompt else body
+        return TOOLS_IN_PROMPT.apply(Request(body)).body if self.tools_in_prompt else body
 
     def _can_enforce(self, schema: Json) -> bool:
         return self.provider.takes_json_schema and (self.provider.api != "messages" or claude_can_enforce(schema))
@@ -134,7 +134,8 @@ class Fit:
         own = text_of(messages[0]) if has_own else ""
         if (prompt := self.profile.system_prompt(own)) == own:
             return messages
-        return [{"role": "system", "content": prompt}] * bool(prompt) + messages[has_own:]
+        others = messages[1:] if has_own else messages
+        return [{"role": "system", "content": prompt}, *others] if prompt else others
 
     def _tools(self, fields: Json, *, loose: bool) -> list[Json]:
         return [self._tool(dict(tool), loose=loose) for tool in fields.get("tools") or ()]

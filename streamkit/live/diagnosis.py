@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from streamkit.client.prompted_tools import lacks_parser
+from streamkit.fitting import lacks_tool_support
 from streamkit.live.evidence import Evidence
 from streamkit.live.symptoms import holds_call_marker
 from streamkit.live.trials import Trial
 
-# vLLM 0.35's parser for each dialect.
+# vLLM 0.36's parser for each dialect.
 _PARSERS = {"gemma": "gemma4", "qwen": "qwen3_coder", "hermes": "hermes", "mistral": "mistral"}
 # Any model may leave out its markers now and then, and this is what remains.
 _BARE = "json"
@@ -18,7 +18,7 @@ def diagnose(
 ) -> Iterator[str]:
     """`seen` is what the plain trials' steps showed, and `prompt` one that the chat template rendered with tools."""
     mended = _evidence_in(guarded)
-    if any(trial.error and lacks_parser(trial.error) for trial in plain):
+    if any(trial.error and lacks_tool_support(trial.error) for trial in plain):
         yield "The server has no tool parser. Start vLLM with --enable-auto-tool-choice --tool-call-parser NAME."
     else:
         # The plain side decides: a profile's strict tools can force a form that even a wrong parser reads.

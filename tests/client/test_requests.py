@@ -126,13 +126,13 @@ def test_a_server_with_no_parser_gets_the_tools_in_the_prompt(client):
         'Be brief.\n\nYou can call these tools:\n<tools>\n{"name": "get_w'
     )
     assert third["messages"][2:] == [
-        {"role": "assistant", "content": CALL},
-        {"role": "user", "content": "<tool_response>Rain.</tool_response>"},
+        {"role": "assistant", "content": CALL.replace(">{", ">\n{").replace("}<", "}\n<")},
+        {"role": "user", "content": "<tool_response>\nRain.\n</tool_response>"},
     ]
 
 
 def test_a_regeneration_is_fitted_like_any_request(client):
-    history = [*BASE["messages"], {"role": "system", "content": "Be brief."}]
+    history = [{"role": "developer", "content": "Be brief."}, *BASE["messages"]]
     asked = client(QWEN, Reply(calls=[("get_weather", '{"city": "L')]), '{"city": "Lyon"}')
     assert calls_of(asked.complete(history, tools=[WEATHER])) == [LYON]
     assert [message["role"] for message in asked.server.requests[1]["messages"]] == [
