@@ -23,8 +23,8 @@ install_llama() {
 install_vllm() {
     python3 -m venv "$home/vllm"
     # pip fetches the two large wheels, since only it reads a pip configuration that offers a CPU build of torch.
-    # uv unpacks them, several times as fast.
-    "$python" -m pip download --quiet --no-deps --dest "$scratch" torch==2.13.0 vllm==0.35.0 &
+    # uv unpacks them, several times as fast. vLLM asks for torch 2.14 for its engine; the front end runs on 2.13.
+    "$python" -m pip download --quiet --no-deps --dest "$scratch" torch==2.13.0 vllm==0.36.0 &
     local download=$!
     "$python" -m pip install --quiet uv
     wait "$download"
