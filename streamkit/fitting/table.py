@@ -243,7 +243,7 @@ _PAST_CALLS = (
     ),
 )
 
-_NO_TOOL_SUPPORT = (
+NO_TOOL_SUPPORT = (
     Remedy(
         name="no_tool_parser",
         wording=r"requires (?:--enable-auto-tool-choice and )?--tool-call-parser",
@@ -354,16 +354,16 @@ REMEDIES: tuple[Remedy, ...] = (
     *_SCHEMAS,
     *_TOOL_CHOICE,
     *_PAST_CALLS,
-    *_NO_TOOL_SUPPORT,
+    *NO_TOOL_SUPPORT,
     _TOO_MANY_TOOLS,
     *_TURNS,
 )
 
-TOOLS_IN_PROMPT = Fit(replace(_NO_TOOL_SUPPORT[-1], name="tools_in_prompt", cause=None))
+TOOLS_IN_PROMPT = Fit(replace(NO_TOOL_SUPPORT[-1], name="tools_in_prompt", cause=None))
 """For a caller who knows beforehand that the server has no tool support."""
 
 
 def lacks_tool_support(error: StreamError) -> bool:
     """Whether the server has refused a request for having tools."""
     message = message_of(error)
-    return any(re.search(remedy.wording, message) for remedy in _NO_TOOL_SUPPORT)
+    return any(re.search(remedy.wording, message) for remedy in NO_TOOL_SUPPORT)
