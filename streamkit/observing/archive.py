@@ -1,120 +1,112 @@
-"""The folder of faulty exchanges."""
+"""Saves faulty exchanges, in a way that no fault of the disk can reach a request."""
 
 import os
 import re
 import secrets
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from streamkit.observing.folder import Folder, Full
 from streamkit.observing.observer import Listener, Observer
 from streamkit.wire.recording import Recording
 
 _CREDENTIAL = re.compile(r"auth|key|secret|password|cookie|credential|(?:^|[-_])token$", re.IGNORECASE)
 _CONVERSATION = ("messages", "tools", "response_format")
 _SHORTEST_SECRET = 8
-_OWN_NAME = re.compile(r"\d{8}T\d{6}Z-.*-[0-9a-f]{8}\.sse")
-
-
-class _SavedFile(NamedTuple):
-    written_at: int
-    size: int
-    path: Path
+_MOST_UNSAVED = 128
+_SECONDS_TO_WAIT = 0.1
 
 
 class Archive(Listener):
+    """Each exchange is saved in a thread of its own, which Python lets finish before it exits.
+
+    On a healthy disk that takes a moment, and the response's end waits for it, so that the caller finds the file. Once
+    a save is slow, no response waits until one has been quick again.
+    """
+
     def __init__(self, folder: str | os.PathLike[str], limit: int, *, rotates: bool = False) -> None:
-        self.room, self._rotates = limit, rotates
-        self._folder = Path(folder).absolute()
+        self.room = limit
+        self._folder = Folder(Path(folder).absolute(), limit, rotates=rotates)
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._folder.make()
         except OSError as fault:
             raise ValueError(f"The folder {folder} cannot be made: {fault.strerror}.") from fault
-        self._lock = threading.Lock()
-        self._size = self._counted_at = 0
+        self._saving = threading.Lock()
+        self._unsaved: set[threading.Event] = set()
+        self._was_quick = True
         self._last_complaint = ""
 
     def ended(self, seen: Observer) -> None:
-        error = seen.error
-        if not (seen.is_accepted and (error or seen.counts)) or seen.has_left:
-            return None
+        is_faulty = seen.is_accepted and (seen.error or seen.counts)
+        if not is_faulty or seen.has_left:
+            return
         if seen.room < 0:
-            return self._complain(seen, f"it is larger than the limit of {self.room:,} bytes")
-        further = [(route, body.decode(errors="replace")) for route, body in seen.bodies[1:]]
-        recording = Recording(
-            body=bytes(seen.bodies[0][1]),
-            request=seen.request.body,
-            request_id=seen.request_id,
-            connection_lost=bool(error and error.__cause__ and error.kind in ("incomplete", "stalled")),
-            regenerations=tuple(text for route, text in further if route != "detokenize"),
-            raw_texts=tuple(text for route, text in further if route == "detokenize"),
-        )
-        self._save(_without_credentials(recording, seen.headers), seen)
+            self._complain(seen, f"it is larger than the limit of {self.room:,} bytes")
+        elif len(self._unsaved) >= _MOST_UNSAVED:
+            self._complain(seen, "the disk is too slow")
+        else:
+            self._start_saving(seen)
 
-    def _save(self, data: bytes, seen: Observer) -> None:
-        with self._lock:
+    def _start_saving(self, seen: Observer) -> None:
+        is_worth_waiting = self._was_quick and not self._unsaved
+        released = threading.Event()
+        self._unsaved.add(released)
+        try:
+            threading.Thread(target=self._save, args=(seen, released), name="streamkit-save", daemon=False).start()
+        except RuntimeError:
+            self._unsaved.discard(released)
+            self._complain(seen, "no thread can be started")
+            return
+        if is_worth_waiting:
+            released.wait(_SECONDS_TO_WAIT)
+
+    def _save(self, seen: Observer, released: threading.Event) -> None:
+        with self._saving:
+            began = time.monotonic()
             try:
-                if self._rotates:
-                    self._make_room(len(data))
-                if self._used() + len(data) > self.room:
-                    return self._complain(seen, f"it would take the folder past its limit of {self.room:,} bytes")
-                _write_whole(self._folder / _name_for(seen), data)
-                self._size, self._counted_at = self._size + len(data), self._folder.stat().st_mtime_ns
+                data = _without_credentials(_recording_of(seen), seen.headers)
+                self._folder.add(_name_for(seen), data, on_long_count=released.set)
+                self._last_complaint = ""
+            except Full:
+                self._complain(seen, f"it would take the folder past its limit of {self.room:,} bytes")
             except OSError as fault:
                 self._complain(seen, str(fault.strerror))
-
-    def _make_room(self, size: int) -> None:
-        """Drop the oldest of the files that were saved here. A tenth goes at once, so that this is seldom done."""
-        if (excess := self._used() + size - self.room) <= 0:
-            return
-        own = sorted(file for file in self._files() if _OWN_NAME.fullmatch(file.path.name))
-        if sum(file.size for file in own) < excess:
-            return
-        for file in own:
-            file.path.unlink(missing_ok=True)
-            self._size -= file.size
-            if self._size + size <= 0.9 * self.room:
-                break
-        self._counted_at = self._folder.stat().st_mtime_ns
+            except RecursionError:
+                self._complain(seen, "its request is nested too deeply")
+            except Exception:
+                seen.log_crash("A faulty exchange could not be saved.")
+            self._was_quick = time.monotonic() - began < _SECONDS_TO_WAIT / 2
+        self._unsaved.discard(released)
+        released.set()
 
     def _complain(self, seen: Observer, cause: str) -> None:
         if cause != self._last_complaint:
             self._last_complaint = cause
-            seen.warn(f"A faulty exchange was not saved in {self._folder}: {cause}.")
+            seen.warn(f"A faulty exchange was not saved in {self._folder.path}: {cause}.")
 
-    def _used(self) -> int:
-        """Count again only when a person or another worker has changed the folder."""
-        if (changed_at := self._folder.stat().st_mtime_ns) != self._counted_at:
-            self._size, self._counted_at = sum(file.size for file in self._files()), changed_at
-        return self._size
 
-    def _files(self) -> Iterator[_SavedFile]:
-        for path in self._folder.glob("*.sse"):
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                yield _SavedFile(status.st_mtime_ns, status.st_size, path)
+def _recording_of(seen: Observer) -> Recording:
+    error = seen.error
+    further = [(route, body.decode(errors="replace")) for route, body in seen.bodies[1:]]
+    return Recording(
+        body=bytes(seen.bodies[0][1]),
+        request=seen.request.body,
+        request_id=seen.request_id,
+        connection_lost=bool(error and error.__cause__ and error.kind in ("incomplete", "stalled")),
+        regenerations=tuple(text for route, text in further if route != "detokenize"),
+        raw_texts=tuple(text for route, text in further if route == "detokenize"),
+    )
 
 
 def _name_for(seen: Observer) -> str:
     kind = seen.error.kind if seen.error else next(iter(seen.counts))
     words = (re.sub(r"[^\w-]", "_", word, flags=re.ASCII) for word in (kind[:40], seen.request_id[:64]))
     return "-".join([time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), *words, secrets.token_hex(4)]) + ".sse"
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    """Nobody sees the file before it is complete, and a write that fails leaves nothing."""
-    draft = path.with_name(f".{path.stem}.part")
-    try:
-        draft.touch(mode=0o600)
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _without_credentials(recording: Recording, headers: Iterable[tuple[bytes, bytes]]) -> bytes:

@@ -1,20 +1,42 @@
-"""The folder of saved exchanges, when it or its disk is full."""
+"""The folder of saved exchanges, when it is gone, full or slow."""
 
 import errno
+import json
 import os
-from pathlib import Path
+import shutil
+import threading
 
 import streamkit
+from streamkit.observing import folder as folders
 from streamkit.testing import ScriptedServer
 from streamkit.wire.recording import Recording
 from tests.support import CALL, REQUEST
 
 
+def ask(client, number, **fields):
+    headers = {"x-request-id": str(number)}
+    response = client.post("http://model.test/v1/chat/completions", json=REQUEST | fields, headers=headers)
+    assert "get_weather" in response.text
+
+
+def savers():
+    return [thread for thread in threading.enumerate() if thread.name == "streamkit-save"]
+
+
+def ask_and_wait(client, number, **fields):
+    ask(client, number, **fields)
+    for thread in savers():
+        thread.join()
+
+
+def saving_in(folder, **options):
+    return streamkit.http_client(ScriptedServer(CALL), save_to=folder, **options)
+
+
 def save(folder, *numbers, **options):
-    with streamkit.http_client(ScriptedServer(CALL), save_to=folder, **options) as client:
+    with saving_in(folder, **options) as client:
         for number in numbers:
-            headers = {"x-request-id": str(number)}
-            assert client.post("http://model.test/v1/chat/completions", json=REQUEST, headers=headers).is_success
+            ask_and_wait(client, number)
             for path in folder.glob(f"*-text_call-{number}-*"):
                 os.utime(path, (number, number))  # a file system's clock may be coarser than this loop
 
@@ -45,6 +67,50 @@ def test_a_failed_write_leaves_no_file(tmp_path, monkeypatch, caplog):
         path.write_text(data[:10].decode())
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(folders, "write_private", fill_the_disk)
     save(tmp_path, 1)
     assert (list(tmp_path.iterdir()), "No space left" in caplog.text) == ([], True)
+
+
+def test_saving_goes_on_once_it_can(tmp_path, caplog):
+    folder = tmp_path / "saved"
+    with saving_in(folder) as client:
+        shutil.rmtree(folder)
+        folder.write_text("A file has the folder's name.")
+        ask_and_wait(client, 1)
+        folder.unlink()
+        ask_and_wait(client, 2, metadata=json.loads('{"a":' * 600 + "1" + "}" * 600))
+        ask_and_wait(client, 3)
+    assert (saved(folder)[-1], "File exists" in caplog.text) == (3, True)
+
+
+def test_a_disk_that_hangs_holds_up_no_response(tmp_path, monkeypatch):
+    def hang(path, data):
+        assert is_back.wait(20)
+        path.write_bytes(data)
+
+    is_back = threading.Event()
+    monkeypatch.setattr(folders, "write_private", hang)
+    with saving_in(tmp_path) as client:
+        ask(client, 1)
+        ask(client, 2)
+        assert saved(tmp_path) == []
+        is_back.set()
+        ask_and_wait(client, 3)
+    assert saved(tmp_path) == [1, 2, 3]
+
+
+def test_workers_share_the_limit_of_a_large_folder_and_seldom_count_it(tmp_path, monkeypatch):
+    def add(folder, number):
+        try:
+            folder.add(f"{number}.sse", b"0123456789", lambda: long_counts.append(number))
+        except folders.Full:
+            return False
+        return True
+
+    monkeypatch.setattr(folders, "_FEW_FILES", 10)
+    workers, long_counts = [folders.Folder(tmp_path, 6400, rotates=False) for _ in range(3)], []
+    added = sum(add(workers[number % 3], number) for number in range(800))
+    assert (640 <= added <= 660, 0 < len(long_counts) < 100) == (True, True)
+    shutil.rmtree(tmp_path)
+    assert add(workers[0], 0)
