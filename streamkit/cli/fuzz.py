@@ -26,6 +26,7 @@ from streamkit.cli.servers import ModelName
 from streamkit.cli.terminal import console, plain, progress, table, warn
 from streamkit.drivers.replay import replay
 from streamkit.pipeline import Pipeline
+from streamkit.privacy import write_private
 from streamkit.survey.logs import Logs
 from streamkit.survey.samples import Sample, Unreadable
 from streamkit.survey.tools import with_assumed_tools
@@ -148,7 +149,8 @@ def _run(campaign: Campaign, examples: int, seed: int, folder: Path, replay_opti
 
 
 def _show_finding(finding: str, recording: Recording, path: Path, replay_options: list[str]) -> None:
-    (terminal := console()).print(plain(finding))
+    terminal = console()
+    terminal.print(plain(finding))
     make_folder(path.parent)
-    path.write_bytes(recording.to_bytes())
+    write_private(path, recording.to_bytes())
     terminal.print(plain(shlex.join(["streamkit", "replay", str(path), *replay_options]), "cyan"), soft_wrap=True)

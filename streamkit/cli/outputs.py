@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from streamkit.cli.exits import fail
+from streamkit.privacy import owner_only
 
 
 def require_writable(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
@@ -23,8 +24,9 @@ def require_writable(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
 
 
 def write(path: Path, text: str, mode: str = "w") -> None:
+    """A report may hold prompts and answers, so a new one is private."""
     try:
-        with path.open(mode, encoding="utf-8") as file:
+        with open(path, mode, encoding="utf-8", opener=owner_only) as file:
             file.write(text)
     except OSError as fault:
         fail(f"Cannot write {path}: {fault.strerror}.")
@@ -41,7 +43,7 @@ def left_unwritten(*paths: Path | None) -> list[str]:
 
 def make_folder(path: Path) -> Path:
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as fault:
         fail(f"The folder {path} cannot be made: {fault.strerror}.")
     return path

@@ -22,6 +22,7 @@ from streamkit.cli.inputs import (
     read_request,
 )
 from streamkit.cli.terminal import console, plain, progress_bar, table, warn
+from streamkit.privacy import write_private
 from streamkit.survey.counting import Survey
 from streamkit.survey.logs import Logs
 from streamkit.survey.paths import STANDARD_INPUT
@@ -50,8 +51,9 @@ def survey(
         fail("Give --json or --html, not both.")
     for path in paths:
         if not (path.exists() or path == STANDARD_INPUT):
-            is_meant_as_output = (path.suffix, True) in ((".json", as_json), (".html", as_html))
-            fail(f"There is no {path}." + f" The report is printed, so save it with `> {path}`." * is_meant_as_output)
+            if (as_json and path.suffix == ".json") or (as_html and path.suffix == ".html"):
+                fail(f"There is no {path}. The report is printed, so save it with `> {path}`.")
+            fail(f"There is no {path}.")
     counts = Survey(read_pipeline(pipeline, stage))
     logs = Logs(paths, read_request(request) if request else None, field, leave_out=save_to)
     is_whole = _read_into(counts, logs)
@@ -92,7 +94,7 @@ def _saved(recording: Recording, *, folder: Path, options: list[str], faults: se
     path = folder / f"{hashlib.sha256(data).hexdigest()[:10]}.sse"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(data)
+        write_private(path, data)
     except OSError as fault:
         faults.add(f"Examples were not saved in {folder}: {fault.strerror}. Name another folder with --save-to.")
         return None

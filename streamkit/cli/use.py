@@ -7,6 +7,7 @@ import typer
 
 from streamkit.cli.exits import fail
 from streamkit.cli.terminal import console, plain
+from streamkit.privacy import without_secrets, write_private
 from streamkit.providers import PROVIDERS
 from streamkit.providers.endpoint import check_base_url
 from streamkit.providers.settings import Settings, load_settings, settings_path
@@ -33,10 +34,27 @@ def use(
         settings = Settings(model=name) if name else load_settings()
         if name or fast or url:
             settings.fast, settings.base_url = fast or settings.fast, url or settings.base_url
-            settings_path().parent.mkdir(parents=True, exist_ok=True)
-            settings_path().write_bytes(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+            _save(settings)
     except (OSError, ValueError) as fault:
         fail(str(fault))
-    place = f" at {settings.base_url}" if settings.base_url else ""
-    chosen = f"Using {settings.model}{place}" if settings.model else "No model is chosen"
-    console().print(plain(f"{chosen}{f', with {settings.fast} as the fast model' if settings.fast else ''}."))
+    console().print(plain(_described(settings)))
+
+
+def _save(settings: Settings) -> None:
+    path = settings_path()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    holds_a_secret = settings.base_url and without_secrets(settings.base_url) != settings.base_url
+    if holds_a_secret and path.exists():
+        path.chmod(0o600)
+    write_private(path, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+
+
+def _described(settings: Settings) -> str:
+    words = "No model is chosen"
+    if settings.model:
+        words = f"Using {settings.model}"
+        if settings.base_url:
+            words += f" at {without_secrets(settings.base_url)}"
+    if settings.fast:
+        words += f", with {settings.fast} as the fast model"
+    return f"{words}."

@@ -15,6 +15,7 @@ from streamkit.live.recorder import record
 from streamkit.live.server import Server
 from streamkit.live.symptoms import SYMPTOMS, as_plain, symptoms, unknown_markup
 from streamkit.pipeline import Pipeline
+from streamkit.privacy import write_private
 from streamkit.request import Request
 from streamkit.wire.chat.plain import PlainChoice, read_plainly
 from streamkit.wire.recording import Recording
@@ -65,5 +66,5 @@ def provoke(
         results = pool.imap(lambda task: record(client, task[1] | server.without_thinking, pipeline), tasks)
         for number, ((name, _), (recording, outcome)) in enumerate(zip(tasks, results, strict=True), 1):
             path = folder / f"live-{number:03}-{name.replace(' ', '-')}.sse"
-            path.write_bytes(recording.to_bytes())
+            write_private(path, recording.to_bytes())
             yield path, recording, outcome

@@ -11,6 +11,7 @@ from streamkit.agent.agent import Agent
 from streamkit.client.client import Client
 from streamkit.live.cases import Case
 from streamkit.live.trials import Trial, try_case
+from streamkit.privacy import without_secrets
 from streamkit.spending.budget import Spent
 
 
@@ -63,7 +64,8 @@ class Runner:
                 except Spent as spent:
                     self._stopped_by = f"The budget in {spent} is spent. Raise --{spent}."
                 except (Exception, SystemExit) as fault:  # a tool may call `sys.exit`
-                    self._stopped_by = f"The case {entrant.case.name!r} raised {type(fault).__name__}: {fault}"
+                    cause = without_secrets(f"{type(fault).__name__}: {fault}")  # It goes into the report.
+                    self._stopped_by = f"The case {entrant.case.name!r} raised {cause}"
                 else:
                     self.ended += 1
                     on_trial()

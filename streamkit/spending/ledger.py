@@ -12,6 +12,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from streamkit.privacy import owner_only
+
 VERSION = 1
 _KEPT = 10_000
 _BLANK = b"\t"  # JSON allows it before a value, and no entry holds one
@@ -79,7 +81,7 @@ class Ledger:
         self._path = Path(file).absolute() if file else None
         self._lock = threading.Lock()
         if self._path:
-            self._path.open("ab+").close()  # so that a wrong path fails before any money is spent
+            open(self._path, "ab+", opener=owner_only).close()  # A wrong path fails before any money is spent.
 
     def add(self, entry: Entry) -> None:
         """Count an entry. A file that cannot take it is logged, and does not fail the request."""
@@ -94,7 +96,7 @@ class Ledger:
 
 
 def _append(path: Path, line: bytes) -> None:
-    with path.open("ab+", buffering=0) as file:
+    with open(path, "ab+", buffering=0, opener=owner_only) as file:
         file.seek(max(file.tell() - 1, 0))
         if file.read(1) not in (b"", b"\n", _BLANK):  # a crash has left half a line
             line = b"\n" + line
