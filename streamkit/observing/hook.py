@@ -12,24 +12,12 @@ from streamkit.observing.observer import Listener, Observer
 
 
 class RequestNotice(Notice, frozen=True, kw_only=True):
-    """What `on_notice` gets: a notice with the request that it is about. It equals the same notice without one."""
+    """What `on_notice` gets: a notice with the request that it is about."""
 
     request_id: str
     """As in the log and the response's `x-request-id`."""
     model: str
     """The name in the request."""
-
-    def _plain(self) -> Notice:
-        return Notice(self.kind, self.message, self.original, choice=self.choice)
-
-    def __eq__(self, other: object) -> bool:
-        return self._plain() == other
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self._plain())
 
 
 class NoticeHook(Listener):

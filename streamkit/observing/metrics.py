@@ -7,24 +7,18 @@ from typing import get_args
 from prometheus_client import Counter, Gauge, Histogram
 
 from streamkit.errors import KINDS
-from streamkit.events import Notice
 from streamkit.observing.observer import Listener, Observer
 from streamkit.observing.outcomes import Verdict
 
 _MOST_MODELS = _MOST_KINDS = 100
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
-_STREAMS = Counter("streamkit_streams", "Chat completions begun.")
 _OPEN = Gauge("streamkit_open_streams", "Chat completions in progress.", multiprocess_mode="livesum")
-_FIRST_TOKEN = Histogram("streamkit_first_token_seconds", "From the request to its first output.", buckets=_SECONDS)
-_NOTICES = Counter("streamkit_notices", "Repairs and other notices.", ["kind"])
-_ERRORS = Counter("streamkit_errors", "Responses that failed.", ["kind"])
-
 _RESPONSES = Counter("streamkit_responses", "Responses, by how they ended.", ["model", "outcome"])
 _WITH_NOTICE = Counter("streamkit_responses_with_notice", "Responses with a kind of notice.", ["model", "kind"])
 _WITH_ERROR = Counter("streamkit_responses_with_error", "Responses that ended in an error.", ["model", "kind"])
 _SECOND_TRIES = Counter("streamkit_second_tries", "Steps that were generated again.", ["model"])
-_MODEL_FIRST_TOKEN = Histogram(
+_FIRST_TOKEN = Histogram(
     "streamkit_model_first_token_seconds", "From the request to its first output.", ["model"], buckets=_SECONDS
 )
 
@@ -38,16 +32,11 @@ class Metrics(Listener):
         self._lock = threading.Lock()
 
     def began(self, seen: Observer) -> None:
-        _STREAMS.inc()
         _OPEN.inc()
 
     def first_output(self, seen: Observer) -> None:
         seconds = time.monotonic() - seen.began_at
-        _FIRST_TOKEN.observe(seconds)
-        _MODEL_FIRST_TOKEN.labels(self._model(seen)).observe(seconds)
-
-    def notice(self, seen: Observer, notice: Notice) -> None:
-        _NOTICES.labels(self._kind(notice.kind)).inc()
+        _FIRST_TOKEN.labels(self._model(seen)).observe(seconds)
 
     def ended(self, seen: Observer) -> None:
         _OPEN.dec()
@@ -59,7 +48,6 @@ class Metrics(Listener):
             _SECOND_TRIES.labels(model).inc(tries)
         if error := seen.error:
             kind = error.kind if error.kind in KINDS else self._kind(error.kind)
-            _ERRORS.labels(kind).inc()
             _WITH_ERROR.labels(model, kind).inc()
 
     def _model(self, seen: Observer) -> str:

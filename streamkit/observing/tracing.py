@@ -15,7 +15,7 @@ from streamkit.jsontext import as_str
 from streamkit.observing.observer import Listener, Observer
 from streamkit.wire.headers import without
 
-_SAMPLING = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty")
+_SAMPLING = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
 _LARGEST = 2**63 - 1
 
 
@@ -63,6 +63,8 @@ def _of_request(seen: Observer) -> Iterator[tuple[str, Any]]:
     yield "gen_ai.output.type", None if request.answer_schema is None else "json"
     yield "gen_ai.request.choice.count", None if request.choices == 1 else _number(request.choices, int)
     yield "gen_ai.request.max_tokens", _number(request.max_tokens, int)
+    yield "gen_ai.request.stream", True if request.is_streamed else None
+    yield "gen_ai.request.top_k", _number(request.body.get("top_k"), int)
     yield "gen_ai.request.seed", _number(request.body.get("seed"), int)
     yield from ((f"gen_ai.request.{name}", _number(request.body.get(name), float)) for name in _SAMPLING)
 

@@ -5,7 +5,6 @@ import re
 import pytest
 from prometheus_client import REGISTRY
 
-from streamkit import Notice
 from streamkit.testing import Reply
 from streamkit.wire.recording import Recording
 from tests.support import CALL
@@ -42,13 +41,6 @@ def test_a_refusal_is_logged_under_an_id_that_is_made_up_and_returned(ask, caplo
     assert (record.status, record.outcome, record.request_id) == (503, "refused", response.headers["x-request-id"])
     assert len(record.request_id) == 32
     assert "x-request-id" not in response.server.headers[0]  # a router may choose a worker by it
-
-
-def test_a_hook_still_gets_what_equals_a_plain_notice(ask):
-    notices = []
-    ask("Hi.", stages=[lambda event: [Notice("seen", "Seen."), event]], on_notice=notices.append)
-    assert set(notices) == {Notice("seen", "Seen.")}
-    assert Notice("seen", "Seen.") == notices[0] != Notice("seen", "Other.")
 
 
 CHANGES = {

@@ -82,6 +82,6 @@ def test_a_client_that_leaves_is_neither_clean_nor_a_failure():
 
 
 def test_the_transport_counts_only_when_it_is_asked_to():
-    before = count("streams_total")
-    streamkit.http_client(ScriptedServer("Fine.")).post(URL, json=REQUEST)
-    assert count("streams_total") == before
+    streamkit.http_client(ScriptedServer("Fine.")).post(URL, json=REQUEST | {"model": "uncounted"})
+    ask("counted", "Fine.")
+    assert [count("responses_total", model=name, outcome="clean") for name in ("uncounted", "counted")] == [0, 1]

@@ -235,9 +235,9 @@ def test_workers_share_their_metrics_and_sigterm_lets_streams_end(upstream):
     with serving("--upstream", upstream.address, "--workers", "2") as client:
         for model in ("leak", "leak", "leak", "dies"):
             client.post("/v1/chat/completions", json=REQUEST | {"model": model}, headers={"connection": "close"})
-        assert metric(client, "streamkit_streams_total") == metric(client, "streamkit_first_token_seconds_count") == 4
-        assert metric(client, 'streamkit_notices_total{kind="text_call"}') == 3
-        assert metric(client, 'streamkit_errors_total{kind="incomplete"}') == 1
+        assert metric(client, 'streamkit_model_first_token_seconds_count{model="leak"}') == 3
+        assert metric(client, 'streamkit_responses_with_notice_total{kind="text_call",model="leak"}') == 3
+        assert metric(client, 'streamkit_responses_with_error_total{kind="incomplete",model="dies"}') == 1
         assert metric(client, 'streamkit_responses_total{model="leak",outcome="mended"}') == 3
         with client.stream("POST", "/v1/chat/completions", json=REQUEST | {"model": "slow"}) as response:
             client.process.send_signal(signal.SIGTERM)
