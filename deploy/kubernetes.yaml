@@ -1,4 +1,5 @@
-# The proxy in front of a Service named `vllm`. Clients use http://streamkit:8100/v1.
+# The proxy in front of a Service named `model-server`. Clients use http://streamkit:8100/v1.
+# Do not name that Service `vllm`: Kubernetes would set VLLM_PORT to its address, and vLLM would refuse to start.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,7 +22,7 @@ spec:
           image: streamkit # the one built from the Dockerfile, under your registry's name
           imagePullPolicy: IfNotPresent
           env:
-            - {name: STREAMKIT_UPSTREAM, value: "http://vllm:8000/v1"}
+            - {name: STREAMKIT_UPSTREAM, value: "http://model-server:8000/v1"}
             - {name: STREAMKIT_LOG_FORMAT, value: json}
           ports:
             - {name: http, containerPort: 8100}

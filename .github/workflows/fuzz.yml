@@ -29,17 +29,17 @@ jobs:
           - name: json
             command: python -m fuzz.harnesses json -max_total_time=600
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install -e '.[dev]'
       - run: ${{ matrix.command }}
       - name: Keep the failing inputs
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: findings-${{ matrix.name }}
           path: |

@@ -42,10 +42,10 @@ jobs:
     env:
       MODEL: ${{ matrix.model }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m venv .venv && .venv/bin/pip install -e '.[gpu]'
@@ -75,14 +75,14 @@ jobs:
         run: cat results/summary.md >> "$GITHUB_STEP_SUMMARY"
       - name: Keep logs, recordings and reports
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: results-${{ matrix.model }}
           path: results/
           overwrite: true
       - name: Keep the baseline
         if: github.ref == 'refs/heads/main'
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: baseline-${{ matrix.model }}
           path: results/*/check.json
