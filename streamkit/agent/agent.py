@@ -1,10 +1,10 @@
 """A model with tools."""
 
-import logging
 from collections.abc import Iterable
 from typing import Unpack
 
 from streamkit.agent.context import with_context
+from streamkit.agent.copies import Claim
 from streamkit.agent.run import Run, T
 from streamkit.agent.state import State
 from streamkit.agent.tools import Picker, Tool, ToolLike
@@ -18,8 +18,9 @@ from streamkit.spending.budget import Budget
 class Agent:
     """A model with tools. It holds no state, so one serves any number of runs at once.
 
-    `pick_tools` gets the messages at the start of each turn, and gives the tools to offer or their names. A run pauses
-    when the same call has had the same result in `max_repeats` of its steps; with None it never does.
+    `pick_tools` gets the messages at the start of each turn, and gives the tools to offer or their names. With
+    `max_repeats`, a run pauses when the same call has had the same result in so many of its steps. `claim_call` lets
+    processes agree on which of them runs a saved run's call: it gets a key, and says whether that key is new.
     """
 
     def __init__(
@@ -29,10 +30,11 @@ class Agent:
         *,
         instructions: str = "",
         max_steps: int = 20,
-        max_repeats: int | None = 3,
+        max_repeats: int | None = None,
         max_result_size: int = 30_000,
         budget: Budget | None = None,
         pick_tools: Picker | None = None,
+        claim_call: Claim | None = None,
     ) -> None:
         if not isinstance(client, Client | SyncClient):
             raise TypeError(f"An Agent needs a streamkit.Client or SyncClient, not {type(client).__name__}.")
@@ -44,6 +46,7 @@ class Agent:
         """The `Client` that it sends through. Of a `SyncClient`, it is the one inside."""
         self.instructions, self.pick_tools, self.budget = instructions, pick_tools, budget
         self.max_steps, self.max_repeats, self.max_result_size = max_steps, max_repeats, max_result_size
+        self.claim_call = claim_call
         self.tools: tuple[Tool, ...] = tuple(tool if isinstance(tool, Tool) else Tool(tool) for tool in tools)
         """All of its tools, as `Tool`s."""
         names = [tool.name for tool in self.tools]
@@ -65,8 +68,8 @@ class Agent:
         `answer_type`, as for `Client.extract`, the run ends with a value of it in `answer`.
         """
         refuse_credentials(fields)
-        if fields.get("tools"):
-            logging.getLogger("streamkit").warning("A run ignores `tools`. Give them to the Agent, or use pick_tools.")
+        if fields.get("tools") is not None:
+            raise TypeError("A run takes no `tools`. Give them to an Agent, or choose among its own with pick_tools.")
         history = with_context(as_history(messages), context) if context else as_history(messages)
         return Run(self, State(messages=history, fields=dict(fields), max_steps=self.max_steps), budget, answer_type)
 

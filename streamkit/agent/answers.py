@@ -16,7 +16,8 @@ def joined_text(steps: Iterable[Step]) -> str:
         text = step.text.strip()
         while copy := next((earlier for earlier in said if _opens_with(text, earlier)), None):
             text = "".join(text.split(maxsplit=len(copy.split()))[len(copy.split()) :])
-        said += filter(None, [text])
+        if text:
+            said.append(text)
     return "\n\n".join(said)
 
 

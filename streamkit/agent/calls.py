@@ -13,13 +13,15 @@ from streamkit.agent.threads import call_aside
 from streamkit.agent.tools import Tool, WrongLoop
 from streamkit.events import ToolCall
 from streamkit.jsontext import canonical
+from streamkit.privacy import without_secrets
 
 log = logging.getLogger("streamkit")
 
 
 def objection(tools: Sequence[Tool], call: ToolCall) -> str:
     """Why the call cannot run, if it cannot."""
-    if not (tool := next((tool for tool in tools if tool.name == call.name), None)):
+    tool = next((tool for tool in tools if tool.name == call.name), None)
+    if tool is None:
         names = ", ".join(tool.name for tool in tools)
         return f"There is no tool {call.name!r}. These are offered: {names or 'none'}."
     if call.broken:
@@ -32,10 +34,10 @@ def objection(tools: Sequence[Tool], call: ToolCall) -> str:
 
 
 class ToolRunner:
-    def __init__(self, tools: Sequence[Tool], decisions: dict[str, str | None], reads: dict[str, str]) -> None:
-        """`decisions` and `reads` are the run's, and are saved with it."""
+    def __init__(self, tools: Sequence[Tool], decisions: dict[str, str | None]) -> None:
+        """`decisions` are the run's, and are saved with it."""
         self.tools, self._by_name = tuple(tools), {tool.name: tool for tool in tools}
-        self._decisions, self._reads = decisions, reads
+        self._decisions = decisions
 
     def awaits_approval(self, call: ToolCall) -> bool:
         """Nobody is asked about a call that could not run anyway."""
@@ -53,13 +55,10 @@ class ToolRunner:
 
         async def read(key: str, call: ToolCall) -> None:
             try:
-                results[key] = ToolResult(call, self._reads[key]) if key in self._reads else await self._run(call)
+                results[key] = await self._run(call)
             except (SystemExit, WrongLoop) as fault:  # from a task, one would stop the loop and one come in a group
                 exits.append(fault)
                 tasks.cancel_scope.cancel()
-            else:
-                if not results[key].failed:
-                    self._reads[key] = results[key].content
 
         async with anyio.create_task_group() as tasks:
             for key, call in distinct.items():
@@ -72,13 +71,16 @@ class ToolRunner:
         tool = self._by_name.get(call.name)
         return bool(tool and tool.read_only and not tool.needs_approval)
 
+    def would_write(self, call: ToolCall) -> bool:
+        """Whether running the call now would reach a tool that may change something."""
+        is_refused = self._decisions.get(call.id) or objection(self.tools, call)
+        return not is_refused and not self.is_free_read(call)
+
     async def _run(self, call: ToolCall) -> ToolResult:
         # A server may use an id again, and a decision is for one call only.
         if refusal := self._decisions.pop(call.id, None) or objection(self.tools, call):
             return ToolResult(call, f"Error: {refusal}", failed=True)
         tool = self._by_name[call.name]
-        if not tool.read_only:  # even a write that fails may have changed something
-            self._reads.clear()
         try:
             return ToolResult(call, await call_aside(partial(tool.function, **tool.parameters.read(call)), as_text))
         except WrongLoop:
@@ -88,7 +90,9 @@ class ToolRunner:
             if isinstance(fault, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
             log.warning("The tool %s raised %s, which goes back to the model.", tool.name, type(fault).__name__)
-            return ToolResult(call, f"Error: {type(fault).__name__}: {fault}".removesuffix(": "), failed=True)
+            # Libraries quote the URL that failed, with the key or the password in it.
+            message = without_secrets(f"Error: {type(fault).__name__}: {fault}")
+            return ToolResult(call, message.removesuffix(": "), failed=True)
 
 
 def _key(call: ToolCall) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import Protocol
@@ -10,21 +10,24 @@ from typing import Protocol
 from streamkit.agent.answers import ASK_AGAIN, instruction_for
 from streamkit.agent.calls import ToolRunner
 from streamkit.agent.context import capped, compacted, where_to_cut
+from streamkit.agent.copies import Claim, claim_next_call
 from streamkit.agent.repeats import count_repeats, take_repeated
 from streamkit.agent.results import ToolResult
 from streamkit.agent.state import State
 from streamkit.agent.tools import Picker, Tool, picked_names
 from streamkit.client.client import Client
-from streamkit.errors import StreamError
-from streamkit.events import Event, Notice
+from streamkit.client.reading import invalid_output
+from streamkit.errors import CUT_REMEDIES, StreamError
+from streamkit.events import Event, Finish, Notice, Step
 from streamkit.jsontext import Json
 from streamkit.spending.budget import Account, Budget, Spent
 from streamkit.spending.estimates import tokens_in
 from streamkit.spending.ledger import Entry, Ledger
+from streamkit.spending.turns import Taker
 
 _INTERRUPTED = "Error: This call was interrupted, and may or may not have taken effect."
 
-# Those whose turn the run in whose tool we are already holds. A sub-agent must not wait for it.
+# Inside a tool, the budgets whose turn its run holds. A sub-agent must not wait for those.
 _held: ContextVar[tuple[Budget, ...]] = ContextVar("held", default=())
 
 
@@ -38,6 +41,7 @@ class LoopSettings(Protocol):
     max_repeats: int | None
     max_result_size: int
     budget: Budget | None
+    claim_call: Claim | None
 
 
 class Loop:
@@ -48,6 +52,8 @@ class Loop:
         self.runner, self.ledger = self._runner_for(state.offered or []), Ledger()
         self.answers: list[object] = []
         """The typed answer once there is one, which may be None."""
+        self.saved_at_step = len(state.steps)
+        """Other copies of the run may hold the waiting calls of this step too."""
         for entry in state.entries:
             self.ledger.add(entry)
 
@@ -59,39 +65,41 @@ class Loop:
             may_call = state.fields.get("tool_choice") != "none"
             state.offered = await picked_names(agent.tools, agent.pick_tools, state.messages) if may_call else []
             self.runner = self._runner_for(state.offered)
-        async with AsyncExitStack() as stack:
-            for account in self._accounts:
-                account.admit(state.id, len(state.steps), state.entries)
-                if account.budget not in _held.get():
-                    await stack.enter_async_context(account.turn())
-            try:
-                async for event in await stack.enter_async_context(aclosing(self._steps())):
+        for account in self._accounts:
+            account.admit(state.id, len(state.steps), state.entries)
+        turns = Taker([account.turns for account in self._accounts if account.budget not in _held.get()])
+        try:
+            await turns.take()
+            async with aclosing(self._steps()) as events:
+                async for event in events:
+                    turns.wait_for_the_reader()
                     yield event
-                return
-            except Spent as spent:
-                state.paused_for = spent.args[0]
-                reason = f"The run has reached its limit in {state.paused_for}. Raise that to go on."
-            except _Circling as circling:
-                state.paused_for, reason = "repetition", str(circling)
+                    await turns.take()
+            return
+        except Spent as spent:
+            state.paused_for = spent.args[0]
+            reason = f"The run has reached its limit in {state.paused_for}. Raise that to go on."
+        except _Circling as circling:
+            state.paused_for, reason = "repetition", str(circling)
+        finally:
+            turns.leave()
         yield _notice("paused", reason)
 
     @property
     def _accounts(self) -> list[Account]:
-        """Always in one order, or two runs could wait for each other's turn."""
-        return [Account(budget) for budget in sorted(set(filter(None, (self._agent.budget, self.budget))), key=id)]
+        return [Account(budget) for budget in {self._agent.budget, self.budget} if budget]
 
     def _runner_for(self, offered: list[str]) -> ToolRunner:
         tools = {tool.name: tool for tool in self._agent.tools}
         if missing := [name for name in offered if name not in tools]:
             raise ValueError(f"The run was saved with the tool {missing[0]}, which this agent lacks.")
-        return ToolRunner([tools[name] for name in offered], self._state.decisions, self._state.reads)
+        return ToolRunner([tools[name] for name in offered], self._state.decisions)
 
     async def _steps(self) -> AsyncGenerator[Event, None]:
         client, state = self._agent.client, self._state
         system = _system(self._agent.instructions, self._answer_instruction)
         tools = [tool.definition for tool in self.runner.tools]
         while not state.steps or state.steps[-1].calls:
-            # At each step, since some servers tell it only once the first has loaded the weights.
             self._context_size = await client.context_size()
             while state.waiting:
                 if self.runner.awaits_approval(state.waiting[0]):
@@ -99,12 +107,7 @@ class Loop:
                     return
                 for event in await self._run_tools():
                     yield event
-            if (most := self._agent.max_repeats) and (names := take_repeated(state.repeats, most)):
-                raise _Circling(
-                    f"The model has called {', '.join(map(repr, names))} {most} times with the same arguments and the "
-                    "same result, so the run has paused. Check that the result tells it what it needs. For a tool "
-                    "that is meant to be polled, leave read_only off and raise max_repeats."
-                )
+            self._pause_if_circling()
             if len(state.steps) >= state.max_steps:
                 raise Spent("steps")
             if notice := await self._make_room(tokens_in([system, tools])):
@@ -114,11 +117,23 @@ class Loop:
                 async with client.stream([*system, *state.messages], **fields) as answer:
                     async for event in answer:
                         yield event
-                    state.steps.append(step := await answer.result())
+                    step = await answer.result()
+            if not step.calls and self.answer_type is None:  # A typed answer that was cut is asked for again.
+                _require_whole(step)
+            state.steps.append(step)
             state.messages.append(step.message)
             state.waiting = list(step.calls)
         if self.answer_type is not None and not self.answers:
             self.answers.append(await self._typed_answer(self.answer_type))
+
+    def _pause_if_circling(self) -> None:
+        most = self._agent.max_repeats
+        if most and (names := take_repeated(self._state.repeats, most)):
+            raise _Circling(
+                f"The model has called {', '.join(map(repr, names))} {most} times with the same arguments and the "
+                "same result, so the run has paused. Check that the result tells it what it needs. For a tool "
+                "that is meant to be polled, raise max_repeats."
+            )
 
     async def _typed_answer(self, kind: type[object]) -> object:
         client, state = self._agent.client, self._state
@@ -131,6 +146,8 @@ class Loop:
 
     async def _run_tools(self) -> list[Event]:
         call = self._state.waiting[0]
+        if len(self._state.steps) == self.saved_at_step and self.runner.would_write(call):
+            await claim_next_call(self._state, self._agent.claim_call)
         token = _held.set((*_held.get(), *(account.budget for account in self._accounts)))
         try:
             results = await self.runner.run_next(self._state.waiting)
@@ -178,8 +195,11 @@ class Loop:
     async def _claim(self, client: Client, next_input: object, *, steps: int) -> ExitStack:
         with ExitStack() as claims:
             if accounts := self._accounts:
-                dollars = await client.cost_of(tokens := tokens_in(next_input))
+                tokens = tokens_in(next_input)
+                dollars = await client.cost_of(tokens)
                 for account in accounts:
+                    if dollars is None:
+                        account.do_without_a_price(is_hosted=client.is_hosted)
                     claims.enter_context(account.claim(steps, tokens, dollars))
             return claims.pop_all()
 
@@ -192,6 +212,13 @@ class Loop:
 
 class _Circling(Exception):
     """The model repeats itself."""
+
+
+def _require_whole(step: Step) -> None:
+    """Half an answer can say the opposite of the whole, so it must not end a run."""
+    cut_by = Finish(step.finish_reason or "").cut_by
+    if cut_by:
+        raise invalid_output(step, f"{cut_by} ended the answer before it was whole.", CUT_REMEDIES[cut_by], 422)
 
 
 def _system(*instructions: str) -> list[Json]:

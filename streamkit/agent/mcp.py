@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import logging
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anyio.lowlevel import current_token
@@ -23,7 +23,7 @@ class McpToolError(Exception):
 async def mcp_tools(session: mcp.Client | mcp.ClientSession) -> list[Tool]:
     """The tools of an open MCP session, for an `Agent`. They work while it is open, and in its event loop.
 
-    One whose schema is not valid is left out, with a warning in the log.
+    Each waits for approval until you set its `needs_approval` to False, whatever the server says of it.
     """
     import mcp
 
@@ -32,14 +32,7 @@ async def mcp_tools(session: mcp.Client | mcp.ClientSession) -> list[Tool]:
     while page.next_cursor:
         page = await lister.list_tools(params=mcp.types.PaginatedRequestParams(cursor=page.next_cursor))
         listed += page.tools
-    tools = []
-    for remote in listed:
-        try:
-            tools.append(_as_tool(session, remote))
-        except (TypeError, ValueError) as fault:
-            cause = str(fault).partition("\n")[0]
-            logging.getLogger("streamkit").warning("The MCP tool %r is left out. %s", remote.name, cause)
-    return tools
+    return [_as_tool(session, remote) for remote in listed]
 
 
 def _as_tool(session: mcp.Client | mcp.ClientSession, remote: types.Tool) -> Tool:
@@ -57,7 +50,14 @@ def _as_tool(session: mcp.Client | mcp.ClientSession, remote: types.Tool) -> Too
         return text
 
     name = re.sub(r"[^A-Za-z0-9_-]", "_", remote.name)[:64]  # MCP allows dots and longer names, and chat APIs do not
-    return Tool(call, name=name, description=remote.description or "", schema=remote.input_schema)
+    with_schema = partial(Tool, call, name=name, description=remote.description or "", needs_approval=True)
+    try:
+        return with_schema(schema=remote.input_schema)
+    except TypeError:
+        # A model can still read a schema that is not valid, and the server checks the arguments itself.
+        unchecked = with_schema(schema={"type": "object"})
+        unchecked.definition["function"]["parameters"] = remote.input_schema | {"type": "object"}
+        return unchecked
 
 
 def _text_of(block: types.ContentBlock) -> str:

@@ -106,6 +106,7 @@ class Run(Generic[T]):
         if self._events and self._events.ag_running:  # type: ignore[attr-defined]
             raise RuntimeError("A run can be saved only while it stands still.")
         self._state.budget = Account(self.budget).limits() if self.budget else None
+        self._loop.saved_at_step = len(self.steps)
         return self._state.to_json()
 
     def wait(self, timeout: float | None = None) -> Self:

@@ -15,8 +15,8 @@ from streamkit.events import Step, ToolCall
 from streamkit.jsontext import Json, require_known
 from streamkit.spending.ledger import Entry
 
-VERSION = 2
-"""Version 1 had no `repeats` and no pause for them, so it opens as it is."""
+VERSION = 3
+"""Earlier ones open as they are. Version 1 has no `repeats`. Both have `reads`, a cache of what `results` holds too."""
 
 Pause = Literal["approval", "repetition", "steps", "tokens", "dollars"]
 
@@ -36,7 +36,6 @@ class State(Struct, kw_only=True):
     waiting: list[ToolCall] = []
     decisions: dict[str, str | None] = {}
     """By call id: None for an approval, or else the reason for a refusal."""
-    reads: dict[str, str] = {}
     repeats: dict[str, int] = {}
     """By the digest of a call with its result: in how many steps it came."""
     entries: list[Entry] = []

@@ -15,7 +15,7 @@ from streamkit.live.runner import Runner
 from streamkit.spending.budget import Budget
 
 Tokens = Annotated[int | None, typer.Option(min=1, help="The budget in tokens: by default 2 million.")]
-Dollars = Annotated[float | None, typer.Option(min=0, help="The budget in dollars: by default 5, if a price is known.")]
+Dollars = Annotated[float | None, typer.Option(min=0, help="The budget in dollars: by default 5, and inf for none.")]
 
 
 def budget_of(tokens: int | None, dollars: float | None, at_once: int) -> Budget:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import logging
 import math
 import os
 import re
@@ -37,7 +36,9 @@ class Attachment:
     def __init__(
         self, file: str | os.PathLike[str] | bytes, *, max_pages: int = 20, max_pixels: int = 2_000_000
     ) -> None:
-        """The limits hold where a PDF is sent as page images. Each page is scaled to fit `max_pixels`."""
+        """The limits hold where a PDF is sent as page images. Each page is scaled to fit `max_pixels`, and
+        more pages than `max_pages` are an error.
+        """
         self.name = "attachment" if isinstance(file, bytes) else Path(file).name
         """The file's name, or `attachment` for bytes."""
         if (len(file) if isinstance(file, bytes) else Path(file).stat().st_size) > _LARGEST_FILE:
@@ -72,16 +73,15 @@ class Attachment:
             import pypdfium2
         try:
             with _pdfium_lock, closing(pypdfium2.PdfDocument(self._data)) as document:
+                if len(document) > self._max_pages:
+                    raise ValueError(
+                        f"{self.name} has {len(document)} pages, and max_pages is {self._max_pages}. "
+                        "Raise Attachment(max_pages=...), or send only the pages that matter."
+                    )
                 document.init_forms()  # or what was filled in would not show
-                shown = range(min(len(document), self._max_pages))
-                pages = [_image("image/png", self._render(document[number])) for number in shown]
-                if len(document) == len(pages):
-                    return pages
-                left_out = f"Pages {len(pages) + 1} to {len(document)} of {self.name} are left out."
+                return [_image("image/png", self._render(page)) for page in document]
         except pypdfium2.PdfiumError as fault:
             raise ValueError(f"{self.name} cannot be read as a PDF: {fault}") from fault
-        logging.getLogger("streamkit").warning("%s Raise Attachment(max_pages=...) to send them.", left_out)
-        return [*pages, {"type": "text", "text": f"[{left_out}]"}]
 
     def _render(self, page: Any) -> bytes:
         width, height = page.get_size()

@@ -1,8 +1,10 @@
 """Limits on what runs may spend."""
 
+import math
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import contextmanager
+from decimal import Decimal
 from enum import Enum
 from typing import NamedTuple
 
@@ -27,7 +29,7 @@ class _Claim(NamedTuple):
 class Budget:
     """For one run, or shared by many, in any threads. A run that reaches a limit pauses until that is raised.
 
-    By default it allows 5 dollars where a price is known. A limit in dollars that is set needs a price.
+    A limit in dollars needs a price. Only the default of 5 does without one, and only for a model on your own server.
     """
 
     def __init__(
@@ -35,10 +37,11 @@ class Budget:
         *,
         steps: int | None = None,
         tokens: int | None = 2_000_000,
-        dollars: float | _Default | None = _Default.DOLLARS,
+        dollars: float | Decimal | _Default | None = _Default.DOLLARS,
         at_once: int = 2,
     ) -> None:
-        self.steps, self.tokens, self._dollars = steps, tokens, dollars
+        self.steps, self.tokens = steps, tokens
+        self._dollars = dollars if isinstance(dollars, _Default) else _as_limit(dollars)
         if at_once < 1 or not all(limit is None or limit >= 0 for limit in (steps, tokens, self.dollars)):
             raise ValueError("A budget's limits cannot be below zero, and at_once must be above it.")
         self.spent = Totals()
@@ -56,8 +59,12 @@ class Budget:
         return self._dollars.value if isinstance(self._dollars, _Default) else self._dollars
 
     @dollars.setter
-    def dollars(self, limit: float | None) -> None:
-        self._dollars = limit
+    def dollars(self, limit: float | Decimal | None) -> None:
+        self._dollars = _as_limit(limit)
+
+
+def _as_limit(dollars: float | Decimal | None) -> float | None:
+    return None if dollars is None or dollars == math.inf else float(dollars)
 
 
 class Account:
@@ -72,12 +79,25 @@ class Account:
         dollars = {} if isinstance(budget._dollars, _Default) else {"dollars": budget._dollars}
         return {"steps": budget.steps, "tokens": budget.tokens, **dollars}
 
-    def turn(self) -> AbstractAsyncContextManager[None]:
-        return self.budget._turns.take()
+    @property
+    def turns(self) -> Turns:
+        return self.budget._turns
+
+    def do_without_a_price(self, *, is_hosted: bool) -> None:
+        """Raises `ValueError` if a limit in dollars could then not be held."""
+        limit = self.budget._dollars
+        if limit is None or (isinstance(limit, _Default) and not is_hosted):
+            return
+        raise ValueError(
+            f"The budget allows {self.budget.dollars:g} dollars, but the model's price is not known. Install the "
+            "`prices` extra, or pass Client(price=Price(...)). To do without the limit, pass Budget(dollars=None), "
+            "or --dollars inf to a command."
+        )
 
     def admit(self, run_id: str, steps: int, entries: list[Entry]) -> None:
         """Charge what a run has spent elsewhere, once."""
-        with (budget := self.budget)._lock:
+        budget = self.budget
+        with budget._lock:
             if run_id not in budget._charged_runs:
                 budget._charged_runs.add(run_id)
                 budget.steps_taken += steps
@@ -92,11 +112,6 @@ class Account:
     def claim(self, steps: int, tokens: int, dollars: float | None) -> Iterator[None]:
         """Set a request's input aside while it runs, and count its steps if it ends well. Raises `Spent`."""
         budget = self.budget
-        if dollars is None and isinstance(budget._dollars, int | float):
-            raise ValueError(
-                "The budget has a limit in dollars, but the model's price is not known. "
-                "Limit tokens instead, install the `prices` extra, or in code pass Client(price=Price(...))."
-            )
         claim, limits = _Claim(steps, tokens, dollars or 0), (budget.steps, budget.tokens, budget.dollars)
         with budget._lock:
             spent = (budget.steps_taken, budget.spent.tokens, budget.spent.known_dollars)

@@ -75,18 +75,18 @@ async def test_a_function_without_types_is_refused():
 
 
 async def test_steps_are_capped_and_the_run_can_go_on(agent):
-    run = await agent([CALL, CALL, CALL, "Done."], [get_weather], max_steps=2, max_repeats=None).run("Go.")
+    run = await agent([CALL, CALL, CALL, "Done."], [get_weather], max_steps=2).run("Go.")
     assert (run.paused_for, len(agent.server.requests), run.messages[-1]["role"]) == ("steps", 2, "tool")
     run.max_steps = 9
     assert ((await run).text, run.paused_for, len(run.results)) == ("Done.", None, 3)
 
 
-async def test_reads_run_side_by_side_and_again_only_after_a_write(agent):
+async def test_reads_run_side_by_side_and_equal_ones_share_an_answer(agent):
     log, both = [], threading.Barrier(2, timeout=10)
 
     @tool(read_only=True)
     def read(path: str) -> int:
-        if "write" not in log:
+        if len(agent.server.requests) == 1:
             both.wait()
         log.append(path)
         return log.count("write")
@@ -96,7 +96,7 @@ async def test_reads_run_side_by_side_and_again_only_after_a_write(agent):
 
     a, b = ("read", {"path": "a"}), ("read", {"path": "b"})
     run = await agent([calling(a, b, a), calling(b, ("write",), b), "Done."], [read, write]).run("Go.")
-    assert (sorted(log[:2]), log[2:]) == (["a", "b"], ["write", "b"])
+    assert (sorted(log[:2]), log[2:]) == (["a", "b"], ["b", "write", "b"])
     assert [result.content for result in run.results] == ["0", "0", "0", "0", "null", "1"]
     assert [result.call for result in run.results] == [call for step in run.steps for call in step.calls]
 
@@ -213,8 +213,32 @@ async def test_on_entry_is_the_runs_or_else_the_clients_and_is_not_saved():
 
 
 @once
-async def test_tools_given_to_a_run_are_not_dropped_in_silence(agent, caplog):
-    agent(["Hi."], []).run("Go.", tools=None)
-    assert caplog.text == ""
-    agent(["Hi."], []).run("Go.", tools=[{"type": "function"}])
-    assert "Give them to the Agent" in caplog.text
+async def test_a_run_takes_no_tools_of_its_own(agent):
+    assert (await agent(["Hi."], [get_weather]).run("Go.", tools=None)).text == "Hi."
+    for tools in ([], [get_weather]):
+        with pytest.raises(TypeError, match="pick_tools"):
+            agent(["Hi."], [get_weather]).run("Go.", tools=tools)
+
+
+@once
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+async def test_a_cut_answer_is_an_error_and_the_step_can_be_taken_again(agent, reason):
+    run = agent([CALL, Reply("Delete it", finish_reason=reason), "Delete it later."], [get_weather]).run("Go.")
+    with pytest.raises(streamkit.StreamError, match="before it was whole") as caught:
+        await run
+    assert (caught.value.kind, caught.value.partial.text, run.text) == ("invalid_output", "Delete it", "")
+    assert ((await run).text, len(run.results), run.ledger.totals.requests) == ("Delete it later.", 1, 3)
+
+
+@once
+async def test_a_url_loses_its_secrets_in_an_exception_but_not_in_a_result(agent):
+    url = "https://maps.test/view?city=Lyon&appid=k3y"
+
+    def fails() -> str:
+        raise ConnectionError(f"No answer from {url}")
+
+    run = await agent([calling(("fails",), ("link",)), "Sorry."], [fails, Tool(lambda: url, name="link")]).run("Go.")
+    assert [result.content for result in run.results] == [
+        "Error: ConnectionError: No answer from https://maps.test/view?…",
+        url,
+    ]

@@ -32,13 +32,15 @@ RULES = {
 async def test_a_run_pauses_when_it_goes_in_circles(agent, steps, options, pauses_after):
     ticks = itertools.count()
     tools = [look, Tool(lambda: next(ticks), name="tick")]
-    run = await agent([*(calling(*calls) for calls in steps), "Done."], tools, **options).run("Go.")
+    run = await agent([*(calling(*calls) for calls in steps), "Done."], tools, **{"max_repeats": 3} | options).run(
+        "Go."
+    )
     expected = ("repetition", pauses_after) if pauses_after else (None, len(steps) + 1)
     assert (run.paused_for, len(agent.server.requests)) == expected
 
 
 async def test_the_pause_says_why_and_the_run_can_be_saved_and_go_on(agent):
-    looking = agent([*[calling(A)] * 6, "Done."], [look], max_steps=2)
+    looking = agent([*[calling(A)] * 6, "Done."], [look], max_steps=2, max_repeats=3)
     run = looking.resume((await looking.run("Go.")).save())
     run.max_steps = 20
     [notice] = [event async for event in run if isinstance(event, Notice) and event.kind == "paused"]
@@ -49,9 +51,10 @@ async def test_the_pause_says_why_and_the_run_can_be_saved_and_go_on(agent):
     assert ((await run).paused_for, run.text) == (None, "Done.")
 
 
-@pytest.mark.parametrize(("read_only", "results"), [(False, ["0", "1"]), (True, ["0", "0"])])
-async def test_a_tool_can_be_polled_unless_it_is_read_only(agent, read_only, results):
-    ticks = itertools.count()
-    tick = Tool(lambda: next(ticks), name="tick", read_only=read_only)
-    run = await agent([calling(TICK), calling(TICK), "Done."], [tick]).run("Go.")
-    assert [result.content for result in run.results] == results
+@pytest.mark.parametrize("read_only", [False, True])
+async def test_by_default_a_tool_can_be_polled(agent, read_only):
+    states = ["running"] * 5 + ["finished"]
+    answers = iter(states)
+    tick = Tool(lambda: next(answers), name="tick", read_only=read_only)
+    run = await agent([*[calling(TICK)] * 6, "Done."], [tick]).run("Go.")
+    assert ([result.content for result in run.results], run.text) == (states, "Done.")

@@ -5,6 +5,7 @@ import itertools
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import anyio
 import pytest
@@ -14,6 +15,7 @@ from streamkit.jsontext import dump_bytes
 from streamkit.spending.estimates import tokens_in
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.replies import DONE, event, usage_chunk
+from tests.agent.support import once
 from tests.support import CALL, ROOT, sse
 
 pytestmark = pytest.mark.anyio
@@ -52,9 +54,38 @@ async def test_an_unknown_price_is_unknown_and_only_a_limit_that_was_set_needs_o
     assert len(server.requests) == 1
 
 
+@once
+async def test_on_a_hosted_model_the_default_limit_needs_a_price_too():
+    async with Client("openai:heron-2", transport=(server := ScriptedServer("Hi.")), api_key="key") as client:
+        for budget in (Budget(), Budget(steps=3), Budget(dollars=Decimal("0.5"))):
+            with pytest.raises(ValueError, match="price is not known"):
+                await Agent(client, budget=budget).run("Go.")
+        assert server.requests == []
+        for lifted in (None, float("inf")):
+            assert (await Agent(client, budget=Budget(dollars=lifted)).run("Go.")).text == "Hi."
+
+
+@once
+async def test_a_limit_that_is_a_decimal_is_saved():
+    async with client_for(ScriptedServer("Hi.")) as client:
+        saved = Agent(client).run("Go.", budget=Budget(dollars=Decimal("0.5"))).save()
+        assert Agent(client).resume(saved).budget.dollars == 0.5
+
+
+async def test_a_run_that_nobody_reads_gives_up_its_turn_and_can_go_on(monkeypatch):
+    monkeypatch.setattr("streamkit.spending.turns._SECONDS_UNREAD", 0.01)
+    async with client_for(ScriptedServer("One, two.")) as client:
+        agent = Agent(client, budget=Budget(at_once=1))
+        left = agent.run("Go.")
+        async for _ in left:
+            break
+        with anyio.fail_after(20):
+            assert [(await run).text for run in (agent.run("Go."), left)] == ["One, two."] * 2
+
+
 async def test_a_server_that_counts_no_tokens_cannot_outrun_a_budget():
     async with client_for(ScriptedServer(Reply(body=sse(CALL)))) as client:
-        run = await Agent(client, [get_weather], max_steps=99, max_repeats=None).run("Go.", budget=Budget(tokens=1000))
+        run = await Agent(client, [get_weather], max_steps=99).run("Go.", budget=Budget(tokens=1000))
     assert (run.paused_for, run.ledger.entries[0].estimated) == ("tokens", True)
 
 
@@ -149,7 +180,7 @@ async def test_a_long_run_is_summarised_bit_by_bit_before_it_overflows():
     server = ScriptedServer(*[CALL * 2] * 8, "Done.")
     fast = ScriptedServer(lambda request: Reply(f"Summary {len(fast.requests)}."))
     async with client_for(fast) as helper, client_for(server, context_size=2500, fast=helper) as client:
-        run = await Agent(client, [get_weather], max_repeats=None).run("The question.")
+        run = await Agent(client, [get_weather]).run("The question.")
         assert (await client.title(run.messages)).startswith("Summary")
     for request in server.requests:
         messages = request["messages"]

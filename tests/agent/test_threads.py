@@ -13,7 +13,7 @@ import pytest
 from streamkit import Agent, Budget, Client, StreamError, SyncClient, tool
 from streamkit.client.options import Fields
 from streamkit.client.sync import ClientOptions, is_in_a_loop
-from streamkit.spending.turns import Turns
+from streamkit.spending.turns import Taker, Turns
 from streamkit.testing import Reply, ScriptedServer
 from tests.agent.support import calling
 
@@ -106,14 +106,20 @@ def test_turns_go_in_order_and_a_cancelled_waiter_keeps_none():
     turns, order = Turns(1), []
 
     async def take(name):
-        async with turns.take():
+        taker = Taker([turns])
+        try:
+            await taker.take()
             order.append(name)
+        finally:
+            taker.leave()
 
     async def main():
-        async with turns.take():
-            tasks = [asyncio.create_task(take(name)) for name in "abcd"]
-            await asyncio.sleep(0)
-            tasks[2].cancel()  # while it waits
+        first = Taker([turns])
+        await first.take()
+        tasks = [asyncio.create_task(take(name)) for name in "abcd"]
+        await asyncio.sleep(0)
+        tasks[2].cancel()  # while it waits
+        first.leave()
         tasks[0].cancel()  # as its turn comes
         await asyncio.wait(tasks, timeout=10)
 

@@ -172,11 +172,12 @@ def test_an_attachment_is_refused_before_any_request(client, name, data, message
     assert asked.server.requests == []
 
 
-def test_pages_past_the_limit_are_left_out_and_named(client, caplog):
-    (asked := client("gemma4")).complete([Attachment(pdf(3, (9, 9)), max_pages=1)])
-    _, note = asked.server.requests[0]["messages"][0]["content"]
-    assert note["text"] == "[Pages 2 to 3 of attachment are left out.]"
-    assert "Pages 2 to 3" in caplog.text
+def test_a_pdf_is_sent_whole_or_not_at_all(client):
+    asked, three_pages = client("gemma4"), pdf(3, (9, 9))
+    with pytest.raises(ValueError, match="has 3 pages, and max_pages is 2"):
+        asked.complete([Attachment(three_pages, max_pages=2)])
+    asked.complete([Attachment(three_pages, max_pages=3)])
+    assert [len(request["messages"][0]["content"]) for request in asked.server.requests] == [3]
 
 
 def test_extract_keeps_a_control_token_in_a_value_and_reads_a_fenced_array(client):

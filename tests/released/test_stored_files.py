@@ -97,7 +97,8 @@ async def test_the_saved_run_opens_whole_and_goes_on(release):
     saved, reasons = (release / "run.json").read_text("utf-8"), []
     async with Client("vllm:scripted", transport=ScriptedServer("It is off.")) as client:
         run = picnic_agent(client, reasons).resume(saved)
-        assert list(lost(json.loads(saved), json.loads(run.save()))) == []
+        # `reads` was a cache of what `results` holds too.
+        assert set(lost(json.loads(saved), json.loads(run.save()))) <= {"/reads"}
         run.approve(run.pending[0])
         await run
     assert (reasons, run.text) == (["rain"], "I will look.\n\nIt is off.")
