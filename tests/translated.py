@@ -47,6 +47,8 @@ def response_of(events):
     response = events[-1]["response"]
     assert (response["id"], response["output"]) == (events[0]["response"]["id"], [done[item] for item in added])
     for item in response["output"]:
+        if item["type"] == "tool_search_call":  # it has no deltas
+            continue
         [part] = item.get("content") or item.get("summary") or [item]
         assert [deltas[item["id"]]] == [part[key] for key in ("text", "refusal", "arguments", "input") if key in part]
     return response

@@ -139,6 +139,7 @@ PATCH = {"type": "custom", "name": "patch", "format": {"type": "grammar", "synta
 SKY = {"type": "namespace", "name": "sky", "description": "Forecasts", "tools": [FUNCTION]}
 ANSWER = {"type": "json_schema", "json_schema": {"name": "answer", "schema": SCHEMA, "strict": True}}
 PATCH_CALL = {"type": "custom_tool_call", "call_id": "a", "name": "patch", "namespace": "ed", "input": "+\n"}
+USE = {"type": "tool_use", "id": "a", "name": "weather", "input": {}}
 FAILED = {"type": "tool_result", "tool_use_id": "a", "content": "No city.", "is_error": True}
 NOTE = {"type": "document", "title": "Note", "source": {"type": "text", "media_type": "text/plain", "data": "Hi."}}
 SCAN = {"type": "base64", "media_type": "application/pdf", "data": "AAAA"}
@@ -210,8 +211,8 @@ FIELDS = {
         {"messages": [step(("a", "ed__patch", '{"input":"+\\n"}')), result("a", "ok")]},
     ),
     "a failed result says so": (
-        messages(messages=[said("user", [FAILED])]),
-        {"messages": [result("a", "The call failed.\n\nNo city.")]},
+        messages(messages=[said("assistant", [USE]), said("user", [FAILED])]),
+        {"messages": [step(("a", "weather", "{}")), result("a", "The call failed.\n\nNo city.")]},
     ),
     "only the billing line goes": (
         messages(system="x-anthropic-billing-header: a\nSay x-anthropic-billing-header."),
@@ -286,22 +287,19 @@ SEARCH, BASH = {"type": "web_search"}, {"type": "bash_20250124", "name": "bash"}
 DEEP = reduce(lambda inner, _: [inner], range(5000), [])
 REFUSED = {
     # rule: the request, and words of the error
-    "an earlier response": (responses(previous_response_id="resp_1"), "`previous_response_id` refers to stored"),
+    "an earlier response": (responses(previous_response_id="resp_1"), "response with id 'resp_1' not found"),
     "a conversation": (responses(conversation={"id": "c"}), "`conversation` refers to stored state"),
     "the background": (responses(background=True), "`background` refers to stored state"),
-    "a reference": (responses(input=[{"type": "item_reference", "id": "x"}]), "item_reference.*`store` to false"),
-    "a reference with no type": (responses(input=[{"id": "x"}]), "item_reference"),
+    "a summary that only the vendor can write": (responses(input=[{"type": "compaction_trigger"}]), "vendor"),
     "an uploaded image": (responses(input=[said("user", [{"type": "input_image", "file_id": "f"}])]), "`file_id`"),
     "an uploaded document": (
         messages(messages=[said("user", [{"type": "document", "source": {"type": "file", "file_id": "f"}}])]),
         "stored state",
     ),
-    "an unknown item": (responses(input=[GO, {"type": "web_search_call"}]), r"web_search_call.*input\[1\]"),
     "an unknown block": (messages(messages=[said("user", [{"type": "video"}])]), r"video.*messages\[0\].content\[0\]"),
     "a wrong type": (messages(max_tokens="9"), "max_tokens"),
     "no input": (responses(input=[]), "no message"),
     "no messages": (messages(messages=[]), "no message"),
-    "an image from the system": (responses(input=[said("system", [ITEM_PICTURE])]), "only text"),
     "a tool in chat's form": (responses(tools=[WEATHER]), "no `name`"),
     "two tools with one flat name": (responses(tools=[SKY, FUNCTION | {"name": "sky__weather"}]), "sky__weather"),
     "a built-in tool is demanded": (responses(tools=[FUNCTION], tool_choice={"type": "web_search"}), "web_search"),
@@ -357,7 +355,7 @@ def test_junk_anywhere_is_translated_or_refused(place, junk):
     else:
         events = [Reasoning("Hm."), CallPart("a", "patch", "{"), ToolCall("patch", {}, "a"), Finish("tool_calls")]
         outcome = bool(chat["messages"]), b"event: error" in api.writer(body, Envelope()).stream(events)
-    assert outcome in [("request", 400, True), (True, False)]
+    assert outcome in [("request", 400, True), ("request", 404, True), (True, False)]
 
 
 def test_the_estimate_counts_text_and_tools_but_not_the_bytes_of_an_image():

@@ -42,7 +42,7 @@ def final(api, events, body=BODY):
 
 def timeless(response):
     output = [item | {"id": ""} for item in response.get("output", ())]
-    return response | {"id": "", "created_at": 0, "output": output}
+    return response | {"id": "", "created_at": 0, "completed_at": 0, "output": output}
 
 
 def gist(response):
@@ -180,6 +180,22 @@ def test_a_stream_that_breaks_off_ends_in_an_error_to_retry_and_closes_no_call(a
     else:
         assert events[-1]["error"]["type"] == "api_error"
         assert {e["index"] for e in events if e["type"] == "content_block_stop"} <= {0}
+
+
+def test_a_response_has_the_settings_that_open_responses_requires():
+    settings = {"temperature": 0, "tools": [{"type": "function", "name": "f"}], "reasoning": {"effort": "low"}}
+    response = final(RESPONSES, [Text("Hi."), Finish("stop")], BODY | settings)
+    assert response["tools"] == [
+        {"type": "function", "name": "f", "description": None, "parameters": None, "strict": None}
+    ]
+    assert response["reasoning"] == {"effort": "low", "summary": None}
+    assert (response["temperature"], response["top_p"], response["truncation"]) == (0, 1, "disabled")
+    assert response["completed_at"] >= response["created_at"]
+
+
+def test_a_whole_message_keeps_the_digits_of_a_calls_numbers():
+    call = ToolCall.from_text("pay", '{"sum": 19.90}', id="a")
+    assert b'{"sum":19.90}' in MESSAGES.writer(BODY, Envelope()).whole([call, CALLED], b"")
 
 
 def test_a_namespace_is_restored_and_a_look_alike_is_not_split():

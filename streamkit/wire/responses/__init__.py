@@ -1,16 +1,20 @@
 """OpenAI's Responses API, served through chat completions."""
 
+from streamkit.jsontext import Json
 from streamkit.wire.api import Api
+from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.responses.failures import error_body
 from streamkit.wire.responses.reader import read
 from streamkit.wire.responses.writer import ResponsesWriter
 
 
-class _Responses:
+class Responses:
     name = "responses"
     read = staticmethod(read)
-    writer = staticmethod(ResponsesWriter)
     error_body = staticmethod(error_body)
 
+    def writer(self, body: Json, envelope: Envelope) -> ResponsesWriter:
+        return ResponsesWriter(body, envelope)
 
-RESPONSES: Api = _Responses()
+
+RESPONSES: Api = Responses()

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from streamkit.events import ToolCall
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.wire.responses.free_text import FreeTextDecoder, free_text
+from streamkit.wire.responses.ids import ItemPlace
 from streamkit.wire.responses.tools import ClientTool
 from streamkit.wire.translation.requests import given
-from streamkit.wire.translation.writer import named_event, new_id
+from streamkit.wire.translation.writer import named_event
 
 
 class ProseForm(NamedTuple):
@@ -39,10 +40,10 @@ FORMS = {
 class OutputItem:
     """`numbers` gives the sequence numbers of the whole response."""
 
-    def __init__(self, numbers: Iterator[int], index: int, fields: Json, text_events: str, at_text: Json) -> None:
+    def __init__(self, numbers: Iterator[int], place: ItemPlace, fields: Json, text_events: str, at_text: Json) -> None:
         self.fields = fields | {"status": "in_progress"}
-        self._numbers, self._index, self._text_events = numbers, index, text_events
-        self._at_text = {"item_id": fields["id"], "output_index": index, **at_text}
+        self._numbers, self._index, self._text_events = numbers, place.index_in_list, text_events
+        self._at_text = {"item_id": fields["id"], "output_index": self._index, **at_text}
         self._text = io.StringIO()
         empty = named_event(f"response.{text_events}.delta", **self._at_text)
         self._delta = empty.removesuffix(b"}\n\n") + b',"delta":%b,"sequence_number":%d}\n\n'
@@ -62,11 +63,11 @@ class OutputItem:
 class ProseItem(OutputItem):
     """A message or reasoning, with one part."""
 
-    def __init__(self, numbers: Iterator[int], index: int, form: ProseForm) -> None:
+    def __init__(self, numbers: Iterator[int], place: ItemPlace, form: ProseForm) -> None:
         self._form = form
-        fields = {"id": new_id("msg" if form.item is _MESSAGE else "rs"), **form.item, form.parts_field: []}
+        fields = {"id": place.item_id("msg" if form.item is _MESSAGE else "rs"), **form.item, form.parts_field: []}
         at_part = {f"{form.parts_field}_index": 0} | given(logprobs=form.beside_text.get("logprobs"))
-        super().__init__(numbers, index, fields, form.text_events, at_part)
+        super().__init__(numbers, place, fields, form.text_events, at_part)
 
     def open(self) -> bytes:
         """The events before the first delta."""
@@ -96,13 +97,14 @@ class ProseItem(OutputItem):
 class CallItem(OutputItem):
     """Each client takes a call from another place: the deltas, the item or the snapshot. Here all three agree."""
 
-    def __init__(self, numbers: Iterator[int], index: int, call_id: str, tool: ClientTool) -> None:
-        prefix, kind, self._field = (
-            ("ctc", "custom_tool_call", "input") if tool.is_custom else ("fc", "function_call", "arguments")
-        )
-        self._decoder = FreeTextDecoder() if tool.is_custom else None
-        fields = given(id=new_id(prefix), type=kind, call_id=call_id, name=tool.name, namespace=tool.namespace)
-        super().__init__(numbers, index, fields | {self._field: ""}, f"{kind}_{self._field}", {})
+    def __init__(self, numbers: Iterator[int], place: ItemPlace, call_id: str, tool: ClientTool) -> None:
+        self._decoder: FreeTextDecoder | None
+        if tool.kind == "custom":
+            prefix, kind, self._field, self._decoder = "ctc", "custom_tool_call", "input", FreeTextDecoder()
+        else:
+            prefix, kind, self._field, self._decoder = "fc", "function_call", "arguments", None
+        fields = given(id=place.item_id(prefix), type=kind, call_id=call_id, name=tool.name, namespace=tool.namespace)
+        super().__init__(numbers, place, fields | {self._field: ""}, f"{kind}_{self._field}", {})
 
     def open(self) -> bytes:
         """The event that names the tool."""
@@ -120,7 +122,8 @@ class CallItem(OutputItem):
     def close(self, call: ToolCall) -> bytes:
         """The rest of the call, and its end."""
         whole = self._whole(call)
-        last = self.add(rest) if (rest := whole[self._text.tell() :]) else b""
+        rest = whole[self._text.tell() :]
+        last = self.add(rest) if rest else b""
         self._text.close()
         self.fields |= {"status": "completed", self._field: whole}
         done = self._event(
@@ -130,3 +133,24 @@ class CallItem(OutputItem):
 
     def _whole(self, call: ToolCall) -> str:
         return free_text(call) if self._decoder else call.arguments_json
+
+
+class SearchItem(OutputItem):
+    """A search for tools, which the client runs. Its arguments are an object, and have no deltas."""
+
+    def __init__(self, numbers: Iterator[int], place: ItemPlace, call_id: str) -> None:
+        fields = {"id": place.item_id("tsc"), "type": "tool_search_call", "call_id": call_id, "execution": "client"}
+        super().__init__(numbers, place, fields | {"arguments": {}}, "tool_search_call", {})
+
+    def open(self) -> bytes:
+        return self._item_event("added")
+
+    def add_arguments(self, arguments: str) -> bytes:
+        return b""
+
+    def leads_to(self, call: ToolCall) -> bool:
+        return True
+
+    def close(self, call: ToolCall) -> bytes:
+        self.fields |= {"status": "completed", "arguments": call.arguments}
+        return self._item_event("done")

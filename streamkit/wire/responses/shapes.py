@@ -1,6 +1,6 @@
 """The parts of a Responses request that have a chat form."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -36,10 +36,34 @@ class InputFile(Struct, tag="input_file"):
 
 
 class InputAudio(Struct, tag="input_audio"):
-    input_audio: Json
+    input_audio: Json | None = None
+    audio_url: str | None = None
+    file_id: str | None = None
 
 
-ContentPart = InputText | OutputText | PlainText | RefusalText | InputImage | InputFile | InputAudio
+class InputVideo(Struct, tag="input_video"):
+    video_url: str
+
+
+class ReasoningText(Struct, tag="reasoning_text"):
+    text: str
+
+
+class SummaryText(ReasoningText, tag="summary_text"):
+    pass
+
+
+class ReasoningPart(ReasoningText, tag="reasoning"):
+    pass
+
+
+class EncryptedPart(Struct, tag="encrypted_content"):
+    pass
+
+
+TextPart = InputText | OutputText | PlainText | RefusalText
+ThoughtPart = ReasoningText | SummaryText | ReasoningPart
+ContentPart = TextPart | ThoughtPart | InputImage | InputFile | InputAudio | InputVideo | EncryptedPart
 
 
 class ToolDefinition(Struct):
@@ -52,6 +76,8 @@ class ToolDefinition(Struct):
     strict: bool | None = None
     format: Json | None = None
     tools: "list[ToolDefinition]" = []
+    defer_loading: bool | None = None
+    execution: str | None = None
 
 
 class MessageItem(Struct, tag="message"):
@@ -83,8 +109,9 @@ class CustomCallItem(Struct, tag="custom_tool_call"):
 
 
 class FunctionOutputItem(Struct, tag="function_call_output"):
-    call_id: str
     output: str | list[ContentPart] | None
+    call_id: str | None = None
+    name: str | None = None
 
 
 class CustomOutputItem(FunctionOutputItem, tag="custom_tool_call_output"):
@@ -95,15 +122,21 @@ class AdditionalTools(Struct, tag="additional_tools"):
     tools: list[ToolDefinition]
 
 
-InputItem = (
-    MessageItem
-    | ReasoningItem
-    | FunctionCallItem
-    | CustomCallItem
-    | FunctionOutputItem
-    | CustomOutputItem
-    | AdditionalTools
-)
+class ToolSearchCall(Struct, tag="tool_search_call"):
+    arguments: Any = None
+    call_id: str | None = None
+    execution: str | None = None
+
+
+class ToolSearchOutput(Struct, tag="tool_search_output"):
+    tools: list[ToolDefinition]
+    call_id: str | None = None
+
+
+class OtherItem(Struct, tag="other"):
+    """Holds an item of any type that has no shape here."""
+
+    fields: Json
 
 
 class ChosenTool(Struct):
@@ -130,6 +163,38 @@ class ReasoningOptions(Struct):
     effort: str | None = None
 
 
+class ToolEntry(Struct):
+    definition: ToolDefinition | None = None
+    reference: ChosenTool | None = None
+
+
+class ToolUpdate(Struct):
+    replace: list[ToolEntry] | None = None
+    add: list[ToolEntry] = []
+    remove: list[ChosenTool] = []
+
+
+class ConfigurationUpdate(Struct, tag="configuration_update"):
+    reasoning: ReasoningOptions | None = None
+    text: TextOptions | None = None
+    tools: ToolUpdate | None = None
+
+
+InputItem = (
+    MessageItem
+    | ReasoningItem
+    | FunctionCallItem
+    | CustomCallItem
+    | FunctionOutputItem
+    | CustomOutputItem
+    | AdditionalTools
+    | ToolSearchCall
+    | ToolSearchOutput
+    | ConfigurationUpdate
+    | OtherItem
+)
+
+
 class ResponsesRequest(Struct):
     model: str | None = None
     input: list[InputItem] | None = None
@@ -144,3 +209,4 @@ class ResponsesRequest(Struct):
     top_p: int | float | None = None
     user: str | None = None
     stream: bool | None = None
+    store: bool | None = None

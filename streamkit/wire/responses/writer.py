@@ -9,25 +9,13 @@ from streamkit.events import FILTER, Event, Finish, ToolCall
 from streamkit.jsontext import Json, as_dict, dump_bytes
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.responses.failures import error_body, error_fields
-from streamkit.wire.responses.items import FORMS, CallItem, ProseItem
+from streamkit.wire.responses.ids import ItemPlace, new_response_id
+from streamkit.wire.responses.items import FORMS, CallItem, ProseItem, SearchItem
 from streamkit.wire.responses.reader import parse
-from streamkit.wire.responses.tools import FlatTools
+from streamkit.wire.responses.settings import settings_of
+from streamkit.wire.responses.tools import SEARCH, FlatTools
 from streamkit.wire.translation.reports import cached_tokens, reasoning_tokens
-from streamkit.wire.translation.writer import PartWriter, Prose, named_event, new_id
-
-# What a response repeats of its request, and what it says where the request is silent.
-_ECHOED: Json = {
-    "instructions": None,
-    "max_output_tokens": None,
-    "metadata": {},
-    "parallel_tool_calls": True,
-    "reasoning": None,
-    "temperature": None,
-    "text": {"format": {"type": "text"}},
-    "tool_choice": "auto",
-    "tools": [],
-    "top_p": None,
-}
+from streamkit.wire.translation.writer import PartWriter, Prose, named_event
 
 
 class ResponsesWriter(PartWriter):
@@ -35,35 +23,46 @@ class ResponsesWriter(PartWriter):
 
     _speaking: ProseItem
 
-    def __init__(self, body: Json, envelope: Envelope) -> None:
+    def __init__(
+        self, body: Json, envelope: Envelope, *, previous_id: str | None = None, is_stored: bool = False
+    ) -> None:
         super().__init__(body, envelope)
+        self.finished: Json | None = None
+        """The response object, from the moment that its last bytes are written, unless it has failed."""
         self._numbers = itertools.count()
-        self._items: list[ProseItem | CallItem] = []
-        self._call_items: dict[str, CallItem] = {}
+        self._items: list[ProseItem | CallItem | SearchItem] = []
+        self._call_items: dict[str, CallItem | SearchItem] = {}
         self._tools: FlatTools | None = None
         self._response: Json = {
-            "id": new_id("resp"),
+            "id": new_response_id(),
             "object": "response",
             "created_at": int(time.time()),
+            "completed_at": None,
+            "model": self._model,
             "status": "in_progress",
             "output": [],
             "error": None,
             "incomplete_details": None,
             "usage": None,
-            "store": False,
-            **{name: default if body.get(name) is None else body[name] for name, default in _ECHOED.items()},
+            "previous_response_id": previous_id,
+            **settings_of(body),
+            "store": is_stored,  # `as_unstored` needs it to come last
         }
 
     def whole(self, events: Sequence[Event], original: bytes) -> bytes:
         """The response object that a stream of these events ends with."""
-        if events and isinstance(last := events[-1], Failure):
-            return error_body(last.error)
+        if events and isinstance(events[-1], Failure):
+            return error_body(events[-1].error)
         self.stream(events)
         return dump_bytes(self._response)
 
     def _response_event(self, kind: str, **changes: object) -> bytes:
         self._response |= changes
         return named_event(f"response.{kind}", response=self._response, sequence_number=next(self._numbers))
+
+    @property
+    def _next_place(self) -> ItemPlace:
+        return ItemPlace(self._response["id"], len(self._items))
 
     def _open(self) -> bytes:
         return self._response_event("created", model=self._model) + self._pulse()
@@ -74,7 +73,7 @@ class ResponsesWriter(PartWriter):
     def _open_prose(self, kind: Prose) -> bytes:
         # A client that asks for a summary of the reasoning shows nothing else of it.
         as_summary = kind == "reasoning" and as_dict(self._body.get("reasoning")).get("summary")
-        self._speaking = ProseItem(self._numbers, len(self._items), FORMS["summary" if as_summary else kind])
+        self._speaking = ProseItem(self._numbers, self._next_place, FORMS["summary" if as_summary else kind])
         self._items.append(self._speaking)
         return self._speaking.open()
 
@@ -86,7 +85,13 @@ class ResponsesWriter(PartWriter):
 
     def _open_call(self, call_id: str, name: str) -> bytes:
         self._tools = self._tools or FlatTools(parse(self._body))
-        item = self._call_items[call_id] = CallItem(self._numbers, len(self._items), call_id, self._tools.restore(name))
+        tool = self._tools.restore(name)
+        item: CallItem | SearchItem
+        if tool.kind == SEARCH:
+            item = SearchItem(self._numbers, self._next_place, call_id)
+        else:
+            item = CallItem(self._numbers, self._next_place, call_id, tool)
+        self._call_items[call_id] = item
         self._items.append(item)
         return item.open()
 
@@ -101,8 +106,9 @@ class ResponsesWriter(PartWriter):
 
     def _close(self, finish: Finish) -> bytes:
         self._response |= {"output": [item.fields for item in self._items], "usage": self._usage_fields()}
+        self.finished = self._response
         if self._calls or not finish.cut_by:
-            return self._response_event("completed", status="completed")
+            return self._response_event("completed", status="completed", completed_at=int(time.time()))
         reason = "content_filter" if finish.cut_by == FILTER else "max_output_tokens"
         return self._response_event("incomplete", status="incomplete", incomplete_details={"reason": reason})
 
@@ -115,7 +121,7 @@ class ResponsesWriter(PartWriter):
         event = named_event("error", **flat, error=fields, sequence_number=next(self._numbers))
         prose = [item.fields for item in self._items if isinstance(item, ProseItem)]
         return event + self._response_event(
-            "failed", status="failed", error=fields, output=prose, usage=self._usage_fields()
+            "failed", status="failed", error=fields, output=prose, usage=self._usage_fields(), store=False
         )
 
     def _usage_fields(self) -> Json:
@@ -126,3 +132,9 @@ class ResponsesWriter(PartWriter):
             "output_tokens_details": {"reasoning_tokens": reasoning_tokens(self._usage)},
             "total_tokens": self._usage.total_tokens,
         }
+
+
+def as_unstored(last_bytes: bytes) -> bytes:
+    """The last bytes of a finished response, changed to say that it was not stored after all."""
+    before, found, after = last_bytes.rpartition(b'"store":true')
+    return before + b'"store":false' + after if found else last_bytes
