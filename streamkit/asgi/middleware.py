@@ -1,7 +1,6 @@
 """The middleware itself."""
 
 import logging
-import os
 from functools import partial
 from importlib.util import find_spec
 from typing import Unpack
@@ -10,12 +9,11 @@ from urllib.parse import quote
 import anyio
 
 from streamkit.asgi.answer import SHORTEST_TICK, Answer
+from streamkit.asgi.front import Front, ServerOptions, server_options
 from streamkit.asgi.inner import InnerCall
 from streamkit.asgi.messages import App, Message, Receive, Scope, Send, read_body, until_disconnect
-from streamkit.asgi.ways import try_ways
-from streamkit.drivers.environment import announce, options_from
-from streamkit.drivers.guard import Guard, Guarded, log
-from streamkit.drivers.options import Options
+from streamkit.drivers.environment import announce
+from streamkit.drivers.guard import Guarded, log
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.wire.headers import Headers, without
@@ -24,21 +22,21 @@ from streamkit.wire.headers import Headers, without
 class Middleware:
     """Guards an app's chat completions, Responses and Messages. Options not given come from `STREAMKIT_*` variables."""
 
-    def __init__(self, app: App, **options: Unpack[Options]) -> None:
-        defaults = Options(metrics=bool(find_spec("prometheus_client")), translate=True)
-        self._app, self._guard = app, Guard(**defaults | options_from(os.environ) | options)
+    def __init__(self, app: App, **options: Unpack[ServerOptions]) -> None:
+        defaults = ServerOptions(metrics=bool(find_spec("prometheus_client")))
+        self._app, self._front = app, Front(defaults | server_options() | options)
         _log_where_vllm_does()
-        announce(self._guard.setup)
+        announce(self._front.setup)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = self._guard.route_of(scope["method"], scope["path"]) if scope["type"] == "http" else None
+        route = self._front.route_of(scope) if scope["type"] == "http" else None
         if route is None:
             await self._app(scope, receive, send)
             return
         content = await read_body(scope, receive, send)
         if content is not None:
             take = partial(self._take, _copy(scope), scope, content, receive)
-            await try_ways(self._guard.ways(route, content, list(scope["headers"])), take, send)
+            await self._front.answer(route, scope, content, take, send)
 
     async def _take(
         self, untouched: Scope, scope: Scope, content: bytes, receive: Receive, guarded: Guarded | None, send: Send
@@ -55,7 +53,7 @@ class Middleware:
         await self._app(scope, receive_again, send)
 
     async def _answer(self, guarded: Guarded, scope: Scope, receive: Receive, send: Send) -> None:
-        untouched, setup = _copy(scope), self._guard.setup
+        untouched, setup = _copy(scope), self._front.setup
         calls: list[InnerCall] = []
         faults: list[Exception | None] = []
 

@@ -11,15 +11,17 @@ Take = Callable[[Guarded | None, Send], Awaitable[None]]
 """Answers the request through the guard, or with None by sending it on unchanged."""
 
 
-async def try_ways(ways: Iterable[Way], take: Take, send: Send) -> None:
+async def try_ways(ways: Iterable[Way], take: Take, send: Send) -> bool:
+    """False if no answer stood, so that the client still waits for one."""
     for guarded, stands in ways:
         if stands is None:
             await take(guarded, send)
-            return
+            return True
         trial = _Trial(stands, send)
         await take(guarded, trial.send)
         if not trial.has_failed:
-            return
+            return True
+    return False
 
 
 class _Trial:

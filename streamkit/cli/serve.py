@@ -44,6 +44,11 @@ def serve(
     translate: Annotated[bool, _on_by_default("translate", "Guard the Responses and Messages APIs too.")] = True,
     stream_calls: Annotated[bool, _option("stream_calls", "Let a long call show its progress.")] = False,
     for_agents: Annotated[bool, _option("for_agents", "--stream-calls, and cut an answer that loops.")] = False,
+    store: Annotated[
+        str | None, _option("store", "Keep responses in a SQLite file, Redis or Valkey.", metavar="FILE|URL|none")
+    ] = None,
+    store_days: Annotated[float | None, _option("store_days", "Days that an unused response is kept (30).")] = None,
+    store_limit: Annotated[int | None, _option("store_limit", "Bytes that a SQLite store may hold (128 MiB).")] = None,
     save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
     save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
     save_rotate: Annotated[bool, _option("save_rotate", "At that limit, drop the oldest files.")] = False,
@@ -76,6 +81,9 @@ def serve(
         "translate": translate,
         "stream_calls": stream_calls or None,
         "for_agents": for_agents,
+        "store": store,
+        "store_days": store_days,
+        "store_limit": store_limit,
         "save_to": save_to,
         "save_limit": save_limit,
         "save_rotate": save_rotate,

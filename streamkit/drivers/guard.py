@@ -130,7 +130,7 @@ class Guard:
             return not (is_bare and isinstance(request.error, NeedsBuiltInTool))
         if routes.is_missing(request.api.name, request.model):
             return False
-        if self._is_cautious and request.api is RESPONSES and request.body.get("store") is not False:
+        if self._is_cautious and request.api.name == RESPONSES.name and request.body.get("store") is not False:
             return True  # a later request may refer to this one, and only the server could store it
         return not is_bare or bool(request.body.get("top_logprobs"))
 
@@ -152,7 +152,7 @@ class Guard:
 
     def _guarded(self, api: Api, body: Json, request: Request, headers: Headers, address: str) -> Guarded:
         is_whole = not (request.is_streamed if api is CHAT else body.get("stream"))
-        keeps_text = api is RESPONSES or (is_whole and request.is_streamed)
+        keeps_text = api.name == RESPONSES.name or (is_whole and request.is_streamed)
         setup = self._limited_setup if keeps_text else self.setup
         room = 0 if request.is_streamed or setup.only_observes else setup.limits.event_size
         observer = Observer(request, self._listeners, headers, only_observes=setup.only_observes, room=room)

@@ -5,17 +5,17 @@ import logging
 import os
 import tempfile
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Unpack
 
 import uvicorn
 
 from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind
+from streamkit.asgi.front import Front, ServerOptions, server_options
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
-from streamkit.asgi.ways import try_ways
-from streamkit.drivers.environment import PREFIX, options_from
-from streamkit.drivers.guard import UNCHANGED, Guard, Guarded
-from streamkit.drivers.options import Options
+from streamkit.drivers.environment import PREFIX
+from streamkit.drivers.guard import Guarded
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.proxy.logs import about_request, log_config
@@ -27,9 +27,9 @@ from streamkit.wire.headers import Headers
 
 
 class Proxy:
-    def __init__(self, upstream: str, ca_file: str | None = None, **options: Unpack[Options]) -> None:
-        self._guard = Guard(**Options(metrics=True, translate=True) | options)
-        self.setup = setup = self._guard.setup
+    def __init__(self, upstream: str, ca_file: str | None = None, **options: Unpack[ServerOptions]) -> None:
+        self._front = Front(ServerOptions(metrics=True) | options)
+        self.setup = setup = self._front.setup
         self._upstream = Upstream(upstream, None if setup.only_observes else setup.limits.idle_timeout, ca_file)
         self._answers = OpenAnswers()
 
@@ -63,11 +63,13 @@ class Proxy:
                 call = self._upstream.call(scope["method"], url, scope["headers"], content)
                 await until_client_leaves(hand_on(call, scope, send), receive)
 
-        route = self._guard.route_of(scope["method"], scope["path"], url.host or "")
-        ways = self._guard.ways(route, content, scope["headers"]) if route else [UNCHANGED]
+        route = self._front.route_of(scope, url.host or "")
         # A body that is only handed on may break off. The server then drops the connection, as the upstream did.
         with suppress(StreamError):
-            await try_ways(ways, take, send)
+            if route:
+                await self._front.answer(route, scope, content, take, send)
+            else:
+                await take(None, send)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -84,13 +86,16 @@ class Proxy:
 def from_environment() -> Proxy:
     """Each worker builds its own."""
     logging.captureWarnings(True)
-    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], os.environ.get(f"{PREFIX}CA_FILE"), **options_from(os.environ))
+    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], os.environ.get(f"{PREFIX}CA_FILE"), **server_options())
 
 
 def run(host: str, port: int, workers: int, drain_seconds: int, *, logs_json: bool) -> None:
     with ExitStack() as stack:
         if workers > 1:
-            os.environ[WORKERS_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamkit-"))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamkit-"))
+            os.environ[WORKERS_FOLDER] = folder
+            if "store" not in server_options():  # each worker would have one of its own
+                os.environ[f"{PREFIX}STORE"] = str(Path(folder, "responses.sqlite"))
         uvicorn.run(
             f"{__name__}:from_environment",
             factory=True,

@@ -151,7 +151,7 @@ def test_a_request_that_needs_stored_state_never_reaches_the_upstream(ask):
     body = {"tools": [], "input": "Hi.", "previous_response_id": "resp_1"}
     response = ask("Hi.", path="/v1/responses", body=body, for_agents=True)
     assert (response.status_code, response.server.requests) == (400, [])
-    assert "previous_response_id" in response.json()["error"]["message"]
+    assert response.json()["error"]["code"] == "previous_response_not_found"
 
 
 @pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages", "/v1/messages/count_tokens"])
