@@ -30,7 +30,7 @@ SECTIONS = {
 }
 MODULES = ("", ".asgi", ".dialects", ".profiles", ".providers", ".testing", ".testing.strategies")
 # Keywords that several names take. Nobody needs to import them.
-KEYWORDS = ("drivers.options.Options",)
+KEYWORDS = ("drivers.options.Options", "storing.opening.StoreOptions")
 # Members that only streamkit's other packages use, or only httpx.
 INTERNAL = {
     "AsyncTransport": "handle_async_request aclose",

@@ -17,6 +17,8 @@ _REDIS_SCHEMES = {"redis": "redis", "rediss": "rediss", "valkey": "redis", "valk
 
 
 class StoreOptions(TypedDict, total=False):
+    """The keywords that `Middleware` takes besides `Options`."""
+
     store: str
     """A SQLite file, a Redis or Valkey URL, or `none`. By default, a store that ends with the process."""
     store_days: float
