@@ -1,4 +1,8 @@
-"""What the backslashes in a string mean, when the JSON around it is already broken."""
+r"""What the backslashes in a string mean, when the JSON around it is already broken.
+
+An escape that JSON lacks, such as `\d`, shows that the model wrote the string *raw*, without escaping it. Its other
+escapes may then be meant as written too, though raw code still ends its lines with `\n`.
+"""
 
 import re
 import sys
@@ -6,102 +10,146 @@ import sys
 from streamkit.arguments.cursor import NotMine
 from streamkit.jsontext import rejoin
 
-_SIMPLE = {'"': '"', "'": "'", "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-_JSON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_PYTHON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|0[0-7]{2}|.)", re.DOTALL)
+JSON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+PYTHON_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U[0-9a-fA-F]{8}|0[0-7]{2}|.)", re.DOTALL)
+# The common commands that begin as a line break, a return or a tab does.
+TEX_COMMAND = re.compile(
+    r"\\(?:nabla|ne(?= [^=])|n[el]q|not(?:in)?|nu|newcommand|rangle|rceil|ref|rfloor|rho|right(?:arrow)?"
+    r"|tanh?|tau|text(?:bf|it|rm|tt)?|tfrac|theta|tilde|times|top?|triangle)(?![a-zA-Z])"
+)
+
+_CHARACTERS = {'"': '"', "'": "'", "\\": "\\", "/": "/", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+_RARE_CONTROLS = ("b", "f")
+_COMMON_CONTROLS = ("n", "r", "t")
+_ILLEGAL_ESCAPE = re.compile(r"""\\(?!["'/bfnrt]|u[0-9a-fA-F]{4})""")
 
 _SEGMENT = r"[^\\:\"<>|?\n]"
-# Drive letter, and folders that start as names do: "Q:\nWhat is it" is no path.
+# A drive's letter, and folders that begin as names do. So "Q:\nWhat is it" is no path.
 _WHOLE_PATH = re.compile(rf"[A-Za-z]:(?:\\(?![bfnrt][A-Z\s\\]|u[0-9a-fA-F]{{4}}){_SEGMENT}++)++")
-_SHARE = re.compile(rf"\\\\[\w.-]{{2,}}+(?:\\[\w$]{_SEGMENT}++)++")
+_WHOLE_SHARE = re.compile(rf"\\\\[\w.-]{{2,}}+(?:\\[\w$]{_SEGMENT}++)++")
 _PATH_IN_TEXT = re.compile(
     r"((?:^[a-z]:|(?<!\w)[A-Z]:|%\w++%)"
     # A folder's name may go on for one more word, or for several as in "Program Files (x86)".
     r"(?:\\{1,2}+(?!['\"])[\w.$~*-]*+(?:(?: [A-Z(\d][\w.()-]*+)++(?=\\)| [\w.()-]++(?=\\))?+)++)"
 )
-
-# With none but legal escapes, "A:\nyes\nno" is three lines, and "D:\nnone of these" is two.
-_LIKELY_PATH = re.compile(r"(?=..(?:\\[^\s\\]{2,}+)++\Z)(?:[CDcd]:.*|[E-Ze-z]:.*\\[bfrt].*|[^ABQabq].*\.\w{1,5})")
-
-# Beside an unknown escape, these could as well be \b in a regex, \times in TeX or \new in a path.
-_RARE_CONTROL = ("b", "f")
-_COMMON_CONTROL = ("n", "r", "t")
-_RELATIVE_PATH = re.compile(r"(?<![^ ])[\w.$-]*+(?:\\(?!n[A-Z])[\w.$-]++)++(?![^ ])")
+_RELATIVE_PATH = re.compile(r"(?<![^ ])[\w.$-]*+(?:\\(?!n[A-Z]|(?<=\.[a-z]{3}\\)n)[\w.$-]++)++(?![^ ])")
+_EXTENSION = re.compile(r"\.\w{1,5}\Z")
+_LINE_AFTER_FILE = re.compile(r"\.[a-z]{3}\\n")
+_LONGEST_PATH = 260
 # As in s/,/\n/, [^\n] and printf "%s\n" x.
 _INSIDE_A_LITERAL = re.compile(r"""(?<=/)\\.(?=/g?['\\ ])|(?<=[\[^])\\.(?=\])|\\.(?:'|\\")(?=[ ),]|\Z)""")
-_TEX_COMMAND = re.compile(
-    r"\\(?:nabla|ne(?= [^=])|n[el]q|not(?:in)?|nu|newcommand|rangle|rceil|ref|rfloor|rho|right(?:arrow)?"
-    r"|tanh?|tau|text(?:bf|it|rm|tt)?|tfrac|theta|tilde|times|top?|triangle)(?![a-zA-Z])"
-)
 
 
 def unescape(body: str, *, python: bool = False) -> str:
     """The value of a string. Raises `NotMine` when it has more than one reasonable reading."""
     if "\\" not in body:
         return body
-    escape = _PYTHON_ESCAPE if python else _JSON_ESCAPE
-    if not python and "\\'" in body and _has_both_apostrophes(body):
+    if not python and _has_both_apostrophes(body):
         raise NotMine
-    unknown = _unknown(escape, body)
-    if (unknown and _SHARE.fullmatch(body)) or (
-        _WHOLE_PATH.fullmatch(body) and (unknown or _LIKELY_PATH.fullmatch(body))
-    ):
+    escape = PYTHON_ESCAPE if python else JSON_ESCAPE
+    if not _unknown_escapes(escape, body):
+        return decoded(body, escape)
+    if _WHOLE_SHARE.fullmatch(body) or _WHOLE_PATH.fullmatch(body):
         return body
-    pieces = _PATH_IN_TEXT.split(body) if unknown else [body]
-    if not any(_unknown(escape, path) for path in pieces[1::2]):
-        if unknown and "\\\\" not in body:
-            body = _escape_raw(escape, body)
-        pieces = [body]
-    _refuse_if_ambiguous(escape, pieces[::2], beside_paths=len(pieces) > 1)
-    return "".join(
-        piece.replace("\\\\", "\\") if index % 2 else rejoin(escape.sub(_character, piece))
-        for index, piece in enumerate(pieces)
-    )
+
+    pieces = _PATH_IN_TEXT.split(body)
+    prose, paths = pieces[::2], pieces[1::2]
+    if any(_unknown_escapes(escape, path) for path in paths):
+        _refuse_if_ambiguous(escape, " ".join(prose), beside_paths=True)
+        pieces[::2] = [decoded(piece, escape) for piece in prose]
+        pieces[1::2] = [path.replace("\\\\", "\\") for path in paths]
+        return "".join(pieces)
+
+    if "\\\\" not in body:
+        meant = set(meant_as_written(body, escape))
+        body = escape.sub(lambda match: "\\" + match[0] if match.start() in meant else match[0], body)
+    _refuse_if_ambiguous(escape, body, beside_paths=False)
+    return decoded(body, escape)
+
+
+def decoded(text: str, escape: re.Pattern[str] = JSON_ESCAPE) -> str:
+    """`text` with each known escape as its character. The others keep their backslash."""
+    return rejoin(escape.sub(_character, text))
+
+
+def has_illegal_escape(body: str) -> bool:
+    return bool(_ILLEGAL_ESCAPE.search(body.replace("\\\\", "  ")))
+
+
+def is_likely_path(body: str) -> bool:
+    r"""Whether all of a string is a Windows path, even if its escapes are legal. `A:\nyes\nno` is three lines."""
+    if len(body) > _LONGEST_PATH or not _WHOLE_PATH.fullmatch(body):
+        return False
+    drive, *names = body.upper().split("\\")
+    if drive in ("A:", "B:", "Q:") or any(len(name) < 2 for name in names):
+        return False
+    if _LINE_AFTER_FILE.search(body):
+        return False
+    has_only_line_breaks = all(name.startswith("N") for name in names)
+    names_one_file = bool(_EXTENSION.search(body)) and not any(_EXTENSION.search(name) for name in names[:-1])
+    if " " in body:
+        return names_one_file and not has_only_line_breaks
+    is_one_column = len(names) == 1 and names[0].startswith("T") and names[0] not in ("TEMP", "TMP")
+    return drive in ("C:", "D:") or names_one_file or not (has_only_line_breaks or is_one_column)
+
+
+def meant_as_written(body: str, escape: re.Pattern[str] = JSON_ESCAPE) -> list[int]:
+    """Where the legal escapes begin that keep their backslash, in a string that is known to be raw."""
+    has_bare_slash = "/" in escape.sub("", body)  # Without one, the writer may escape every slash.
+    is_one_word = " " not in body
+    in_paths = {place for path in _relative_paths(escape, body) for place in path}
+
+    def is_meant(match: re.Match[str]) -> bool:
+        if match[1] == "/":
+            return has_bare_slash
+        if match[1] not in _COMMON_CONTROLS:
+            return match[1] in _RARE_CONTROLS
+        if match.start() in in_paths or (is_one_word and not _opens_word(match)):
+            return True
+        return bool(TEX_COMMAND.match(body, match.start()) or _INSIDE_A_LITERAL.match(body, match.start()))
+
+    return [match.start() for match in escape.finditer(body) if is_meant(match)]
+
+
+def _relative_paths(escape: re.Pattern[str], body: str) -> list[range]:
+    """Words with backslashes, of which one cannot be a line break or a tab."""
+    paths = []
+    for word in _RELATIVE_PATH.finditer(body):
+        if any(_opens_word(match) and match[1] not in _COMMON_CONTROLS for match in escape.finditer(word[0])):
+            paths.append(range(*word.span()))
+    return paths
 
 
 def _has_both_apostrophes(body: str) -> bool:
-    """A writer who leaves one bare may mean the backslash before another, as in `print('it\\'s')`."""
-    return "'" in _JSON_ESCAPE.sub("", body) and "'" in _JSON_ESCAPE.findall(body)
+    r"""A writer who leaves one bare may mean the backslash before another, as in `print('it\'s')`."""
+    return "\\'" in body and "'" in JSON_ESCAPE.sub("", body) and "'" in JSON_ESCAPE.findall(body)
 
 
-def _escape_raw(escape: re.Pattern[str], body: str) -> str:
-    """Double the backslashes that a string which was written raw means as such. Code still ends its lines in `\\n`."""
-    as_written = (*_RARE_CONTROL, "/") if "/" in escape.sub("", body) else _RARE_CONTROL  # some escape every slash
-    is_one_word = " " not in body
-    paths = (path for path in _RELATIVE_PATH.finditer(body) if any(map(_opens_word, _unknown(escape, path[0]))))
-    in_paths = {place for path in paths for place in range(*path.span())}
-
-    def escaped(match: re.Match[str]) -> str:
-        start = match.start()
-        is_meant = match[1] in _COMMON_CONTROL and (
-            start in in_paths
-            or (is_one_word and not _opens_word(match))
-            or _TEX_COMMAND.match(body, start)
-            or _INSIDE_A_LITERAL.match(body, start)
-        )
-        return "\\" + match[0] if is_meant or match[1] in as_written else match[0]
-
-    return escape.sub(escaped, body)
+def _unknown_escapes(escape: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    return [match for match in escape.finditer(text) if len(match[1]) == 1 and match[1] not in _CHARACTERS]
 
 
-def _unknown(escape: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    return [match for match in escape.finditer(text) if len(match[1]) == 1 and match[1] not in _SIMPLE]
-
-
-def _refuse_if_ambiguous(escape: re.Pattern[str], pieces: list[str], *, beside_paths: bool) -> None:
-    text = " ".join(pieces)
-    if not ((unknown := _unknown(escape, text)) or beside_paths):
+def _refuse_if_ambiguous(escape: re.Pattern[str], text: str, *, beside_paths: bool) -> None:
+    r"""In a raw string, an escape that is left may as well be `\b` in a pattern or `\new` in a path."""
+    unknown = _unknown_escapes(escape, text)
+    if not unknown and not beside_paths:
         return
-    escapes_words = any(_opens_word(match) for match in unknown)
+    has_commands = any(map(_opens_word, unknown))
     for match in escape.finditer(text):
-        if match[1] in _RARE_CONTROL:
+        if match[1] in _RARE_CONTROLS:
             raise NotMine
-        if match[1] in _COMMON_CONTROL and _opens_word(match):
-            before = text[max(match.start() - 2, 0) : match.start()]
-            # Lines seldom end in a space, and a tab mostly follows a line end or another tab.
-            is_out_of_place = before.endswith(" ") if match[1] == "n" else before[:1] not in ("\\", "")
-            if escapes_words or is_out_of_place or (beside_paths and text[match.end()].islower()):
+        if match[1] in _COMMON_CONTROLS and _opens_word(match):
+            may_be_folder = beside_paths and text[match.end()].islower()
+            if has_commands or may_be_folder or _is_out_of_place(match):
                 raise NotMine
+
+
+def _is_out_of_place(control: re.Match[str]) -> bool:
+    """Lines seldom end in a space, and a tab mostly follows a line break or another tab."""
+    before = control.string[max(control.start() - 2, 0) : control.start()]
+    if control[1] == "n":
+        return before.endswith(" ")
+    return bool(before) and not before.startswith("\\")
 
 
 def _opens_word(match: re.Match[str]) -> bool:
@@ -110,8 +158,10 @@ def _opens_word(match: re.Match[str]) -> bool:
 
 
 def _character(match: re.Match[str]) -> str:
-    if len(code := match[1]) == 1:
-        return _SIMPLE.get(code, match[0])
+    code = match[1]
+    if len(code) == 1:
+        return _CHARACTERS.get(code, match[0])
     if code[0] == "0":
         return chr(int(code, 8))
-    return chr(point) if (point := int(code[1:], 16)) <= sys.maxunicode else match[0]
+    point = int(code[1:], 16)
+    return chr(point) if point <= sys.maxunicode else match[0]

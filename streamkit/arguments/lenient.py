@@ -28,7 +28,6 @@ _REST_OF_LINE = re.compile(r"[^\n]*")
 _THOUSANDS = re.compile(r"(?<=\d) \d{3}\b")
 _DIVISOR = re.compile(r"//[\d\s.+*/(),-]*\d[\s),]*")
 _GLUED = re.compile(r"(?://|#)(?! )")
-_MAY_HOLD_PATH = re.compile(r'[:%]\\|"\\\\')
 # A failed try costs time in proportion to its position, so there are only a few.
 _MOST_FAILED_TRIES = 16
 
@@ -45,7 +44,8 @@ def put(members: Json, key: str, value: Any) -> None:
 
 
 def _once_keyed(pairs: list[tuple[str, Any]]) -> Json:
-    if len(members := dict(pairs)) < len(pairs):
+    members = dict(pairs)
+    if len(members) < len(pairs):
         for key, value in pairs:
             put(members, key, value)
     return members
@@ -66,9 +66,11 @@ def is_number(value: object) -> bool:
 def depth_of(value: object) -> int:
     """How many levels of objects and arrays `value` has."""
     depth, level = 0, [value]
-    while level := [item for item in level if isinstance(item, (dict, list))]:
+    while containers := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
-        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     return depth
 
 
@@ -85,23 +87,29 @@ class Reader:
     def value(self) -> Any:
         self.skip_comments()
         if opener := self.cursor.accept("{", "[", "("):
-            if len(self._path) >= self.cursor.max_depth:
-                raise TooDeep
-            if self._tries_left and opener != "(" and (valid := self._valid_json()) is not None:
-                return valid
-            return self._object() if opener == "{" else self._array(opener)
-        if (text := self.string()) is not None:
+            return self._container(opener)
+        text = self.string()
+        if text is not None:
             return text
         self.cursor.skip_space()
         word = self.cursor.run(_WORD)
         if word in LITERALS:
             return LITERALS[word]
-        if self.cursor.at_end():  # 12 may have been 125
+        if self.cursor.at_end():  # The 12 may have been 125.
             raise NotYet
         try:
             return load_exact(word)
         except ValueError:
             raise NotMine from None
+
+    def _container(self, opener: str) -> Any:
+        if len(self._path) >= self.cursor.max_depth:
+            raise TooDeep
+        if self._tries_left and opener != "(":
+            valid = self._valid_json()
+            if valid is not None:
+                return valid
+        return self._object() if opener == "{" else self._array(opener)
 
     def _valid_json(self) -> Any:
         """The object or array just opened, if it has no fault. Most parts have none, and this is 30 times faster."""
@@ -109,14 +117,13 @@ class Reader:
         try:
             value, end = _STRICT.raw_decode(cursor.text, start)
         except (ValueError, RecursionError, KeyTwice):
-            value, end = None, start
-        if value is None or _MAY_HOLD_PATH.search(cursor.text, start, end):
             self._tries_left -= 1
             return None
         if len(self._path) + depth_of(value) > cursor.max_depth:
             raise TooDeep
-        if (quote := cursor.text.rfind('"', start, end)) >= 0:
-            self.last_string = _opening_quote(cursor.text, quote) + 1
+        last_quote = cursor.text.rfind('"', start, end)
+        if last_quote >= 0:
+            self.last_string = _opening_quote(cursor.text, last_quote) + 1
         cursor.position = end
         return value
 
@@ -124,28 +131,31 @@ class Reader:
         """The string that comes next, if one does."""
         cursor = self.cursor
         is_raw = self._python and cursor.peek('r"', "r'") and cursor.accept("r")
-        if not (quote := cursor.accept(*_QUOTES)):
+        quote = cursor.accept(*_QUOTES)
+        if not quote:
             return None
         self.last_string = cursor.position
         if quote in _VERBATIM:
             text = cursor.until(_VERBATIM[quote])
-            self.last_string = cursor.position  # a token leaves no doubt
+            self.last_string = cursor.position  # A token leaves no doubt about the end.
             return text
-        if not (match := _STRING_BODY[quote].match(cursor.text, cursor.position)):
+        match = _STRING_BODY[quote].match(cursor.text, cursor.position)
+        if not match:
             raise NotYet
         cursor.position = match.end()
         body = match[0][: -len(quote)]
         if quote == '"' and body.endswith("<|") and cursor.peek("|>,", "|>}", "|>]", tight=True):
-            cursor.position += len("|>")  # a quote token closes what a plain quote opened
+            cursor.position += len("|>")  # A quote token closes what a plain quote opened.
             body = body.removesuffix("<|")
         return body if is_raw else unescape(body, python=self._python or quote[0] == "'")
 
     def key(self) -> str:
-        if (key := self.string()) is not None:
+        key = self.string()
+        if key is not None:
             return key
         self.cursor.skip_space()
         key = self.cursor.run(_WORD)
-        if not key or key[0].isdigit():  # as in {"amount": 2,375}
+        if not key or key[0].isdigit():  # The digits belong to a value, as in {"amount": 2,375}.
             raise self.cursor.mismatch()
         return key
 
@@ -158,14 +168,15 @@ class Reader:
             key = self.key()
             cursor.expect(":")
             self._path.append(key)
-            put(members, key, value := self.value())
+            value = self.value()
+            put(members, key, value)
             self._path.pop()
             if self._stops_after(members, value):
                 break
             start = cursor.position
             if not self._comma(value) and quoted and not cursor.peek("}", *_QUOTES):
                 cursor.skip_space()
-                if "\n" not in cursor.text[start : cursor.position]:  # more likely a quote inside the value
+                if "\n" not in cursor.text[start : cursor.position]:  # More likely, a quote was part of the value.
                     raise cursor.mismatch()
         return members
 
@@ -186,11 +197,17 @@ class Reader:
             if self._comma(items[-1]):
                 had_comma = True
             elif not cursor.peek(closer):
-                glued = not cursor.skip_space() and cursor.position == start and cursor.text[start - 1] not in "}]"
-                # Python would join ("a" "b"), and [12 500] may be one number.
-                if glued or opener == "(" or self._python or _THOUSANDS.match(cursor.text, start):
-                    raise cursor.mismatch()
-        return items[0] if opener == "(" and len(items) == 1 and not had_comma else items
+                self._check_comma_is_missing(start, opener)
+        is_bracketed_value = opener == "(" and len(items) == 1 and not had_comma
+        return items[0] if is_bracketed_value else items
+
+    def _check_comma_is_missing(self, item_end: int, opener: str) -> None:
+        """Two items with no comma may be one value: Python joins `("a" "b")`, and `[12 500]` may be one number."""
+        cursor = self.cursor
+        cursor.skip_space()
+        is_glued = cursor.position == item_end and cursor.text[item_end - 1] not in "}]"
+        if is_glued or opener == "(" or self._python or _THOUSANDS.match(cursor.text, item_end):
+            raise cursor.mismatch()
 
     def _comma(self, after: Any) -> bool:
         cursor, start = self.cursor, self.cursor.position

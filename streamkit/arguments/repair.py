@@ -9,8 +9,10 @@ from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.arguments.lenient import KeyTwice, Reader, is_number, load_once_keyed
 from streamkit.arguments.schema import Schema
 from streamkit.jsontext import Json, canonical
+from streamkit.markdown import FENCE_MARK
 
-_MARKUP = r"\s+|```\w*|<(?!\|\"\|>|escape>)[^<>{}]{1,40}>|\[/?[A-Z_]+\]"
+# What may stand around the arguments: white space, a fence, and tags or tokens that are no quotes.
+_MARKUP = rf"\s+|{FENCE_MARK}|<(?!\|\"\|>|escape>)[^<>{{}}]{{1,40}}>|\[/?[A-Z_]+\]"
 _BEFORE = re.compile(rf"(?:{_MARKUP})*+")
 _BETWEEN = re.compile(rf"(?:{_MARKUP}|<\|\"\|>|[}}\]),;]|</?[\w|]*\Z|//[^\n\"]*|/\*[^\"]*?\*/)*+")
 _ONLY_MARKUP_LEFT = re.compile(rf"(?:{_MARKUP}|</?[\w|]*\Z)*+\Z")
@@ -41,44 +43,54 @@ class _ClosingReader(Reader):
         if not _ONLY_MARKUP_LEFT.match(self.cursor.text, self.cursor.position):
             return False
         in_array = any(isinstance(step, int) for step in self._path)
-        if is_number(value) or in_array or self._schema.at(self._path).required - members.keys():
+        owes_members = bool(self._schema.at(self._path).required - members.keys())
+        if is_number(value) or in_array or owes_members:  # A number may have had more digits, and an array more items.
             raise NotYet
         return True
 
 
 def repair(raw: str, schema: Schema | None, max_depth: int = 128) -> Json | Unrepairable:
-    """The one object that broken arguments can mean, or why there is none. No `schema`, no added braces."""
-    for _ in range(_MOST_ENCODINGS):
-        try:
-            with suppress(ValueError, RecursionError):
-                if isinstance(valid := load_once_keyed(raw), dict):  # only in broken JSON may "C:\temp" be a path
-                    return valid
-            values = _values(raw, schema, max_depth)
-        except NotYet:
-            return Unrepairable.UNFINISHED
-        except KeyTwice:
-            return Unrepairable.KEY_TWICE
-        except NotMine:
-            return Unrepairable.AMBIGUOUS
-        if values == [None] or (not values and not raw.strip()):
-            return {}
-        if len(values) != 1 or not isinstance(values[0], str):
-            break
-        raw = values[0]
+    """The one object that broken arguments can mean, or why there is none. Without a `schema`, no brace is added."""
+    try:
+        values = _values(raw, schema, max_depth)
+        for _ in range(_MOST_ENCODINGS - 1):
+            if len(values) == 1 and isinstance(values[0], str):
+                values = _values(values[0], schema, max_depth)
+    except NotYet:
+        return Unrepairable.UNFINISHED
+    except KeyTwice:
+        return Unrepairable.KEY_TWICE
+    except NotMine:
+        return Unrepairable.AMBIGUOUS
+    return _only_object(values)
+
+
+def _values(raw: str, schema: Schema | None, max_depth: int) -> list[Any]:
+    """The values that stand one after another in `raw`. Nothing at all counts as null."""
+    if not raw.strip():
+        return [None]
+    with suppress(ValueError, RecursionError):
+        return [load_once_keyed(raw)]
+    cursor = Cursor(raw, max_depth=max_depth)
+    cursor.run(_BEFORE)
+    values = []
+    while not cursor.at_end():
+        reader = _ClosingReader(cursor, schema) if schema else Reader(cursor)
+        values.append(reader.value())
+        cursor.run(_BETWEEN)
+        cursor.run(_STRAY_TOKEN)
+    return values
+
+
+def _only_object(values: list[Any]) -> Json | Unrepairable:
+    """Servers send an empty object before the arguments, or the same arguments twice."""
+    if values == [None]:
+        return {}
     if not values or not all(isinstance(value, dict) for value in values):
         return Unrepairable.AMBIGUOUS
     if len(values) == 1:
         return dict(values[0])
     distinct = {canonical(value): value for value in values if value}
-    return Unrepairable.SEVERAL if len(distinct) > 1 else next(iter(distinct.values()), {})
-
-
-def _values(raw: str, schema: Schema | None, max_depth: int) -> list[Any]:
-    cursor = Cursor(raw, max_depth=max_depth)
-    cursor.run(_BEFORE)
-    values = []
-    while not cursor.at_end():
-        values.append((_ClosingReader(cursor, schema) if schema else Reader(cursor)).value())
-        cursor.run(_BETWEEN)
-        cursor.run(_STRAY_TOKEN)
-    return values
+    if len(distinct) > 1:
+        return Unrepairable.SEVERAL
+    return next(iter(distinct.values()), {})

@@ -46,12 +46,22 @@ RULES = {
         {"a": "x", "b": 1},
     ),
     "GLM's": ("<arg_key>a</arg_key><arg_value>x</arg_value><arg_key>b", {"a": "x", "b": 1}, {"a": "xy", "b": 1}),
+    "a value that was left out may be anything": (
+        '{"a": "x", "b": }',
+        {"a": "x", "b": 2},
+        {"a": "y", "b": 2},
+        {"a": "x"},
+    ),
+    "also before another": ('{"b": , "a": "x"}', {"a": "x", "b": [2]}, {"a": "y", "b": 2}, {"a": "x", "b": 2, "c": 3}),
+    "or deep inside": ('{"a": {"b": ...}, "c": 1}', {"a": {"b": "y"}, "c": 1}, {"a": {"b": "y"}, "c": 2}),
+    "or with no colon": ('{"a": "x", "b"}', {"a": "x", "b": True}, {"a": "x"}),
+    "dots stand for the other members": ('{"a": "x", ...}', {"a": "x", "b": 1}, {"a": "y", "b": 1}),
     "Python's": ('(a="x", b=[1, 2', {"a": "x", "b": [1, 2, 3]}, {"a": "x", "b": [2]}),
 }
 
 
 @pytest.mark.parametrize("row", RULES.values(), ids=list(RULES))
-def test_a_regeneration_may_complete_and_may_not_contradict(row):
+def test_a_second_try_may_complete_and_may_not_contradict(row):
     first, completion, *contradictions = row
     assert completes(first, completion)
     assert [second for second in contradictions if completes(first, second)] == []
@@ -62,3 +72,32 @@ def test_wherever_a_writing_breaks_off_the_whole_completes_it(layout):
     whole = {"a b": 'é\n"x", "n": \\ </p>\n', "n": [-1.5e-7, {}, [], "", None], "o": {"t": True, "s": " 😀"}, "z": 10}
     text = json.dumps(whole, **layout)
     assert [text[:end] for end in range(len(text)) if not completes(text[:end], whole)] == []
+
+
+ASKED = [{"role": "user", "content": """In Lyon or Oslo, for 12 days, run rm -r /tmp/build and echo '{"n": 1}'."""}]
+ECHO = """echo '{"n": 1}'"""
+
+COPIES = {
+    # rule: the first writing, a second one that counts, and seconds that do not
+    "a value that was copied badly may be copied well": ('{"a": "echo "{n: 1}""}', {"a": ECHO}, {"a": "echo 1"}),
+    "its neighbours are still held to the first writing": (
+        """{"b": "x", "a": "echo "{"k": 1, "n": 1}"", "c": true}""",
+        {"a": ECHO, "b": "x", "c": True},
+        {"a": ECHO, "b": "y", "c": True},
+        {"a": ECHO, "b": "x", "c": False},
+        {"a": ECHO, "b": "x"},
+    ),
+    "a part of a path does not stand there": ('{"a": "rm "-r" x"}', {"a": "rm -r /tmp/build"}, {"a": "rm -r /tmp"}),
+    "nor does a part of a number": ('{"a": 3*4}', {"a": 12}, {"a": 2}),
+    "a misspelt value may be put right": ('{"a": "Lyno", "b": ', {"a": "Lyon", "b": 1}, {"a": "Lille", "b": 1}),
+    "a sound one is not swapped for another": ('{"a": "Lyon", "b": }', {"a": "Lyon", "b": 1}, {"a": "Oslo", "b": 1}),
+    "a new member needs the messages": ('{"a": "x"y"}', {"a": 'x"y', "b": 12}, {"a": 'x"y', "b": 13}),
+    "so does every value after mere words": ("the city", {"a": "Oslo", "b": 12}, {"a": "Oslo", "b": True}, {}),
+}
+
+
+@pytest.mark.parametrize("row", COPIES.values(), ids=list(COPIES))
+def test_a_value_that_completes_nothing_counts_if_it_stands_in_the_messages(row):
+    first, copy, *others = row
+    assert completes(first, copy, ASKED)
+    assert [second for second in others if completes(first, second, ASKED)] == []

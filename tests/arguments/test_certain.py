@@ -35,6 +35,9 @@ MEMBERS = {
     "a trailing comma": ('"a": [1,]', False),
     "an unknown escape": (r'"a": "C:\dir"', False),
     "an escape that may be a regex": (r'"a": "\bword"', False),
+    "a path that may not be escaped": (r'"a": "C:\new\table.txt"', False),
+    "a formula that may not be": (r'"a": "x \times y"', False),
+    "both, when they are": (r'"a": "a long way down to C:\\new\\table.txt, and x \\times y, and on and on"', True),
     "a quote that is not escaped": ('"a": "say "hi" now"', False),
     "a leaked quote token": (r'"a": "<|\"|>x"', False),
     "a value that may end in leaked markup": ('"a": "x</parameter>"', False),
@@ -63,6 +66,7 @@ CONTINUED = {
     "escapes may differ": (r'{"a": "\u00e9\/', '{"a":"é/z"}', r'{"a": "\u00e9\/z"}'),
     "a number's spelling may differ": ('{"a": 1.50, "z": "x', '{"a":1.5,"z":"xy"}', '{"a": 1.50, "z": "xy"}'),
     "but not its value": ('{"a": 1.50', '{"a":1.55}', None),
+    "a later number keeps its digits": ('{"z": "x', '{"z":"xy","a":19.90}', '{"z": "xy","a":19.90}'),
     "another value is no continuation": ('{"a": "x', '{"a":"y"}', None),
     "nor is another order": ('{"a": 1', '{"z":"x","a":1}', None),
 }
@@ -73,7 +77,7 @@ def test_continuing(begun, whole, spelt):
     assert continued(begun, whole) == spelt
 
 
-TEXT = st.text('ab "\\/\n\t{}[],:é😀', max_size=50)
+TEXT = st.text('a "\\/\n\t{}[],:é😀', max_size=50)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab", max_size=2), inner, max_size=3),

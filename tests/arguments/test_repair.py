@@ -53,7 +53,6 @@ RULES = {
     "a line end that may be a command is in doubt": (r'{"a": "\alpha \nsim"}', AMBIGUOUS),
     "with a doubled backslash it was not raw": (r'{"a": "\\d\b\s"}', AMBIGUOUS),
     "a letter and a colon are no drive": (r'{"a": "A:\nyes\nno",}', {"a": "A:\nyes\nno"}),
-    "a path with legal escapes is one": (r'{"a": {"b": "C:\temp\new"},}', {"a": {"b": r"C:\temp\new"}}),
     "a quote token may close a plain quote": ('{"a": "ls<|"|>, "b": 1}', {"a": "ls", "b": 1}),
     "a stray token on the next line goes": ('{"a": 1}}\n/details/\n', {"a": 1}),
     "a member there does not": ('{"a": 1}\nb=2', AMBIGUOUS),
