@@ -128,7 +128,7 @@ class FlatTools:
         elif tool.type == "custom":
             own, parameters = ClientTool(tool.name, namespace, "custom"), _FREE_TEXT
         elif tool.type == SEARCH and tool.execution == "client":
-            own = ClientTool(SEARCH, kind="tool_search")
+            own = ClientTool(SEARCH, None, "tool_search")
             description, parameters = description or _SEARCH_DESCRIPTION, parameters or _QUERY
         else:
             if tool.type != SEARCH:
