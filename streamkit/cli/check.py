@@ -60,4 +60,9 @@ def _show(report: CaseReport) -> None:
         terminal.print(plain(f"{shared} were judged both without and with streamkit, so luck had no part in those."))
     if report.notices:
         terminal.print(table(["Repairs and notices", "Count"], list(report.notices.items())))
+    if report.remedies:
+        needed = [[each.name, each.request, each.change, each.cure] for each in report.remedies]
+        terminal.print(table(["Remedy that the server needs", "For", "What streamkit does", "Lasting cure"], needed))
+    elif report.are_remedies_complete:
+        terminal.print(plain("None of the requests that were tried needs a remedy on this server."))
     warn(report.warnings)

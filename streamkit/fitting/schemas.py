@@ -99,6 +99,11 @@ def without_large_bounds(request: Request) -> Request:
     return _moving_to_description(request, is_large)
 
 
+def without_bounds(request: Request) -> Request:
+    """Small ones fail too where they multiply, as in a list of at most 100 strings of at most 500 characters."""
+    return _moving_to_description(request, lambda keyword, _: keyword in _BOUNDS)
+
+
 def without_patterns(request: Request) -> Request:
     return _moving_to_description(request, lambda keyword, _: keyword == "pattern")
 
@@ -118,7 +123,7 @@ def without_what_xgrammar_lacks(request: Request) -> Request:
 
 def with_types_spelt_out(request: Request) -> Request:
     def spelt_out(schema: Any) -> Any:
-        if schema is True:
+        if isinstance(schema, bool):  # `false` has no grammar either, and is left to the check of the arguments
             return dict(_ANY_VALUE)
         if not isinstance(schema, dict) or not schema:
             return schema

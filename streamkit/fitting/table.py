@@ -159,6 +159,13 @@ _SCHEMAS = (
         cure=_ANOTHER_SCHEMA,
     ),
     Remedy(
+        name="schema_bounds",
+        wording=_LLAMA_GRAMMAR,
+        change=schemas.without_bounds,
+        notice="bounds on lengths in the tools' schemas were moved into the descriptions",
+        cure=_ANOTHER_SCHEMA,
+    ),
+    Remedy(
         name="schema_format",
         wording=r"Unknown format: (?P<name>[\w-]{1,100})",
         change=schemas.without_format,

@@ -51,6 +51,15 @@ class Variant(Struct, kw_only=True):
     dollars: float | None
 
 
+class NeededRemedy(Struct, kw_only=True):
+    """One without which the server refuses a kind of request."""
+
+    name: str
+    request: str
+    change: str
+    cure: str
+
+
 class CaseReport(Struct, kw_only=True):
     """How often each case passed."""
 
@@ -65,6 +74,10 @@ class CaseReport(Struct, kw_only=True):
     """From `check`: how many the side without streamkit read."""
     shared_responses: int = 0
     """How many of these the side with streamkit read too, since it sent the same request."""
+    remedies: list[NeededRemedy] = []
+    """From `check`."""
+    are_remedies_complete: bool = False
+    """Whether the server was sent every probe, so that an empty list means that it needs none."""
     variants: list[Variant] = []
 
     @property

@@ -181,6 +181,7 @@ FITTED = {
         member({"minLength": 1, "pattern": "^b$", "description": "(maxLength: 2000)"}),
     ),
     "then patterns go": (GRAMMAR, member({"pattern": r"^\S$"}), member({"description": r"(pattern: ^\S$)"})),
+    "and then small bounds": (GRAMMAR, member({"maxItems": 9}), member({"description": "(maxItems: 9)"})),
     "only the format that is named goes": (
         "Grammar error: Unknown format: path",
         member({"anyOf": [{"format": "path"}, {"format": "date"}]}),

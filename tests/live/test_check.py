@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from gpu_ci.cpu.scripted_model import RULES
 from streamkit.cli import build
 from streamkit.live.checking.contracts import CONTRACTS
+from streamkit.live.checking.probes import PROBES
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.server import listening
 
@@ -58,6 +59,7 @@ def test_a_good_model_keeps_every_contract(check):
     status, report = check(good, runs=2)
     assert (status, passes(report), passes(report, "passed_without")) == (0, [2] * 6, [2] * 6)
     assert (report["version"], report["model"], report["notices"], report["diagnosis"]) == (1, "scripted", {}, [])
+    assert (report["remedies"], report["are_remedies_complete"]) == ([], True)
 
 
 BAD = [
@@ -105,6 +107,28 @@ def test_the_wrong_flag_is_named(check, model, without, guarded, advice):
     assert advice in finding
 
 
+def strict(request):
+    """It has no tool parser, takes no developer role, and refuses an effort in words that nobody knows."""
+    if request.get("tools"):
+        return Reply(status=400, body=NO_PARSER)
+    if request["messages"][0]["role"] == "developer":
+        return Reply(status=400, body=b'{"error": "Unexpected message role."}')
+    return Reply(status=400, body=b"No.") if "reasoning_effort" in request else leaking(request)
+
+
+def test_the_remedies_that_a_server_needs_are_listed_with_their_cures(check, server):
+    _, report = check(strict)
+    needed = [(remedy["name"], remedy["request"]) for remedy in report["remedies"]]
+    assert needed == [("no_tool_parser", "tools"), ("developer_role", "the developer role")]
+    assert "--tool-call-parser" in report["remedies"][0]["cure"]
+    assert "developer_role" in streamkit("check", "--url", server.url, "--runs", 1).stdout
+
+
+def test_a_server_that_fails_every_request_is_not_said_to_need_no_remedy(check):
+    _, report = check(lambda _: Reply(status=400, body=b"No."))
+    assert (report["remedies"], report["are_remedies_complete"]) == ([], False)
+
+
 def stray(request):
     """It leaves out the markers of one contract's call."""
     match good(request).calls:
@@ -124,7 +148,7 @@ def test_both_sides_read_the_same_generation(check, server):
     turns = count()
     _, report = check(lambda request: good(request) if next(turns) % 3 else Reply("Bananas."), runs=2)
     assert (passes(report), 0 < sum(passes(report)) < 12) == (passes(report, "passed_without"), True)
-    assert report["shared_responses"] == report["plain_responses"] == len(server.requests)
+    assert report["shared_responses"] == report["plain_responses"] == len(server.requests) - len(PROBES) - 1
 
 
 @pytest.mark.parametrize("ending", ["error", "drop"])

@@ -1,6 +1,7 @@
 """Holds a live model to the contracts, without and with streamkit."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from streamkit.client.client import Client
 from streamkit.limits import Limits
 from streamkit.live.cases import Case
 from streamkit.live.checking.contracts import CONTRACTS
+from streamkit.live.checking.probes import Prober
 from streamkit.live.checking.tape import TapeTransport
 from streamkit.live.checking.witness import Witness
 from streamkit.live.diagnosis import diagnose
@@ -49,6 +51,19 @@ class _Pair:
             await self.witness.examine(take)
 
 
+class _ThenProbing(Runner):
+    """The probes come last, so that a server which chokes on one has been judged already."""
+
+    def __init__(self, pairs: list[_Pair], prober: Prober | None, model: str) -> None:
+        super().__init__(pairs)
+        self._prober, self._model = prober, model
+
+    async def run(self, concurrency: int, on_trial: Callable[[], object] = lambda: None) -> None:
+        await super().run(concurrency, on_trial)
+        if self._prober and not self.shortfall:
+            await self._prober.run(self._model)
+
+
 class Check:
     """`runner` tries the contracts. `options` are those of `Client`."""
 
@@ -61,15 +76,16 @@ class Check:
             name, pipeline=Pipeline(), profile=Profile(), tools_in_prompt=False, transport=transport, **options
         )
         provider = replace(provider, base_url=options.get("base_url") or provider.base_url)
-        endpoint = (
-            Endpoint(provider, options.get("api_key"), None, transport, Limits()) if provider.name == "vllm" else None
-        )
+        key, limits = options.get("api_key"), options.get("limits") or Limits()
+        endpoint = Endpoint(provider, key, None, transport, limits) if provider.name == "vllm" else None
         self._witness = Witness(endpoint, guarded)
+        # A hosted API has no flag to change, and bills for each probe.
+        self._prober = None if provider.is_hosted else Prober(Endpoint(provider, key, None, None, limits))
         self._pairs = []
         for instructions, tools, case in CONTRACTS:
             one, other = (Agent(client, tools, instructions=instructions, budget=budget) for client in (guarded, plain))
             self._pairs.append(_Pair(case, one, other, self._witness))
-        self.runner = Runner(self._pairs * runs)
+        self.runner = _ThenProbing(self._pairs * runs, self._prober, self._model)
 
     def report(self) -> CaseReport:
         """Of the runs that have ended."""
@@ -83,4 +99,6 @@ class Check:
             shortfall=self.runner.shortfall,
             plain_responses=witness.responses,
             shared_responses=witness.shared,
+            remedies=self._prober.needed if self._prober else [],
+            are_remedies_complete=bool(self._prober and self._prober.is_done),
         )

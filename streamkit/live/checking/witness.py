@@ -51,5 +51,5 @@ class Witness:
             if word not in self.prompt:
                 remedy = "Give vLLM one that keeps them, with --chat-template."
                 if part == "past calls" and self._writes_calls:
-                    remedy = "The model's profile writes them into the text: use Client, or the proxy's --profiles."
+                    remedy = "The model's profile writes them into the text, so send requests through streamkit."
                 yield f"The chat template drops {part}: the rendered prompt lacks them. {remedy}"
