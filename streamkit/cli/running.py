@@ -1,15 +1,16 @@
 """Runs trials from a command: within a budget, and so that what has ended outlives an interruption."""
 
 import asyncio
+import atexit
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import typer
 
+from streamkit.agent.threads import wait_for_threads
 from streamkit.cli.terminal import progress_bar, warn
 from streamkit.live.runner import Runner
 from streamkit.spending.budget import Budget
@@ -42,17 +43,11 @@ def after_trials(runner: Runner, concurrency: int, doing: str) -> Iterator[None]
         try:
             yield
         finally:
-            if not loop.run(asyncio.wait([trials], timeout=1))[0] or _a_tool_runs_on():
+            ended, _ = loop.run(asyncio.wait([trials], timeout=1))
+            if not (ended and wait_for_threads(timeout=1)):
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
                 warn(["A tool is still running. Interrupt again to end it."])
-
-
-def _a_tool_runs_on() -> bool:
-    """A cancelled run leaves its sync tool behind, and Python waits for that thread before it exits."""
-    workers = [thread for thread in threading.enumerate() if thread.name.startswith("AnyIO") and not thread.daemon]
-    for worker in workers:
-        worker.join(1 / len(workers))
-    return any(worker.is_alive() for worker in workers)
+                atexit.register(wait_for_threads)  # Otherwise the exit could stop it in the middle of a write.
 
 
 async def _until_done_or_signalled(trials: asyncio.Task[None]) -> None:
