@@ -14,11 +14,11 @@ from streamkit.drivers.environment import load_named
 from streamkit.jsontext import Json
 from streamkit.live.textfiles import text_in
 from streamkit.pipeline import Pipeline
-from streamkit.stages import default_pipeline, whole_pipeline
+from streamkit.stages import default_pipeline
 from streamkit.survey.paths import STANDARD_INPUT, name_of
 from streamkit.wire.recording import Recording
 
-PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own pipeline, or a stage to add.")]
+PipelineName = Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="A Pipeline, in place of the default.")]
 StageNames = Annotated[
     list[str] | None, typer.Option(metavar="MODULE:NAME", help="A stage to run after the others. It can be repeated.")
 ]
@@ -84,13 +84,19 @@ def load(name: str) -> Any:
 
 
 def read_pipeline(name: str | None, stages: Sequence[str] | None = None) -> Pipeline:
-    """The options `--pipeline` and `--stage`. A lone stage as the pipeline runs after the default ones."""
+    """The options `--pipeline` and `--stage`."""
+    pipeline = default_pipeline() if name is None else load(name)
+    if not isinstance(pipeline, Pipeline):
+        fail(f"--pipeline must name a Pipeline, which replaces all the stages. To add a stage, pass --stage {name}.")
     try:
-        return Pipeline(default_pipeline() if name is None else whole_pipeline(load(name)), *map(load, stages or ()))
+        return Pipeline(pipeline, *map(load, stages or ()))
     except TypeError as fault:
         fail(str(fault))
 
 
 def pipeline_options(name: str | None, stages: Sequence[str] | None) -> list[str]:
     """The same options as words, for a command that is suggested."""
-    return [*(("--pipeline", name) if name else ()), *(word for stage in stages or () for word in ("--stage", stage))]
+    words = ["--pipeline", name] if name else []
+    for stage in stages or ():
+        words += ["--stage", stage]
+    return words

@@ -35,10 +35,15 @@ def test_a_seed_repeats_a_run(streamkit):
 
 
 def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit):
-    result = streamkit("fuzz", "--examples", 4, "--seed", 1, "--pipeline", LOSSY)
+    result = streamkit("fuzz", "--examples", 4, "--seed", 1, "--stage", LOSSY)
     assert result.exit_code == 1
     command = re.search(r"^streamkit (replay .*)", result.stdout, re.M)[1].split()
     assert streamkit(*command, "--json").stdout != streamkit(*command[:2], "--json").stdout
+
+
+def test_a_lone_stage_is_no_pipeline(streamkit):
+    result = streamkit("fuzz", "--pipeline", LOSSY)
+    assert (result.exit_code, f"--stage {LOSSY}" in result.stderr) == (2, True)
 
 
 def test_recordings_are_mutated(streamkit):
