@@ -1,6 +1,10 @@
 """The text of a file that a user hands to a command, however it was saved."""
 
+import re
 from collections.abc import Callable
+
+# Western words have an accent here and there. Words of other scripts are such bytes throughout.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
 
 
 def encoding_of(data: bytes) -> str:
@@ -16,8 +20,12 @@ def encoding_of(data: bytes) -> str:
 
 def text_in(data: bytes, warn: Callable[[str], object]) -> str:
     """Without a byte order mark. `warn` is told when the encoding had to be assumed. Raises `UnicodeError`."""
-    if "\0" in (text := data.decode(encoding := encoding_of(data))):
+    encoding = encoding_of(data)
+    text = data.decode(encoding)
+    if "\0" in text:
         raise UnicodeError("it holds NUL characters, as a workbook or a damaged file does")
     if not encoding.startswith("utf"):
+        if _OTHER_SCRIPT.search(data):
+            raise UnicodeError("it is neither UTF-8 nor Western European. Save it as UTF-8, in Excel as CSV UTF-8")
         warn("It is not UTF-8, so it was read as Western European text. If letters look wrong, save it as UTF-8.")
     return text.removeprefix("\ufeff")

@@ -118,6 +118,13 @@ def test_odd_or_long_text_in_utf_8_stays_as_it_is(read, question, caplog):
     assert (read(f"user\n{question}")[0].messages[0]["content"], caplog.text) == (question, "")
 
 
+@pytest.mark.parametrize(("question", "encoding"), [("Погода?", "cp1251"), ("天气怎么样", "gbk")])
+def test_another_script_in_its_own_encoding_is_not_misread(tmp_path, question, encoding):
+    (tmp_path / "set").write_text(f"user\n{question}", encoding)
+    with pytest.raises(ValueError, match="in UTF-8"):
+        read_set(tmp_path / "set")
+
+
 def test_a_question_may_look_like_a_comment_or_hold_a_fence(read):
     assert [case.name for case in read('user\n# one\n"a\n```\nb\n```\n"')] == ["# one", "a\n```\nb\n```"]
 
