@@ -90,7 +90,8 @@ def _signature(name: str, function: griffe.Function, *, returns: bool = True) ->
             default = "" if stars or parameter.default is None else f" = {parameter.default}"
             parts.append(f"{stars}{parameter.name}: {parameter.annotation}{default}")
     result = f" -> {function.returns}" if returns and str(function.returns) != "None" else ""
-    return f"{'async ' * ('async' in function.labels)}{name}({', '.join(parts)}){result}"
+    prefix = "async " if "async" in function.labels else ""
+    return f"{prefix}{name}({', '.join(parts)}){result}"
 
 
 def _declaration(target: griffe.Object) -> str:
@@ -118,7 +119,9 @@ def _item(member: griffe.Object) -> str:
 
 def _heading(path: str, target: griffe.Object) -> str:
     """The word `class` keeps the anchors of `tool` and `Tool` apart."""
-    return f"class `{path}`" if target.is_class else f"`{path}{'()' * target.is_function}`"
+    if target.is_class:
+        return f"class `{path}`"
+    return f"`{path}()`" if target.is_function else f"`{path}`"
 
 
 def _anchor(heading: str) -> str:

@@ -63,7 +63,8 @@ def _turn(terminal: Console, run: Run) -> list[Json] | None:
             async for event in run:
                 if line := _shown(event):
                     flows = isinstance(event, Text | Reasoning)
-                    terminal.print(end="\n" * (last in (Text, Reasoning) and type(event) is not last))
+                    if last in (Text, Reasoning) and type(event) is not last:
+                        terminal.print()
                     terminal.print(line, end="" if flows else "\n", soft_wrap=True)
                     last = type(event)
         terminal.print()

@@ -34,8 +34,12 @@ def comparison(before: PlainResponse, after: Outcome) -> Table:
 
 
 def _by_choice(choices: dict[int, list[_Row]]) -> list[_Row]:
-    heading = {index: [("choice", Text(str(index), style="bold"))] * (len(choices) > 1) for index in choices}
-    return [row for index in sorted(choices) for row in (*heading[index], *choices[index])]
+    rows: list[_Row] = []
+    for index in sorted(choices):
+        if len(choices) > 1:
+            rows.append(("choice", Text(str(index), style="bold")))
+        rows += choices[index]
+    return rows
 
 
 def _words(choice: PlainChoice | Step) -> Iterator[_Row]:

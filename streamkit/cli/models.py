@@ -19,10 +19,11 @@ def models(names: Annotated[list[str] | None, typer.Argument(help="Show only the
 def _facts(profile: Profile) -> list[object]:
     level = profile.reasoning or profile.default_reasoning
     sampling = profile.sampling_for(thinks=level not in (None, "off"))
+    images = "images" if profile.takes_images else ""
     pdf = {"pages": "PDF as images", "file": "PDF", None: ""}[profile.takes_pdf_as]
     return [
         profile.context_size or 0,
         "\n".join(f"{name} {value}" for name, value in sampling.items()) or "the server's",
         (level or "the server's") if profile.reasoning_levels else "none",
-        "\n".join(filter(None, ["images" * profile.takes_images, pdf])),
+        "\n".join(filter(None, [images, pdf])),
     ]

@@ -55,7 +55,10 @@ def _cell(value: object) -> Text:
 def progress_bar(total: int | None, doing: str, *, shows_count: bool = True) -> Iterator[Callable[..., None]]:
     """Gives the function that moves it on by one, or to `completed`. It shows only on a terminal."""
     terminal = console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], *[MofNCompleteColumn()] * shows_count, TimeRemainingColumn())
+    columns = list(Progress.get_default_columns()[:2])
+    if shows_count:
+        columns.append(MofNCompleteColumn())
+    columns.append(TimeRemainingColumn())
     with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
         yield partial(bar.update, bar.add_task(doing, total=total), advance=1)
 

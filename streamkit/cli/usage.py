@@ -28,7 +28,9 @@ def usage(
     by_model: dict[str, Totals] = defaultdict(Totals)
     for entry in entries:
         by_model[entry.model].add(entry)
-    totals = [*sorted(by_model.items()), *[("all", totals_of(entries))] * (len(by_model) > 1)]
+    totals = sorted(by_model.items())
+    if len(by_model) > 1:
+        totals.append(("all", totals_of(entries)))
     terminal = console()
     rows = [[model, total.requests, total.errors, *_counts(total), _cost(total)] for model, total in totals]
     terminal.print(table(["Model", "Requests", "Errors", *_COUNTS, "Cost"], rows))

@@ -5,13 +5,13 @@ import io
 import math
 import os
 import re
-import threading
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from streamkit.extras import needs_extra
+from streamkit.fitting.media import pdfium_lock
 from streamkit.jsontext import Json
 from streamkit.limits import MIB
 from streamkit.profiles import Profile
@@ -27,7 +27,6 @@ _SIGNATURES = {
     _PDF: rb".{0,1024}?%PDF-",
 }
 _FINEST_SCALE = 150 / 72
-_pdfium_lock = threading.Lock()  # pdfium is not thread-safe
 
 
 class Attachment:
@@ -72,7 +71,7 @@ class Attachment:
             import PIL  # noqa: F401  pypdfium2 needs it only later, and would then raise its own error
             import pypdfium2
         try:
-            with _pdfium_lock, closing(pypdfium2.PdfDocument(self._data)) as document:
+            with pdfium_lock, closing(pypdfium2.PdfDocument(self._data)) as document:
                 if len(document) > self._max_pages:
                     raise ValueError(
                         f"{self.name} has {len(document)} pages, and max_pages is {self._max_pages}. "
@@ -108,7 +107,9 @@ def restored(fields: Json) -> Attachment | Json:
 
 def with_plain_content(message: Json, profile: Profile, *, structured: bool) -> Json:
     content = message.get("content")
-    if not isinstance(content := [content] if isinstance(content, Attachment) else content, list | tuple):
+    if isinstance(content, Attachment):
+        content = [content]
+    if not isinstance(content, list | tuple):
         return message
     parts: list[Json] = []
     for part in content:

@@ -64,8 +64,10 @@ def _in_calls(case: Case, run: Run) -> Iterator[str]:
     calls = [call for step in run.steps for call in step.calls]
     valid = [call for call in calls if not objection(run.tools, call)]
     for name in case.calls:
-        if all(call.name != name for call in valid):
-            yield f"it did not call {name}{' with valid arguments' * any(call.name == name for call in calls)}"
+        if all(call.name != name for call in calls):
+            yield f"it did not call {name}"
+        elif all(call.name != name for call in valid):
+            yield f"it did not call {name} with valid arguments"
     yield from dict.fromkeys(f"it called {call.name}" for call in calls if case.forbids(call.name))
     for name, wanted in case.arguments.items():
         if not any(call.name == name and _holds(call.arguments, wanted) for call in valid):
@@ -82,14 +84,18 @@ def _in_text(case: Case, run: Run) -> Iterator[str]:
 
 def _in_any_answer(run: Run) -> Iterator[str]:
     if run.paused_for == "steps":
-        yield f"it needed more than {run.max_steps} step{'s' * (run.max_steps > 1)}"
+        noun = "step" if run.max_steps == 1 else "steps"
+        yield f"it needed more than {run.max_steps} {noun}"
     elif run.paused_for == "repetition":
         yield "it made the same call again and again"
     elif not (run.text or run.pending):
         yield "it gave no answer"
     request = Request({"tools": [tool.definition for tool in run.tools]})
     shown = set(symptoms(request, PlainChoice(run.text or ".", finish_reason="stop")))
-    yield from (f"the answer shows {'a ' * (s == TEXT_CALL)}{s}" for s in (TEXT_CALL, THINKING) if s in shown)
+    if TEXT_CALL in shown:
+        yield f"the answer shows a {TEXT_CALL}"
+    if THINKING in shown:
+        yield f"the answer shows {THINKING}"
     texts = [_plain(step.text) for step in run.steps if step.text.strip()]
     if any(repeats(later, earlier) for earlier, later in pairwise(texts)):
         yield "a step repeated the last one"
@@ -105,7 +111,9 @@ def _says(answer: str, words: str) -> bool:
     wanted = _plain(words)
     before = after = ""
     if wanted[0].isdigit():
-        before = r"(?<![a-z\d])(?<!\d[.,:-])(?<!(?<![a-z\d])[-\u2212])" + "0?" * bool(re.match(r"\d:\d\d", wanted))
+        before = r"(?<![a-z\d])(?<!\d[.,:-])(?<!(?<![a-z\d])[-\u2212])"
+    if re.match(r"\d:\d\d", wanted):
+        before += "0?"
     if wanted[-1].isdigit():
         zeros = "0*" if re.search(r"\.\d+$", wanted) else "(?:[.,]00?)?"
         after = rf"{zeros}(?![.,:]?\d)"

@@ -79,10 +79,11 @@ def folded(summary: str, lines: Iterable[tuple[str, str]]) -> Html:
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Html:
     """Columns with numbers are set to the right."""
     numeric = [any(re.fullmatch(r"[-+$]?[\d,.]+%?", str(row[place])) for row in rows) for place in range(len(headings))]
+    attributes = [' class="number"' if is_numeric else "" for is_numeric in numeric]
 
     def line(tag: str, cells: Iterable[object]) -> str:
-        pairs = zip(cells, numeric, strict=True)
-        return "<tr>" + "".join(_element(tag, cell, ' class="number"' * right) for cell, right in pairs) + "</tr>"
+        pairs = zip(cells, attributes, strict=True)
+        return "<tr>" + "".join(_element(tag, cell, attribute) for cell, attribute in pairs) + "</tr>"
 
     return Html("\n".join(["<table>", line("th", headings), *(line("td", row) for row in rows), "</table>"]))
 

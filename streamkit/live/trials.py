@@ -60,8 +60,11 @@ async def try_case(agent: Agent, case: Case) -> Trial:
 
 
 def _transcript(agent: Agent, history: list[Json], trial: Trial) -> FailedRun:
-    messages = [{"role": "system", "content": agent.instructions}] * bool(agent.instructions) + history
-    if not (error := trial.error):
+    messages = list(history)
+    if agent.instructions:
+        messages.insert(0, {"role": "system", "content": agent.instructions})
+    error = trial.error
+    if error is None:
         return FailedRun(failures=trial.failures, messages=messages)
     if error.partial and (error.partial.text or error.partial.reasoning or error.partial.calls):
         messages.append(error.partial.message)

@@ -46,7 +46,8 @@ def parts_of(message: Json) -> Iterator[tuple[str, str]]:
     parts: list[Json] = [{"text": content}] if isinstance(content, str) else as_list(content)
     for part in parts:
         if "text" in part:
-            yield from [("text", part["text"])] * bool(part["text"].strip())
+            if part["text"].strip():  # These APIs refuse a blank text.
+                yield "text", part["text"]
         elif not (url := part.get("image_url", {}).get("url") or part.get("file", {}).get("file_data")):
             raise ValueError(f"This provider takes text, images and PDFs, but no part of type {part.get('type')!r}.")
         else:

@@ -28,7 +28,7 @@ def parameters(body: Json) -> Json:
         config["toolChoice"] = {"any": {}} if choice == "required" else {"tool": {"name": choice["function"]["name"]}}
     system, documents = blocks.system_text(history), count(1)
     request = {
-        "system": [{"text": system}] * bool(system),
+        "system": [{"text": system}] if system else [],
         "inferenceConfig": inference,
         "toolConfig": config,
         "additionalModelRequestFields": fields,

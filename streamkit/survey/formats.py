@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from streamkit.jsontext import Json, as_dict, as_list, load_object
+from streamkit.markdown import opening_fence
 from streamkit.survey.samples import (
     ROW_DECODER,
     Entries,
@@ -68,7 +69,7 @@ def is_stream(start: str) -> bool:
 def is_log(head: list[str], field: str | None = None) -> bool:
     """Whether these first lines are JSON lines. One object, a few calls or a code block may be a model's answer."""
     lines = [line for line in map(str.rstrip, head) if line]
-    if any(line.startswith("```") for line in lines):
+    if any(map(opening_fence, lines)):
         return False
     rows = [row for row in map(_object_in, lines) if not row.keys() <= _CALL_KEYS - {field}]
     return sum(holds_an_output(row, field) for row in rows) > 1 or len(rows) > max(len(lines) / 2, 1)

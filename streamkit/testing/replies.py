@@ -76,10 +76,15 @@ class Reply:
             choice = {"index": 0, "message": self._message(), "finish_reason": reason}
             whole = dump_bytes(_head("chat.completion") | {"choices": [choice], "usage": usage["usage"]})
             return [{"finish": whole, "error": dump_bytes(error)}.get(self.ending, whole[: len(whole) // 2])]
-        last: list[Json] = [error] if self.ending == "error" else []
-        if self.ending == "finish":
-            last = [chunk({}, reason)] + [usage] * bool(as_dict(request.get("stream_options")).get("include_usage"))
-        return [*map(event, [*map(chunk, deltas), *last]), *[DONE] * bool(last)]
+        parts = [event(chunk(delta)) for delta in deltas]
+        if self.ending == "error":
+            parts += [event(error), DONE]
+        elif self.ending == "finish":
+            parts.append(event(chunk({}, reason)))
+            if as_dict(request.get("stream_options")).get("include_usage"):
+                parts.append(event(usage))
+            parts.append(DONE)
+        return parts
 
     def _headers(self, request: Json) -> list[tuple[str, str]]:
         is_stream = request.get("stream") and self.status == 200

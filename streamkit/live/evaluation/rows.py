@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamkit.jsontext import Json
+from streamkit.markdown import opening_fence
 
 Rows = Iterator[tuple[int, Json]]
 
@@ -23,9 +24,10 @@ _DOTNET_TYPE = re.compile(r"System\.(\w+\[\]|Collections\.\S+)")
 def rows_in(text: str) -> Rows:
     # Files that were joined have a byte order mark at each one's start.
     lines = [line.lstrip("\ufeff") for line in io.StringIO(text, newline=None)]
-    if not (filled := [place for place, line in enumerate(lines) if line.strip()]):
+    filled = [place for place, line in enumerate(lines) if line.strip()]
+    if not filled:
         return iter(())
-    if lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":  # as copied from a chat
+    if opening_fence(lines[filled[0]]) and opening_fence(lines[filled[-1]].strip()):  # as copied from a chat
         lines[filled[0]] = lines[filled[-1]] = "\n"
     first = next((line.lstrip() for line in lines if line.strip() and not line.startswith(_COMMENT)), "")
     if not first.startswith(("{", "[")):

@@ -49,7 +49,11 @@ class Evaluation:
         report = CaseReport(model=", ".join(self._models), cases=[], shortfall=self.runner.shortfall)
         for (model, wording), entrants in self._variants.items():
             # Only what tells the variants apart, so that `compare` can set one model's report against another's.
-            label = [model] * (len(self._models) > 1) + [wording] * (len(self._variants) > len(self._models))
+            label = []
+            if len(self._models) > 1:
+                label.append(model)
+            if len(self._variants) > len(self._models):
+                label.append(wording)
             counted = {each.case.name: [t for t in each.trials if not t.server_fault] for each in entrants}
             report.cases += [result_of(": ".join([*label, name]), trials) for name, trials in counted.items()]
             if trials := list(chain(*counted.values())):

@@ -30,7 +30,7 @@ def read_set(path: Path, warn: Callable[[str], object] = _LOG.warning) -> list[C
     except OSError as fault:
         raise ValueError(f"Cannot read {path}: {fault.strerror}.") from fault
     except UnicodeError as fault:
-        raise ValueError(f"{path} is damaged, or is not text. Save it as CSV or JSON Lines, in UTF-8.") from fault
+        raise ValueError(f"{path} is damaged, or is not text in UTF-8. Save it as CSV or JSON Lines, in UTF-8.") from fault
     try:
         rows = dict(rows_in(text))
         ignored = _ignored_fields(rows)
@@ -64,8 +64,11 @@ def _named(by_line: dict[int, Case]) -> list[Case]:
     counts = Counter[str]()
     for line, case in sorted(by_line.items(), key=lambda item: repr(item[1])):
         if not case.name:
-            counts[name := _name_for(case.messages)] += 1
-            by_line[line] = msgspec.structs.replace(case, name=name + f" ({counts[name]})" * (counts[name] > 1))
+            name = _name_for(case.messages)
+            counts[name] += 1
+            if counts[name] > 1:
+                name += f" ({counts[name]})"
+            by_line[line] = msgspec.structs.replace(case, name=name)
     lines: dict[str, int] = {}
     for line, case in by_line.items():
         if lines.setdefault(case.name, line) != line:

@@ -16,11 +16,14 @@ def _spelt(
     comma: str = ", ",
     last: str = "",
 ) -> str:
+    def joined(items: list[str]) -> str:
+        return comma.join(items) + last if items else ""
+
     def spell(value: Any) -> str:
         if isinstance(value, dict):
-            return "{" + comma.join(f"{key(k)}: {spell(v)}" for k, v in value.items()) + last * bool(value) + "}"
+            return "{" + joined([f"{key(name)}: {spell(item)}" for name, item in value.items()]) + "}"
         if isinstance(value, list):
-            return "[" + comma.join(map(spell, value)) + last * bool(value) + "]"
+            return "[" + joined([spell(item) for item in value]) + "]"
         return text(value) if isinstance(value, str) else as_json(value)
 
     return spell(value)

@@ -70,7 +70,9 @@ class Script:
     def record(self, request: Json, chooser: Chooser | None) -> Recording:
         deltas = [piece for delta in self.deltas for piece in cut_delta(delta, chooser)] if chooser else self.deltas
         chunks = [chunk({"role": "assistant", "content": ""}), *map(chunk, deltas)]
-        parts = [*map(event, chunks + [chunk({}, self.finish)] * bool(self.finish)), self.tail]
+        if self.finish:
+            chunks.append(chunk({}, self.finish))
+        parts = [*map(event, chunks), self.tail]
         answers = () if self.regenerated is None else (event(chunk({"content": self.regenerated}, "stop")).decode(),)
         body, cuts = reframed(parts, chooser) if chooser else (b"".join(parts), ())
         return Recording(
