@@ -30,7 +30,9 @@ def read_set(path: Path, warn: Callable[[str], object] = _LOG.warning) -> list[C
     except OSError as fault:
         raise ValueError(f"Cannot read {path}: {fault.strerror}.") from fault
     except UnicodeError as fault:
-        raise ValueError(f"{path} is damaged, or is not text in UTF-8. Save it as CSV or JSON Lines, in UTF-8.") from fault
+        raise ValueError(
+            f"{path} is damaged, or is not text in UTF-8. Save it as CSV or JSON Lines, in UTF-8."
+        ) from fault
     try:
         rows = dict(rows_in(text))
         ignored = _ignored_fields(rows)
