@@ -15,6 +15,8 @@ _USER = re.compile(r"(?<=://)(?:[^\s/:]*+:(?!\d+/)\S{0,1000}|[^\s/]*)@")
 # It also fits a bare path, which is all that urllib3 quotes. A quote or bracket at the end is the sentence's.
 _QUERY = re.compile(r"(?<=\S)[?#](?=[^\s=?#]*+=)\S*[^\s'\")\]>,.]")
 _BARE_QUERY = re.compile(r"(://[^\s?]{1,2000}+\?)[\w.~%+-]*\w")
+_URL_PATH = re.compile(r"(?:://[^\s/]*+|(?<= url: ))/\S*+")
+_LONG_WORD = re.compile(r"[A-Za-z\d]{16,}")
 _SCHEME_AND_TOKEN = re.compile(r"\b(Bearer|Basic) (?=[a-z-]*+[\dA-Z_.~+/=]\S)[\w.~+/=-]{12,}")
 _NAMED_SECRET = re.compile(
     r"""((?:api[-_]?key|password|passwd|pwd|secret|(?:access|auth|refresh|session)[-_]?token)"""
@@ -36,8 +38,19 @@ def without_secrets(text: str) -> str:
     text = _USER.sub("…@", text)
     text = _QUERY.sub("?…", text)
     text = _BARE_QUERY.sub(r"\1…", text)
+    text = _URL_PATH.sub(lambda path: _without_tokens(path[0]), text)
     text = _SCHEME_AND_TOKEN.sub(r"\1 …", text)
     return _NAMED_SECRET.sub(r"\1…", text)
+
+
+def _without_tokens(path: str) -> str:
+    """A webhook or a bot has its key in the path. A long word of letters and digits is taken for one."""
+
+    def shown(segment: re.Match[str]) -> str:
+        words = _LONG_WORD.findall(segment[0])
+        return "…" if any(not word.isalpha() and not word.isdigit() for word in words) else segment[0]
+
+    return re.sub(r"(?<=/)(?<!://)[\w:%-]+", shown, path)
 
 
 def owner_only(path: str, flags: int) -> int:

@@ -59,6 +59,12 @@ def test_a_request_is_a_span_between_the_callers_and_the_upstreams(spans):
     assert "Lyon" not in span.to_json()
 
 
+def test_a_stream_is_marked_and_top_k_is_an_integer(spans):
+    through_the_middleware(ScriptedServer("Fine."), top_k=20)
+    [span] = spans()
+    assert [repr(span.attributes[f"gen_ai.request.{name}"]) for name in ("stream", "top_k")] == ["True", "20"]
+
+
 @pytest.mark.parametrize(("status", "kind"), [(429, "429"), (200, "upstream")])
 def test_a_failure_is_an_error_without_the_servers_words(spans, status, kind):
     through_the_middleware(ScriptedServer(Reply(status=status, body=b'{"error": "Lyon"}')))
