@@ -207,6 +207,14 @@ def opening_fence(text: str) -> OpeningFence | None:
     return OpeningFence(found["run"], found["label"] or "", found.end())
 
 
+def may_open_fence(text: str) -> bool:
+    """Whether `text` is no more than the start of a fence, so that its code is still to come."""
+    fence = opening_fence(text)
+    if fence:
+        return fence.end == len(text)
+    return bool(_RUN.fullmatch(text))
+
+
 def unfenced(text: str) -> str:
     """The code, if all of `text` is one fence, whose closer may be missing. Otherwise `text` as it is."""
     stripped = text.strip()

@@ -8,13 +8,14 @@ from streamkit.dialects.literals import Literals
 from streamkit.dialects.markup import Markup
 from streamkit.dialects.reader import DialectTable
 
-_LONGEST_UNREAD, _MOST_BARE_TAGS = 2000, 6
+_LONGEST_UNREAD = 2000
+_MOST_BARE_TAGS = 6
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n\s*\S")
 
 
 def is_cut_call(markup: Markup) -> bool:
     """Whether the markup that a cut text ends in could have become a call to a declared tool."""
-    if markup.named is None:
+    if markup.named is None:  # a marker that is a plain word proves nothing until arguments follow it
         return markup.marked and (markup.opened or not markup.marker[0].isalpha())
     if markup.opened:
         return markup.tools.resolve(markup.named) is not None
@@ -23,30 +24,41 @@ def is_cut_call(markup: Markup) -> bool:
 
 
 def ends_text(markup: Markup, position: int, literals: Literals, closers: tuple[str, ...]) -> bool:
-    """Whether unreadable markup goes on from `position` to the end of the text. It looks only so far."""
-    text, limit = markup.text, position + _LONGEST_UNREAD
-    tag = literals.find(text, position, min(len(text), limit))
-    cursor = Cursor(text, tag if literals.at(text, tag) else min(len(text), limit), ended=markup.ended)
-    if not markup.opened and _PARAGRAPH_END.search(text, position, cursor.position):
+    """Whether unreadable markup goes on from `position` to the end of the text.
+
+    It looks only so far, since all that it looks at is held back.
+    """
+    text = markup.text
+    limit = position + _LONGEST_UNREAD
+    body_end = min(len(text), limit)
+    tag = literals.find(text, position, body_end)
+    if literals.at(text, tag):
+        body_end = tag
+    if not markup.opened and _PARAGRAPH_END.search(text, position, body_end):
         return False
+    cursor = Cursor(text, body_end, ended=markup.ended)
     while cursor.position < limit and cursor.accept(*closers, *markup.closers):
         pass
     return cursor.position < limit and cursor.at_end()
 
 
-def bare_tags_end(cursor: Cursor, table: DialectTable) -> int:
-    """Where openers and closers with nothing in them end, if they end the text or are closed; else 0."""
+def bare_tags_end(cursor: Cursor, table: DialectTable) -> int | None:
+    """Where the openers and closers end that come next with nothing in them, if they are closed or end the text."""
     text, start, tags = cursor.text, cursor.position, table.bracketed
-    if not (tags.at(text, start) or (len(text) > start + 1 and tags.may_begin_at(text, start))):
-        return 0
+    is_begun = len(text) > start + 1 and tags.may_begin_at(text, start)
+    if not (is_begun or tags.at(text, start)):
+        return None
     end = start
     for _ in range(_MOST_BARE_TAGS):
         if not cursor.ended and tags.may_begin_at(text, cursor.position):
             raise NotYet
-        if not (found := tags.at(text, cursor.position)):
+        found = tags.at(text, cursor.position)
+        if not found:
             break
         cursor.position = end = cursor.position + len(found[0])
         cursor.skip_space()
     if cursor.at_end() or (cursor.ended and tags.may_begin_at(text, cursor.position)):
         return len(text)
-    return end if text.endswith(table.closers, 0, end) and not sentence_goes_on(cursor, end) else 0
+    if text.endswith(table.closers, 0, end) and not sentence_goes_on(cursor, end):
+        return end
+    return None

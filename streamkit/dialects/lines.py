@@ -4,25 +4,25 @@ import re
 from typing import NamedTuple
 
 from streamkit.arguments.cursor import Cursor, NotYet
-
-CONTEXT = 24
-"""How many characters before a position any rule may look at, besides as many at the start of its line."""
-FULL_STOPS = ".!?。！？"
-QUOTES = "\"'“”‘’«»„「」"
-LIST_MARK = r"(?:[-*+]|\d+[.)]) +"
+from streamkit.dialects.characters import FULL_STOPS, QUOTATION_MARKS
+from streamkit.markdown import CONTEXT, LIST_MARK
 
 _BLOCK = re.compile(rf" {{0,3}}(?:\t|(?:{LIST_MARK})?>)| {{4}}")
-_ITEM = re.compile(rf"\s*{LIST_MARK}")
+_BLOCK_QUOTE = re.compile(rf"\s*(?:{LIST_MARK})?>")
+_LIST_ITEM = re.compile(rf"\s*{LIST_MARK}")
+# A line of JSON or of a table. A quotation that prose follows is dialogue, and no data.
 _DATA = re.compile(r'\s*(?:[{|]|"(?![^"]*" \w)|\[["{])')
 _PLACEHOLDER = re.compile(r"\{\w+\}\Z")
 _IN_A_STRING = re.compile(r"""(?:"(?::\s*\[?|, )|\w=\[?)"[^"]*\Z|(?:'[:,] |\w=)\[?'[^']*\Z""")
-_GOES_ON = re.compile(rf"[\\`*,.;:)\]|{QUOTES}]| [a-z(|\u2013\u2014-]")
+_PUNCTUATION_AFTER_A_WORD = re.compile(rf"[\\`*,.;:)\]|{QUOTATION_MARKS}]| [(|\u2013\u2014-]")
 
 
 def abridged(text: str) -> str:
-    """All that rules may look at, from a position at the end of `text`."""
-    start = text.rfind("\n")
-    return text[-2 * CONTEXT :] if len(text) - start <= 2 * CONTEXT else text[start : start + CONTEXT] + text[-CONTEXT:]
+    """All that a rule may look at from the end of `text`: `CONTEXT` characters at each end of the last line."""
+    line_start = text.rfind("\n")
+    if len(text) - line_start <= 2 * CONTEXT:
+        return text[-2 * CONTEXT :]
+    return text[line_start : line_start + CONTEXT] + text[-CONTEXT:]
 
 
 class LineSoFar(NamedTuple):
@@ -41,26 +41,52 @@ class LineSoFar(NamedTuple):
         return bool(_BLOCK.match(self.head))
 
     @property
+    def is_quoted(self) -> bool:
+        """Whether the line belongs to a block quote."""
+        return bool(_BLOCK_QUOTE.match(self.head))
+
+    @property
     def is_in_string(self) -> bool:
         """Whether a string in JSON or Python has just been opened."""
         return bool(_IN_A_STRING.search(self.tail))
+
+    @property
+    def ends_sentence(self) -> bool:
+        """Whether its very last character is a full stop."""
+        return bool(self.tail) and self.tail[-1] in FULL_STOPS
 
     @property
     def names(self) -> bool:
         """Whether what comes next is inside a sentence, a quotation or data."""
         if self.is_blank:
             return False
-        if _ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> ") or self.is_in_string:
+        if _LIST_ITEM.fullmatch(self.head) or self.head.lstrip().startswith("> "):
             return True
-        if _DATA.match(self.head) and (
-            self.tail[-1] not in "}]" or ('"' in self.head and _PLACEHOLDER.search(self.tail))
-        ):
+        if self.is_in_string or self._is_in_data():
             return True
-        return self.tail[-1] in f"{QUOTES}([=" or (self.tail[-1] == " " and self.tail.rstrip()[-1:] not in FULL_STOPS)
+        if self.tail[-1] == " ":
+            return self.tail.rstrip()[-1:] not in FULL_STOPS
+        return self.tail[-1] in f"{QUOTATION_MARKS}([="
+
+    def _is_in_data(self) -> bool:
+        if not _DATA.match(self.head):
+            return False
+        if self.tail[-1] not in "}]":
+            return True
+        # A closing bracket ends the data, unless it closes a placeholder in a template's string.
+        return '"' in self.head and bool(_PLACEHOLDER.search(self.tail))
 
 
 def sentence_goes_on(cursor: Cursor, position: int) -> bool:
     """Whether what ends at `position` is followed as a word in a sentence is."""
-    if not cursor.ended and cursor.text[position : position + 2] in ("", " "):
+    following = cursor.text[position : position + 2]
+    if not cursor.ended and following in ("", " "):
         raise NotYet
-    return bool(_GOES_ON.match(cursor.text, position))
+    if following[:1] == " " and following[1:].islower():
+        return True
+    return bool(_PUNCTUATION_AFTER_A_WORD.match(following))
+
+
+def is_named(line: LineSoFar, after: Cursor) -> bool:
+    """Whether the token between `line` and the cursor is a word of a sentence that goes on after it."""
+    return line.names and sentence_goes_on(after, after.position)

@@ -6,7 +6,8 @@ from functools import cached_property
 from itertools import groupby
 
 _HEAD = 10
-_WORD_START = r"(?<![A-Za-z0-9À-ÿ_/-].)"
+# This only saves time on ASCII text. Who reads a marker decides whether another letter may stand before it.
+_WORD_START = r"(?<!(?a:[\w/-]).)"
 
 
 def longest_first(literals: Iterable[str]) -> tuple[str, ...]:
@@ -33,22 +34,26 @@ class Literals:
     def __init__(self, literals: Iterable[str], *, at_word_start: bool = True) -> None:
         self.all = longest_first(literals)
         self._at_word_start = at_word_start
-        self._set, self._longest = set(self.all), len(self.all[0]) if self.all else 0
+        self._set = set(self.all)
+        self._longest = max(map(len, self.all), default=0)
         self._beginnings = {literal[:length] for literal in self.all for length in range(1, len(literal))}
 
     def heads(self, length: int = _HEAD) -> str:
         """A pattern for each place where one may stand. One for whole literals would take long to compile."""
-        return whole_or_begun((each[:length] for each in self.all), at_word_start=self._at_word_start) or "(?!)"
+        if not self.all:
+            return "(?!)"  # it matches nowhere
+        return whole_or_begun((literal[:length] for literal in self.all), at_word_start=self._at_word_start)
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return re.compile(self.heads())
 
     def at(self, text: str, position: int) -> list[str]:
-        """Longest first."""
+        """Those that stand whole at `position`, longest first."""
         found = []
         for end in range(position + 1, len(text) + 1):
-            if (piece := text[position:end]) in self._set:
+            piece = text[position:end]
+            if piece in self._set:
                 found.append(piece)
             if piece not in self._beginnings:
                 break
@@ -56,7 +61,10 @@ class Literals:
 
     def find(self, text: str, position: int, limit: int) -> int:
         """Where the first whole one begins before `limit`, or one that the text stops in; else `limit`."""
-        while (found := self.pattern.search(text, position, limit + _HEAD)) and (start := found.start()) < limit:
+        while found := self.pattern.search(text, position, limit + _HEAD):
+            start = found.start()
+            if start >= limit:
+                break
             if self.at(text, start) or self.may_begin_at(text, start):
                 return start
             position = start + 1

@@ -12,6 +12,9 @@ from streamkit.dialects.literals import Literals, longest_first, whole_or_begun
 from streamkit.dialects.markup import Call, Markup
 from streamkit.tool_names import NAMESPACES, Tools
 
+ON_A_LINE = (Place.LINE, Place.SENTENCE)
+"""The forms with no marker that may begin a line."""
+
 _HEAD = 3
 _REREADS = 4
 _SPARE_BRACKETS = re.compile(r"[\s}\]]*")
@@ -28,6 +31,7 @@ class Parse:
     body_end: int = 0
     """Where the calls end, before any closers."""
     ran_out: bool = False
+    """Whether the text ended before the dialect was done."""
 
     @property
     def written(self) -> str:
@@ -35,18 +39,24 @@ class Parse:
 
     def forms(self) -> list[str]:
         """The markup, and each call without its wrapper: any of them may be what a page holds."""
-        written, name = self.markup.text[self.start : self.body_end], self.calls[0].name
+        written = self.markup.text[self.start : self.body_end]
+        if self.markup.parts:
+            return [written, *self.markup.parts]
+        name = self.calls[0].name
         from_name = written[max(written.find(name), 0) :]
         # A name alone is no markup, and `tide(port="Brest")` is how people ask for a call.
         is_markup = from_name.removeprefix(name)[:1] not in ("", "(")
-        return [written, *(self.markup.parts or [from_name] * is_markup)]
+        return [written, from_name] if is_markup else [written]
 
     @property
     def reach(self) -> int:
+        """How far the dialect looked."""
         return len(self.markup.text) if self.ran_out else max(self.markup.reach, self.markup.position)
 
 
 class DialectTable:
+    """A set of dialects, arranged for finding them by their markers."""
+
     def __init__(self, dialects: tuple[Dialect, ...]) -> None:
         self.by_marker: dict[str, list[Dialect]] = {}
         self.unmarked = [dialect for dialect in dialects if isinstance(dialect, Unmarked)]
@@ -71,13 +81,18 @@ def _head(words: tuple[str, ...]) -> re.Pattern[str]:
 
 
 class CallReader:
+    """Reads calls to one request's tools. It does not judge whether they count."""
+
     def __init__(self, table: DialectTable, tools: Tools, max_depth: int) -> None:
-        self._table, self._tools, self._max_depth = table, tools, max_depth
+        self._table = table
+        self._tools = tools
+        self._max_depth = max_depth
         self.reach = 0
         """The furthest that any dialect has looked since this was reset."""
         self.pending: Markup | None = None
         """The cursor that last ran out of text."""
         self.head = _head((*table.unmarked_starts, *tools, *NAMESPACES))
+        """Matches where a form with no marker could begin."""
 
     def read(
         self, text: str, start: int, markers: list[str], places: tuple[Place, ...], *, ended: bool, cut: bool
@@ -85,10 +100,12 @@ class CallReader:
         """The first reading that has calls, else the one that got furthest. Raises `NotYet` until it knows."""
         best = None
         for dialect, marker in self._candidates(text, start, markers, places):
+            is_marked = not isinstance(dialect, Unmarked)
+            position = start + len(marker)
             markup = Markup(
-                *(text, start + len(marker), ended, self._max_depth, self._tools),
-                *(marker, dialect.markers, dialect.closers, not isinstance(dialect, Unmarked), cut),
-            )
+                text, position, ended, self._max_depth, self._tools,
+                marker, dialect.markers, dialect.closers, is_marked, cut,
+            )  # fmt: skip
             reading = Parse(dialect, markup, start)
             try:
                 while marker and markup.accept(marker):  # an opener said twice
@@ -119,26 +136,38 @@ class CallReader:
     ) -> Iterator[tuple[Dialect, str]]:
         for marker in markers:
             yield from ((dialect, marker) for dialect in self._table.by_marker.get(marker, ()))
-        for dialect in self._table.unmarked if places else ():
-            begun = (m.startswith(text[start : start + len(m)]) for m in dialect.markers)
-            if dialect.place in places and (not dialect.markers or any(begun)):
+        if not places:
+            return
+        for dialect in self._table.unmarked:
+            if dialect.place not in places:
+                continue
+            begun = (marker.startswith(text[start : start + len(marker)]) for marker in dialect.markers)
+            if not dialect.markers or any(begun):
                 yield dialect, ""
 
     def take_closers(self, markup: Markup) -> None:
+        """Move past the closers after a call, in any dialect, and past spare brackets before them."""
         closers = (*self._table.closers, *(closer for closer in markup.closers if closer.strip("`")))
         while True:
             end = markup.position
             if not markup.peek(*closers):
                 markup.run(_SPARE_BRACKETS)
-            if closer := markup.accept(*closers):
-                markup.marked |= closer in markup.closers
-            elif not (markup.marked and markup.accept_stray_closer()):
-                return markup.rewind(end)
+            closer = markup.accept(*closers)
+            if closer in markup.closers:  # the dialect's own closer makes up for a lost opener
+                markup.marked = True
+            if not (closer or (markup.marked and markup.accept_stray_closer())):
+                markup.rewind(end)
+                return
 
     def calls_in(self, text: str) -> Iterator[Parse]:
         """Each marked call in a whole text, wherever it stands."""
-        position, budget, reach = 0, _REREADS * len(text), self.reach
-        while budget > 0 and (found := self._table.markers.pattern.search(text, position)):
+        earlier_reach = self.reach
+        position = 0
+        budget = _REREADS * len(text)  # reading on from each of many broken markers would be quadratic
+        while budget > 0:
+            found = self._table.markers.pattern.search(text, position)
+            if not found:
+                break
             start = self.reach = found.start()
             position = start + 1
             with suppress(TooDeep):
@@ -147,7 +176,7 @@ class CallReader:
                     position = parse.markup.position
                     yield parse
             budget -= max(self.reach - position, 0)
-        self.reach = reach  # that was another text
+        self.reach = earlier_reach  # it counts for the scanner's text, which is another one
 
     def _read_fence(self, markup: Markup) -> list[Call]:
         """A `json` or unlabelled fence that holds nothing but calls, in any dialect."""
@@ -170,7 +199,7 @@ class CallReader:
         if not cursor.ended and self._table.markers.may_begin_at(text, start):
             raise NotYet
         markers = self._table.markers.at(text, start)
-        inner = self.read(text, start, markers, (Place.LINE, Place.SENTENCE), ended=cursor.ended, cut=cursor.cut)
+        inner = self.read(text, start, markers, ON_A_LINE, ended=cursor.ended, cut=cursor.cut)
         if inner is None:
             raise NotMine
         return inner

@@ -1,6 +1,7 @@
 """The markers around reasoning and answers, and the control tokens that leak into text."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -56,6 +57,7 @@ _PAIRS = (
 BLOCKS = (
     *_PAIRS,
     Block(tuple(f"{token}thought{end}" for token in _UNUSED for end in ("\n", "")), _UNUSED),
+    Block(("<|think|>",), ("<|end|>",)),
     Block(_harmony("analysis"), ("<|end|>",), stops=("<|start|>", "<|channel|>"), anywhere=True),
     Block(_muse("self"), ("<|eom|>",), stops=("<|start|>", "<atem:function_calls>", *_muse("user")), anywhere=True),
     Block(("<|message_model|><|content_thinking|>", "<|content_thinking|>"), ("<|end_message|>",), anywhere=True),
@@ -75,8 +77,11 @@ PLAIN_BLOCKS = {
     ),
     "answer tags": Block((), (), answer=("<answer>", "</answer>")),
 }
+OPENERS = tuple(opener for block in _PAIRS if not block.glued for opener in block.openers)
+"""Those that can open nothing but reasoning."""
 CLOSERS = tuple({closer: None for block in _PAIRS for closer in block.closers})
 """Those that can close nothing but reasoning."""
+PROMPTED_OPENERS = ("<thinking>", "<reasoning>", "<scratchpad>", "<|begin_of_thought|>")
 PROMPTED_CLOSERS = ("</thinking>", "</reasoning>", "</scratchpad>", "<|end_of_thought|>")
 """Prompts ask for these and programs look for them, so they stay in the text. A call before one is still a draft."""
 
@@ -92,7 +97,10 @@ ANSWER_WRAPPERS = (
     *("<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>"),
     *("<|message_model|><|content_text|>", "<|content_text|>"),
     *("<|START_TEXT|>", "<|END_TEXT|>", "<|START_RESPONSE|>", "<|END_RESPONSE|>"),
+    *("<|begin|>assistant<|content|>", "<|begin|>assistant", "<|content|>"),
 )
+PROSE_OPENERS = ("<|python_start|>",)
+"""These are markers of calls, but some templates also open a message's prose with them."""
 OWN_HEADERS = (
     *("<|im_start|>assistant", "<start_of_turn>model", "<|turn>model", "<|assistant|>", "<｜Assistant｜>"),
     *("<|start_header_id|>assistant<|end_header_id|>", "<|header_start|>assistant<|header_end|>"),
@@ -103,7 +111,7 @@ TURN_HEADERS = (
     *(
         f"{opener}{role}"
         for opener in ("<|im_start|>", "<start_of_turn>", "<|turn>", "<|start_header_id|>", "<|header_start|>",
-                       "<|start|>", "<|start_of_role|>", "<seed:bos>")
+                       "<|start|>", "<|start_of_role|>", "<seed:bos>", "<|begin|>")
         for role in ("user", "system", "developer", "tool", "ipython", "functions.")
     ),
     *("[INST]", "<｜User｜>", "<|User|>", "<|user|>", "<|system|>", "<|im_user|>", "<|im_system|>", "<|message_user|>"),
@@ -126,15 +134,23 @@ PLAIN_TURN_HEADERS = ("Human:", "User:", "user\n", "<|im_start|>")
 """These open a new turn only after an end token."""
 
 
+def tags_among(markers: Iterable[str]) -> list[str]:
+    """The markers that cannot be prose, since they begin with no letter."""
+    return [marker for marker in markers if not marker[0].isalpha()]
+
+
 @lru_cache
 def block_ends(block: Block) -> Literals:
+    """All that may end the block."""
     return Literals((*block.closers, *block.stops), at_word_start=False)
 
 
 def take_token(cursor: Cursor, literal: str) -> None:
     """Move past `literal`. Hunyuan's tags go on with a suffix that belongs to the tokenizer."""
     cursor.position += len(literal)
-    if literal in ("<think:", "</think:", "<unused"):
-        suffix = cursor.run(_SUFFIX)
-        if not (suffix.isdigit() if literal == "<unused" else suffix) or not cursor.accept(">", tight=True):
-            raise NotMine
+    if literal not in ("<think:", "</think:", "<unused"):
+        return
+    suffix = cursor.run(_SUFFIX)
+    is_valid = suffix.isdigit() if literal == "<unused" else bool(suffix)
+    if not (is_valid and cursor.accept(">", tight=True)):
+        raise NotMine

@@ -1,113 +1,144 @@
-"""Tells a marked call that is shown from one that is made, by the text around it."""
+"""Tells a marked call that is made from one that is only shown.
+
+A call is made if it stands outside code, quotations and drafts, and ends its line. Otherwise it is shown.
+The scanner knows about code and drafts. This module knows about quotations and lines.
+"""
 
 import re
 
-from streamkit.arguments.cursor import NotYet
-from streamkit.dialects.lines import CONTEXT, FULL_STOPS, LineSoFar
-from streamkit.dialects.literals import Literals
+from streamkit.arguments.cursor import Cursor, NotYet
+from streamkit.dialects.characters import FULL_STOPS, is_cased, is_caseless
+from streamkit.dialects.lexicon import Lexicon
+from streamkit.dialects.lines import LineSoFar
 from streamkit.dialects.markup import Markup
-from streamkit.dialects.reader import CallReader
-from streamkit.dialects.reasoning import ENDINGS
+from streamkit.dialects.quotations import Quotations, is_closed_later
+from streamkit.dialects.reader import ON_A_LINE, CallReader, Parse
+from streamkit.dialects.reasoning import CLOSERS, PLAIN_RESULT_HEADERS
 
-_MARGIN = re.compile(r"[\s>]*")
-# Sampling now and then leaves one token after a call.
-_STRAY_TOKEN = re.compile(r"[ \t]*+(?:[A-Za-z0-9]{0,12}+|[,;])\s*+")
-_LONE_WORD = re.compile(r"(?:\A|> )(?!use )[a-z]+ \Z")
-_CANNOT_END_A_SENTENCE = {"a", "after", "an", "and", "but", "if", "of", "or", "the", "to"}
-# As in "CALL would delete it", but not "CALL - deleting it". The last pattern is all that may still become one.
-_LINK, _LOWER = r"(?:[,:]| [\u2013\u2014-])?", "[a-z'\u00df-\u00ff\u0430-\u045f]"
-_PREDICATE = re.compile(rf"{_LINK} (?!(?:and )?then |[a-z]+ing ){_LOWER}{{1,16}}+,? [^\s<\[{{]")
-_PREDICATE_BEGUN = re.compile(rf"{_LINK}(?: (?:and [then]{{0,4}}|{_LOWER}{{0,16}}+,? ?))?")
-_NEXT_MARK_CLOSES = re.compile(r"""[^"]*+(?<=[^\s\d`^])"(?:[.,;:!?)]?(?:\s|\Z))""")
-# A mark opens nothing where it means inches, is itself quoted, or stands in a pattern such as [^"].
-_OUTSIDE_QUOTATIONS = re.compile(
-    r"""(?:[^"“„«「]++|(?<=[\d`'^])"|"[^"]*+"|“[^”]*+”|„[^“”]*+[“”]|«[^»]*+»|「[^」]*+」)*+"""
-)
-
-
-def _open_mark(text: str) -> str:
-    """The quotation mark that `text` leaves open."""
-    return text[_OUTSIDE_QUOTATIONS.match(text).end() :][:1]  # type: ignore[union-attr]
-
-
-def _ends_sentence(line: LineSoFar, after: str) -> bool:
-    """As in "Use CALL instead": the word after the call is no stray token where a sentence was left open."""
-    is_open = line.tail[-1] == " " and line.tail[-2:-1].isalpha() and not _LONE_WORD.search(line.tail)
-    return is_open and after[:1] == " " and after[1:2].islower() and after.strip() not in _CANNOT_END_A_SENTENCE
+_GAP_ON_A_LINE = re.compile(r"[^\S\n]*+(?P<separator>[,;][^\S\n]*+)?")
+_GAP_IN_A_BLOCK = re.compile(r"\s*+(?P<separator>[,;]\s*+)?")
+_SENTENCE_END = re.compile("|".join((f"[\n{FULL_STOPS}]", *map(re.escape, CLOSERS))))
+# How a special token begins that the lexicon does not know, or a result that the model writes itself.
+_OTHER_TOKENS = ("<|", "<｜", *(header for header in PLAIN_RESULT_HEADERS if header.startswith("<")))
+# Nobody shows this many calls in a row, and a model that loops must not be waited for.
+_LONGEST_ROW = 32
 
 
 class Showing:
-    """Its positions are those of the text that the scanner has in hand."""
+    """Judges the calls of one text, in order. Its positions are those of the text that the scanner has in hand."""
 
-    def __init__(self, reader: CallReader, literals: Literals) -> None:
-        self._reader, self._literals = reader, literals
-        # Calls in a row stand or fall together.
-        self._row_end, self._row_is_shown = 0, False
-        self._mark, self._position = "", 1  # one character before it is read again
-        self._marks_pair_up: bool | None = None
+    def __init__(self, reader: CallReader, lexicon: Lexicon) -> None:
+        self._reader = reader
+        self._lexicon = lexicon
+        self._quotations = Quotations()
+        self._is_closed_later: dict[str, bool] = {}
+        self._followed_to = 1
+        self._sentence_shows_a_call = False
+        self._made_row_end = 0
 
-    def follow_quotes(self, text: str, end: int, next_position: int) -> None:
-        """Note which quotation is open at `end`. That place will have `next_position` from now on."""
-        start = self._position - (text[self._position - 1] not in '"“”„«»「」')
-        self._mark, self._position = _open_mark(self._mark + text[start:end]), next_position
+    def forget(self, text: str, kept: int) -> None:
+        """Take in the prose of `text`, of which the scanner will keep only `kept` characters."""
+        self._follow(text, len(text) - 1)  # what the last character means depends on the next one
+        self._followed_to -= len(text) - kept
 
-    def skip_call(self, end: int) -> None:
-        """A call that is made is in no quotation, and the marks in its values open none."""
-        self._mark, self._position = "", end
+    def note_made(self, end: int) -> None:
+        """A call that is made stands in no quotation, and the marks in its values open none."""
+        self._quotations.open_marks.clear()
+        self._followed_to = end
 
-    def is_shown(self, markup: Markup, start: int, offset: int, line: LineSoFar) -> bool:
-        """`offset` is that of `start` in the whole text. Raises `NotYet` until enough has followed."""
-        if offset < self._row_end:
-            return self._row_is_shown
-        if markup.closed_by_end and (line.names or line.is_block):  # half an example takes the prose for arguments
+    def is_shown(self, parse: Parse, offset: int, line: LineSoFar) -> bool:
+        """`offset` is that of the call in the whole text. Raises `NotYet` until enough has followed."""
+        if offset < self._made_row_end:
+            return False
+        markup = parse.markup
+        self._follow(markup.text, parse.start)
+        if markup.closed_by_end and (line.names or line.is_block):
+            # Half an example takes the prose after it for its arguments, so it only seems to end its line.
             return not markup.cut
-        if self._is_quoted(markup, start):
-            return True
-        if line.is_blank and not line.is_block:
-            return self._opens_sentence(markup)
-        is_shown, end = self._prose_follows(markup, line)
-        self._row_end, self._row_is_shown = offset + end - start, is_shown
-        return is_shown
 
-    def _is_quoted(self, markup: Markup, start: int) -> bool:
+        # The calls of one sentence are shown together, or the last would run in "use this CALL or that CALL".
+        if not (self._sentence_shows_a_call or line.is_quoted or self._is_in_quotation(markup)):
+            row_end = self._end_of_row_that_ends_line(markup, line)
+            if row_end is not None:
+                self._made_row_end = offset + row_end - parse.start
+                return False
+        self._sentence_shows_a_call = True
+        self._followed_to = markup.position
+        return True
+
+    def _follow(self, text: str, end: int) -> None:
+        start = self._followed_to
+        if start >= end:
+            return
+        self._quotations.follow(text, start, end)
+        if self._sentence_shows_a_call and _SENTENCE_END.search(text, start, end):
+            self._sentence_shows_a_call = False
+        self._followed_to = end
+
+    def _is_in_quotation(self, markup: Markup) -> bool:
+        """A mark that nothing closes is a stray one, and opens no quotation."""
+        for opener in self._quotations.open_marks:
+            if opener not in self._is_closed_later:  # to read the rest again for each call would be quadratic
+                if not markup.ended:
+                    raise NotYet
+                self._is_closed_later[opener] = is_closed_later(opener, markup.text, markup.position)
+            if self._is_closed_later[opener]:
+                return True
+        return False
+
+    def _end_of_row_that_ends_line(self, markup: Markup, line: LineSoFar) -> int | None:
+        """Where this call and those straight after it end. None if prose follows them.
+
+        An indented block is Markdown's code, but some templates indent real calls. So there the row must end the text.
+        """
+        text, end = markup.text, markup.position
+        gap_pattern = _GAP_IN_A_BLOCK if line.is_block else _GAP_ON_A_LINE
+        for _ in range(_LONGEST_ROW):
+            gap = gap_pattern.match(text, end)
+            assert gap is not None  # the pattern matches the empty text too
+            position = gap.end()
+            if not markup.ended and (position == len(text) or self._lexicon.literals.may_begin_at(text, position)):
+                raise NotYet
+            if self._is_line_end(markup, position):
+                return None if gap["separator"] else end
+            if position == end and not line.is_block and _begins_sentence(text[position], line):
+                return end
+            following = self._reading_at(markup, position)
+            if following is None:
+                return None
+            if not following.calls:  # a call that is cut or cannot be read is no prose either
+                return end
+            end = following.markup.position
+        return end
+
+    def _is_line_end(self, markup: Markup, position: int) -> bool:
+        """A control token ends the line too, since it ends or interrupts what the model was writing."""
         text = markup.text
-        if text[start - CONTEXT : start].rstrip().endswith(("'", "‘")) and markup.peek("'", "’"):
+        if position == len(text) or text[position] == "\n":
             return True
-        self.follow_quotes(text, start, start)
-        if self._mark and self._marks_pair_up is None:
-            if not markup.ended:  # until then, a mark that seems to close it may open the next
-                raise NotYet
-            is_closed_next = self._mark == '"' and _NEXT_MARK_CLOSES.match(text, markup.position)
-            self._marks_pair_up = bool(is_closed_next) or not _open_mark(self._mark + text[markup.position :])
-        return bool(self._mark and self._marks_pair_up)
+        literals = self._lexicon.literals.at(text, position)
+        if literals:
+            return literals[0] in self._lexicon.control_tokens
+        if Cursor(text, position, ended=markup.ended).peek(*_OTHER_TOKENS, tight=True):
+            return True
+        return text[position] in "<[" and self._lexicon.literals.may_begin_at(text, position)  # the end cut a token
 
-    def _opens_sentence(self, markup: Markup) -> bool:
-        if not markup.ended and _PREDICATE_BEGUN.fullmatch(markup.text, markup.position):
-            raise NotYet
-        return bool(_PREDICATE.match(markup.text, markup.position))
+    def _reading_at(self, markup: Markup, position: int) -> Parse | None:
+        """The next call of a row, or what was meant as one. None for prose."""
+        text = markup.text
+        markers = self._lexicon.literals.at(text, position)
+        places = ON_A_LINE if self._reader.head.match(text, position) else ()
+        parse = self._reader.read(text, position, markers, places, ended=markup.ended, cut=markup.cut)
+        if parse is None or parse.calls:
+            return parse
+        is_tag = parse.markup.marked and not parse.markup.marker[:1].isalpha()
+        return parse if is_tag or parse.markup.opened else None
 
-    def _prose_follows(self, markup: Markup, line: LineSoFar) -> tuple[bool, int]:
-        """Whether prose comes after this row of calls, on its line or after its block; and where the row ends."""
-        text, position = markup.text, markup.position
-        while True:
-            tag = self._literals.find(text, position, len(text))
-            literals = self._literals.at(text, tag)
-            gap = text[position : tag if literals or not markup.ended else None]
-            if line.is_block:
-                is_prose = not _MARGIN.fullmatch(gap)
-            elif gap.lstrip(" \t\r")[:1] == "\n" or (line.tail[-1] in FULL_STOPS and gap[:1].isalpha()):
-                return False, position  # nobody glues an example between two sentences
-            else:
-                is_prose = not _STRAY_TOKEN.fullmatch(gap) or _ends_sentence(line, gap)
-            if is_prose:
-                return True, position
-            if not markup.ended and (tag == len(text) or self._literals.may_begin_at(text, tag)):
-                raise NotYet
-            if not literals or literals[0] in ENDINGS:
-                return "," in gap, position
-            if "\n" in gap and not line.is_block:  # the word ended a sentence, and the next call is another matter
-                return True, position
-            parse = self._reader.read(text, tag, literals, (), ended=markup.ended, cut=markup.cut)
-            if not (parse and parse.calls):
-                return not (parse and parse.markup.marked), position
-            position = parse.markup.position
+
+def _begins_sentence(letter: str, line: LineSoFar) -> bool:
+    """Whether a letter that is glued to a call's end begins a new sentence, as Gemma's template writes one."""
+    if letter.istitle():
+        # Scripts without capitals glue a foreign name into their sentences, so there a capital proves nothing.
+        return not is_caseless(line.tail[-1:])
+    # A caseless letter proves nothing either, unless a whole sentence in another script stood before the call.
+    return is_caseless(letter) and line.ends_sentence and is_cased(line.tail[-2:-1])

@@ -6,7 +6,6 @@ from streamkit.profiles.base import LEVELS, Profile
 class Qwen(Profile, frozen=True):
     names = "qwen"
     takes_pdf_as = "pages"
-    history_rules = ("one leading system message",)
 
 
 class QwenThinking(Qwen, frozen=True):
@@ -16,20 +15,27 @@ class QwenThinking(Qwen, frozen=True):
     opens_reasoning = "always"
 
 
-class Qwen35Small(Qwen, frozen=True):
-    names = r"qwen[-_ ]?3[._]5[-_: ][49]b"
+class Qwen35(Qwen, frozen=True):
+    """Qwen3.5 and later."""
+
+    names = r"qwen[-_ ]?3[._][5-9](?![\db])"
     opens_reasoning = "when asked"
+    # Its template refuses a later system message, which the earlier templates accept.
+    history_rules = ("one leading system message",)
+
+
+class Qwen35Small(Qwen35, frozen=True):
+    names = r"qwen[-_ ]?3[._]5[-_: ][49]b"
     context_size = 262_144
     default_reasoning = "off"
     reasoning_levels = {level: {"chat_template_kwargs": {"enable_thinking": level != "off"}} for level in LEVELS}
     strict_tools_on = ("vllm",)
 
 
-class Qwen38(Qwen, frozen=True):
+class Qwen38(Qwen35, frozen=True):
     """Qwen3.8. It thinks only if `reasoning` asks for it."""
 
     names = r"qwen[-_ ]?3[._]8(?!b)"
-    opens_reasoning = "when asked"
     context_size = 262_144
     # Source: the model card, https://huggingface.co/Qwen/Qwen3.8-27B, as vLLM's recipes quote it.
     sampling = {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "presence_penalty": 1.5}

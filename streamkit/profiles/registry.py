@@ -15,9 +15,10 @@ ENTRY_POINTS = "streamkit.profiles"
 _BUILT_IN = (
     *(others.Gpt(), others.Claude()),
     *(gemma.Gemma(), gemma.Gemma4(), gemma.Gemma4Large(), gemma.Gemma4Small()),
-    *(qwen.Qwen(), qwen.Qwen35Small(), qwen.Qwen38()),
+    *(qwen.Qwen(), qwen.QwenThinking(), qwen.Qwen35(), qwen.Qwen35Small(), qwen.Qwen38()),
     *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32(), mistral.MistralHybrid()),
     *(others.GptOss(), others.Granite(), others.Hunyuan(), others.Gemini(), others.DeepSeek()),
+    *(others.DeepSeekR1(), others.DeepSeekR1Llama()),
     smollm.SmolLM3(),
 )
 _registered: list[Profile] = []

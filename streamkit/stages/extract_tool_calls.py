@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from streamkit.dialects import DIALECTS, Dialect
 from streamkit.dialects.dialect import Unmarked
-from streamkit.dialects.finder import REFUSALS, CallFinder, Found
+from streamkit.dialects.finder import CallFinder
+from streamkit.dialects.found import Found
 from streamkit.dialects.reader import CallReader, table_for
 from streamkit.dialects.reasoning import PLAIN_BLOCKS, Block
+from streamkit.dialects.refusals import REFUSALS
 from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
@@ -18,32 +20,50 @@ from streamkit.stages.surface_errors import call_cut_by
 
 def further_blocks(context: Context) -> tuple[Block, ...]:
     """The reasoning markers that count for this response alone: its profile's, and those given to a stage."""
-    given = (block for stage in context.stages for block in getattr(stage, "reasoning_blocks", ()))
-    return (*(PLAIN_BLOCKS[name] for name in context.profile.plain_reasoning_blocks), *given)
+    blocks = [PLAIN_BLOCKS[name] for name in context.profile.plain_reasoning_blocks]
+    for stage in context.stages:
+        blocks += getattr(stage, "reasoning_blocks", ())
+    return tuple(blocks)
 
 
 def known_dialects(stages: Iterable[Stage]) -> Iterator[Dialect]:
     """The built-in ones, and those that were given to a stage."""
     yield from DIALECTS
-    yield from (dialect for stage in stages if isinstance(stage, ExtractToolCalls) for dialect in stage.dialects)
+    for stage in stages:
+        if isinstance(stage, ExtractToolCalls):
+            yield from stage.dialects
 
 
 def unasked_calls(text: str, context: Context) -> Iterator[Notice]:
     """One notice for the marked calls in the finished `text`, if the request allowed none."""
-    dialects = (stage.dialects for stage in context.stages if isinstance(stage, ExtractToolCalls))
-    if not context.request.allows_calls and (chosen := next(dialects, None)):
-        reader = CallReader(table_for(chosen), context.request.tools, context.limits.depth)
-        if markup := "\n".join(parse.written for parse in reader.calls_in(text)):
-            yield Notice("unasked_call", REFUSALS["unasked_call"], markup)
+    if context.request.allows_calls:
+        return
+    stage = next((stage for stage in context.stages if isinstance(stage, ExtractToolCalls)), None)
+    if stage is None:
+        return
+    reader = CallReader(table_for(stage.dialects), context.request.tools, context.limits.depth)
+    markup = "\n".join(parse.written for parse in reader.calls_in(text))
+    if markup:
+        yield _refusal("unasked_call", markup)
 
 
 def as_ended(last: Finish | Failure, scanner: TokenScanner) -> Finish | Failure:
     """A limit that cut only an imagined turn did not cut the step."""
-    return Finish("stop") if isinstance(last, Finish) and scanner.turn_end is not None and _cause_of_cut(last) else last
+    if isinstance(last, Finish) and scanner.turn_end is not None and _cause_of_cut(last):
+        return Finish("stop")
+    return last
 
 
 def _cause_of_cut(finish: Finish) -> str:
-    return call_cut_by(finish) or (TOKEN_LIMIT if finish.at_token_limit else "")
+    """What ended the step before the model did, or nothing."""
+    cause = call_cut_by(finish)
+    if not cause and finish.at_token_limit:
+        return TOKEN_LIMIT
+    return cause
+
+
+def _refusal(kind: str, markup: str) -> Notice:
+    return Notice(kind, REFUSALS[kind], markup)
 
 
 class ExtractToolCalls(RoutedStage):
@@ -54,19 +74,20 @@ class ExtractToolCalls(RoutedStage):
     """
 
     def __init__(self, dialects: Iterable[Dialect | str] = DIALECTS, *, unmarked: bool = True) -> None:
-        chosen = (
-            dialect for given in ([dialects] if isinstance(dialects, str) else dialects) for dialect in _named(given)
-        )
+        if isinstance(dialects, str):
+            dialects = [dialects]
+        chosen = [dialect for given in dialects for dialect in _named(given)]
         self.dialects = tuple(dialect for dialect in chosen if unmarked or not isinstance(dialect, Unmarked))
 
     def begin(self, context: Context) -> None:
         self._context = context
-        if not context.request.allows_calls:
+        if not context.request.allows_calls:  # control tokens are still to be removed
             self._scanner = TokenScanner(context.choice, context.limits, further_blocks(context))
             self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
             return
         self._finder = self._new_finder()
-        self._finder.previews = {} if context.for_framework else None
+        if context.for_framework:
+            self._finder.previews = {}
         self._thoughts = bytearray()  # a string for each token would take fifteen times the memory
         self._thought_size = 0
         self._native: list[ToolCall] = []
@@ -74,7 +95,7 @@ class ExtractToolCalls(RoutedStage):
         self._handlers = {
             Text: self._finder.feed,
             Reasoning: self._reasoning,
-            ToolCallDelta: self._preview,
+            ToolCallDelta: self._native_delta,
             ToolCall: self._native_call,
             Finish: self._finish,
             Failure: self._failure,
@@ -98,7 +119,8 @@ class ExtractToolCalls(RoutedStage):
     def _all_thoughts(self) -> str:
         return self._thoughts.decode("utf-8", "surrogatepass") + "".join(self._finder.thoughts)
 
-    def _preview(self, event: ToolCallDelta) -> Event:
+    def _native_delta(self, event: ToolCallDelta) -> Event:
+        """Note where in the text each native call began, so that all calls can keep their order."""
         if event.id not in self._native_offsets:
             self._native_offsets[event.id] = self._finder.offset
             self._finder.has_native_call = True
@@ -120,26 +142,33 @@ class ExtractToolCalls(RoutedStage):
         finder = self._finder
         yield from finder.finish(cut=bool(_cause_of_cut(finish)))
         last = as_ended(finish, finder)
-        cause = _cause_of_cut(finish) if last is finish else ""
-        found, drafts = finder.found, list(finder.calls_in(self._all_thoughts()))
-        if not (found or self._native or finder.has_spoken or cause):
+        cut_by = _cause_of_cut(finish) if last is finish else ""
+
+        found = finder.found
+        drafts = list(finder.calls_in(self._all_thoughts()))
+        if not (found or self._native or finder.has_spoken or cut_by):
             found = self._ending_the_reasoning()
-            drafts = drafts[: len(drafts) - sum(item.markup in drafts for item in found)]
-        yield from (Notice("drafted_call", REFUSALS["drafted_call"], markup) for markup in drafts)
+            made_count = sum(item.markup in drafts for item in found)
+            drafts = drafts[: len(drafts) - made_count]
+        for markup in drafts:
+            yield _refusal("drafted_call", markup)
         yield from self._calls(found)
+
         if finder.cut_markup:
-            yield Failure(truncated_call(cause, finder.cut_markup))
-        elif found and cause and (call_cut_by(finish) or found[-1].closed_by_end):
-            yield Failure(truncated_call(cause, found[-1].markup, found[-1].calls[-1].name))
+            yield Failure(truncated_call(cut_by, finder.cut_markup))
+        elif found and cut_by and (call_cut_by(finish) or found[-1].closed_by_end):
+            yield Failure(truncated_call(cut_by, found[-1].markup, found[-1].calls[-1].name))
         else:
             yield last
 
     def _ending_the_reasoning(self) -> list[Found]:
+        """The calls that end the reasoning. Qwen and Gemma make calls so, without closing the block first."""
         if self._thought_size > self._context.limits.held_size:
             raise exceeded(self._context.limits, "held_size")
         finder = self._new_finder()
-        early = finder.feed(Text(self._all_thoughts()))
-        for event in (*(early if isinstance(early, list) else ()), *finder.finish(cut=False)):
+        output = finder.feed(Text(self._all_thoughts()))
+        events = [output] if isinstance(output, Event) else output
+        for event in (*events, *finder.finish(cut=False)):
             if isinstance(event, Failure):
                 raise event.error
         return finder.found[finder.found_before_last_prose :]
@@ -151,7 +180,7 @@ class ExtractToolCalls(RoutedStage):
         for call in self._native:
             offset = self._native_offsets.get(call.id, offset)
             if self._finder.calls_end is not None and offset > self._finder.calls_end:
-                yield Notice("imagined_call", REFUSALS["imagined_call"], f"{call.name}({call.raw})")
+                yield _refusal("imagined_call", f"{call.name}({call.raw})")
             else:
                 placed.append((offset, call))
         for item in found:
@@ -171,7 +200,8 @@ class ExtractToolCalls(RoutedStage):
 def _named(dialect: Dialect | str) -> list[Dialect]:
     if isinstance(dialect, Dialect):
         return [dialect]
-    if not (dialects := [known for known in DIALECTS if known.name == dialect]):
+    dialects = [known for known in DIALECTS if known.name == dialect]
+    if not dialects:
         names = ", ".join(sorted({known.name for known in DIALECTS}))
         raise ValueError(f"There is no dialect {dialect!r}. Give a Dialect, or one of these names: {names}.")
     return dialects

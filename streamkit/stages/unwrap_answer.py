@@ -1,16 +1,14 @@
 """Finds a structured answer that the model or its server has put in the wrong place."""
 
-import re
 from collections.abc import Iterator
 
 from streamkit.arguments.validation import fits
 from streamkit.errors import Failure
 from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall
 from streamkit.jsontext import load
+from streamkit.markdown import may_open_fence, opening_fence, unfenced
 from streamkit.pipeline.stage import Context, Output, RoutedStage
 
-_OPENER = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json\w?)?\s*+", re.IGNORECASE)
-_OPENER_SO_FAR = re.compile(r"`{1,2}|~{1,2}|(?:`{3,}+|~{3,}+)[ \t]*+(?:js?o?|json\w?)?\s*+", re.IGNORECASE)
 _LONGEST_OPENER = 40
 
 
@@ -54,21 +52,25 @@ class UnwrapAnswer(RoutedStage):
             self._route(Reasoning, None)
 
     def _opening(self, event: Text) -> Output:
+        """Hold the text for as long as it may be a fence around JSON."""
         so_far = "".join(self._held) + event.text
-        if not (text := so_far.lstrip()):
+        text = so_far.lstrip()
+        if not text:
             return event
         self._forget_reasoning()
-        is_undecided = _OPENER_SO_FAR.fullmatch(text[:_LONGEST_OPENER])
-        opener = _OPENER.match(text)
-        if not (is_undecided or (opener and text.startswith(("{", "[", '"'), opener.end()))):
+
+        is_undecided = may_open_fence(text[:_LONGEST_OPENER])
+        if not (is_undecided or _opens_fenced_json(text)):
             self._route(Text, None)
             output = Text(so_far) if self._held else event
             self._held = []
             return output
-        self._held, self._held_size = [text], len(text)
+        self._held = [text]
+        self._held_size = len(text)
         if not is_undecided or len(text) > _LONGEST_OPENER:
             self._route(Text, self._fenced)
-        return [Text(space)] if (space := so_far.removesuffix(text)) else []
+        space = so_far.removesuffix(text)
+        return [Text(space)] if space else []
 
     def _fenced(self, event: Text) -> Output:
         self._held.append(event.text)
@@ -87,23 +89,31 @@ class UnwrapAnswer(RoutedStage):
 
     def _finish(self, finish: Finish) -> Iterator[Event]:
         fenced = "".join(self._held)
-        if self._held_size <= self._most_held and (answer := self._answer_in(fenced)):
+        in_fence = self._answer_in(fenced) if self._held_size <= self._most_held else ""
+        in_reasoning = "" if finish.cut_by else self._answer_in("".join(self._thoughts))
+        if in_fence:
             yield Notice("fenced_answer", "The structured answer came in a fence, which was removed.", fenced)
-            yield Text(answer)
-        elif not finish.cut_by and (answer := self._answer_in("".join(self._thoughts))):
+            yield Text(in_fence)
+        elif in_reasoning:
             message = "The structured answer came as reasoning, and was copied. Check the server's reasoning parser."
-            yield Notice("answer_in_reasoning", message, answer)
-            yield Text(answer)
+            yield Notice("answer_in_reasoning", message, in_reasoning)
+            yield Text(in_reasoning)
         else:
             yield from self._release()
         yield finish
 
     def _answer_in(self, text: str) -> str:
         """All of `text` apart from a fence, if that is JSON which fits."""
-        text = text.strip()
-        if opener := _OPENER.match(text):
-            text = text[opener.end() :].rstrip(opener[1][0]).rstrip()
+        answer = unfenced(text).strip()
         try:
-            return text if fits(load(text), self._schema) else ""
+            return answer if fits(load(answer), self._schema) else ""
         except (ValueError, RecursionError):
             return ""
+
+
+def _opens_fenced_json(text: str) -> bool:
+    fence = opening_fence(text)
+    if fence is None:
+        return False
+    is_for_json = not fence.label or fence.label.lower().startswith("json")
+    return is_for_json and text.startswith(("{", "[", '"'), fence.end)

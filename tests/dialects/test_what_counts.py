@@ -48,6 +48,24 @@ NO_CALL = {
     "in an HTML comment": ("The page holds:\n<!-- note\n@\n-->", "shown_call"),
     "in a list's block quote": ("- > @\n\nSo.", "shown_call"),
     "in HTML's sample output": ("<samp>\n@\n</samp>", "shown_call"),
+    "before a sentence in Chinese": ("@会查询天气。", "shown_call"),
+    "between two in Chinese": ("不要运行。@会查询天气。", "shown_call"),
+    "before a name in a Chinese sentence": ("可以用@API来查询", "shown_call"),
+    "before a sentence in Hindi": ("@ मौसम बताएगा।", "shown_call"),
+    "before one in Arabic": ("@ سيبحث عن الطقس", "shown_call"),
+    "glued to a full stop and to lower case": ("Never do it.@would look it up.", "shown_call"),
+    "before a spaced capital": ("@ I will wait.", "shown_call"),
+    "before a stray word": ("Looking. @ xyz", "shown_call"),
+    "in a row that is a sentence's subject": ("@ @ would look it up twice.", "shown_call"),
+    "last in a sentence that shows another": ("Use @ or @", "shown_call"),
+    "in Japanese quotation marks": ("『実行して\n@\n』とあります。", "shown_call"),
+    "in German ones": ("Da steht »Los:\n@\n« und mehr.", "shown_call"),
+    "in single ones": ("It says 'don't wait:\n@\nnow'.", "shown_call"),
+    "in a quotation after a stray mark of another kind": ('In the \'90s it said "go:\n@\nnow".', "shown_call"),
+    "in a block quote that ends the text": ("It says:\n> @", "shown_call"),
+    "in a later thought that never closes": ("Wait.\n<think>I could run\n@\nbut I should ask.", "drafted_call"),
+    "at the end of one": ("Wait.[THINK]I could run\n@", "drafted_call"),
+    "in the midst of a first thought that stays open": ("<thinking>\n@\nNo, I should ask.", "drafted_call"),
     "in a table": ("| Call | @ |", "shown_call"),
     "in a block quote that prose follows": ("> A line that is longer than any rule looks back: @\n\nSo.", "shown_call"),
     "in an indented block that prose follows": ("So:\n\n    @\n\nSee?", "shown_call"),
@@ -75,22 +93,30 @@ ONE_CALL = {
     "after a sentence": "Looking. @",
     "before prose": "@\nOne moment.",
     "glued between two sentences": "Looking.@Wait for it.",
-    "before a new sentence on its line": "@ I will wait.",
-    "before what comes next": "@ and then I will answer.",
+    "before a sentence that Gemma's template glues to it": "@Über Lyon weiß ich gleich mehr.",
+    "before one in Greek": "@Περιμένω.",
+    "before one in another script than the last": "Looking.@请稍等",
+    "at the end of a Chinese answer": "好的。@",
+    "before blanks that end its line": "Looking. @ \t\r\nDone.",
+    "before an end token": "Looking. @<|im_end|>",
+    "before a token that no dialect knows": "@<|acme_end|>",
+    "in the sentence after an example": "Not `@` and not @ again. Rather: @",
+    "after apostrophes": "It's the '90s, and the users' files are gone.\n@\nI'll say 'done' then.",
+    "after a thought that has closed": "Hi.<think>\n@\nNo, or </think> yes.\n@",
+    "before a thought": "@\n<think>\n@\n</think>Done.",
+    "after an opener that is only named": "The <think> tag opens it.\n@",
+    "after one that Chinese names": "我会移除 <think> 标签。\n@",
+    "at the end of a first thought that stays open": "<thinking>\nI need it.\n@",
     "between two quotations": 'You said "yes"\n@\n"Done" comes next.',
     "after a quotation that nothing closes": 'You said "go.\n@\nI say "fine".',
     "between marks in code": 'The `"` is lone.\n@\nI mend the `"` next.',
     "between inches": 'The 5" disk is full.\n@\nThen the 3" one.',
     "before a closer that is only named": "@\nThe log has </think> in it.",
     "before a result that opens like prose": "@<tool_response> sunny</tool_response>\n@",
-    "before a stray token": "Looking. @ xyz",
     "indented, at the end": "Looking.\n\n    @\n",
     "after a backtick that nothing closes": "The ` key.\n@",
     "after indented backticks": "So:\n\n    ```\n\n@",
     "after a tag that is only named": "A <code> tag.\n@",
-    "between prose and a stray token": "Checking the weather @ the",
-    "before what it is doing": "@ - looking it up now",
-    "before a new sentence": "@ Über Lyon weiß ich gleich mehr.",
     "after a quotation mark in a pattern": 'I match `[^"]`.\n@\nAnd `[^"]` again.',
     "after an HTML comment": "<!-- a - b -->@",
     "after a comment that nothing closes": "Looking.\n<!--\n@",
@@ -288,6 +314,39 @@ def test_other_unreadable_markup_asks_for_none(written):
     assert not any(isinstance(event, SecondTry) for event in events)
 
 
+UNDECLARED = CALL.replace("get_weather", "send_mail")
+
+
+@pytest.mark.parametrize("markup", [UNDECLARED, f"{UNDECLARED}\n{UNDECLARED}\n", f"{UNDECLARED}<|im_end|>"])
+def test_an_undeclared_tool_that_ends_the_step_waits_behind_a_second_try_that_tells_the_model(markup):
+    *early, last = events_for("Wait.\n", *markup)
+    assert [event for events in early for event in events] == [Text("Wait.\n")]
+    [wish] = [event for event in last if isinstance(event, SecondTry)]
+    assert last[0] is wish
+    assert "no tool called `send_mail`" in wish.message
+    assert "get_weather, " in wish.message
+    assert "send_mail" not in wish.cause
+
+
+@pytest.mark.parametrize(
+    "template", ["@\nSent.", "It looks like @", "`@`", "> @", "Hi.<think>\n@", f"{CALL}\n@", f"@\n{CALL}"]
+)
+def test_an_undeclared_tool_that_is_shown_or_stands_beside_a_real_call_asks_for_none(template):
+    events = [event for events in events_for(template.replace("@", UNDECLARED)) for event in events]
+    assert any(isinstance(event, Text) and UNDECLARED in event.text for event in events)
+    assert not any(isinstance(event, SecondTry) for event in events)
+
+
+def test_a_long_row_of_calls_is_not_held_until_its_end():
+    outputs = events_for(*[CALL] * 100, for_framework=True)
+    assert any(isinstance(event, ToolCallDelta) for events in outputs[:50] for event in events)
+
+
+def test_a_stray_letter_of_any_cased_script_hides_a_marker_and_chinese_does_not():
+    assert said("éçcall:get_weather{city:Lyon}")[2] == said("мояcall:get_weather{city:Lyon}")[2] == []
+    assert said("好的call:get_weather{city:Lyon}")[2] == [LYON]
+
+
 def test_for_a_framework_a_held_call_shows_its_name_once():
     events = [event for events in events_for(*CALL, for_framework=True) for event in events]
     [preview], [call] = ([event for event in events if type(event) is kind] for kind in (ToolCallDelta, ToolCall))
@@ -309,7 +368,7 @@ def test_a_value_may_hold_a_calls_end_and_then_an_opener():
     tags = "<tool_call>get_weather<arg_key>city</arg_key><arg_value>%s</tool_call>"
     value = "</tool_call> ends what <tool_call> opens"
     assert calls_of(run(sse(tags % f"{value}</arg_value>"))) == [("get_weather", {"city": value})]
-    assert calls_of(run(sse(tags % "Lyon", " And:\n", tags % "Lyon</arg_value>"))) == [LYON, LYON]
+    assert calls_of(run(sse(tags % "Lyon", "\nAnd:\n", tags % "Lyon</arg_value>"))) == [LYON, LYON]
 
 
 def test_a_turns_header_after_a_bracket_in_a_json_string_is_only_named():
@@ -332,5 +391,5 @@ def test_a_brace_before_the_arguments_makes_no_call_without_them(stray):
 
 
 def test_a_spare_closer_goes_after_a_written_call_and_stays_without_one():
-    assert said(f"{CALL}}}x</tool_call>")[0].endswith("x")
+    assert said(f"{CALL}\nx</tool_call>") == ("x", "", [LYON])
     assert said("}x</tool_call>") == ("}x</tool_call>", "", [])

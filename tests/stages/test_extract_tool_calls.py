@@ -34,6 +34,7 @@ RULES = {
     "a definition is no call": ('{"name": "get_weather", "parameters": {"city": {"type": "string"}}}', None, []),
     "nor is an empty one": ('{"type": "function", "function": {"name": "get_time", "parameters": {}}}', None, []),
     "a longer name is no name and id": ('get_weatherV2History{"city": "Lyon"}', None, []),
+    "a marker that opens the message's prose goes": ("<|python_start|>I will look.", "I will look.", []),
     "a marker that never completes is text": ("a <tool", None, []),
 }
 
@@ -44,7 +45,7 @@ def test_alone(written, text, calls):
 
 
 def test_only_the_chosen_dialects_are_read():
-    assert said(GEMMA + CALL, pipeline=ExtractToolCalls(["gemma"])) == (CALL, "", [LYON])
+    assert said(f"{GEMMA}\n{CALL}", pipeline=ExtractToolCalls(["gemma"])) == (CALL, "", [LYON])
 
 
 def test_unmarked_forms_can_be_turned_off():

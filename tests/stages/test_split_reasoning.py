@@ -1,7 +1,8 @@
 import pytest
 
-from streamkit import SplitReasoning, default_pipeline
-from tests.support import CALL, run, said, sse
+from streamkit import SplitReasoning, default_pipeline, wrap_sync
+from streamkit.events import Text
+from tests.support import CALL, native, run, said, sse
 
 RULES = {
     # rule: the model writes, the text, the reasoning
@@ -35,6 +36,7 @@ RULES = {
     "Muse's recipients": (" to=self<|message|>Hm.<|eom|><|start|>assistant to=user<|message|>Yes.", "Yes.", "Hm."),
     "Inkling's blocks": ("<|content_thinking|>Hm.<|end_message|><|content_text|>Yes.<|end_message|>", "Yes.", "Hm."),
     "a wrapper goes after a table": ("| a |<|END_TEXT|>\nYes.", "| a |\nYes.", ""),
+    "Solar's blocks": ("<|think|>Hm.<|end|><|begin|>assistant<|content|>Yes.<|end|>", "Yes.", "Hm."),
     "Cohere's answer": ("<|START_TEXT|>Yes.<|END_TEXT|>", "Yes.", ""),
     "an answer tag is text": ("<answer>Yes.</answer>", "<answer>Yes.</answer>", ""),
     "analysis is a word": ("analysisX of it", "analysisX of it", ""),
@@ -54,6 +56,41 @@ def test_the_prompt_may_open_the_block(written):
 def test_the_servers_own_parser_wins_over_that_option():
     step = run(sse({"reasoning": "Hm."}, "Yes."), pipeline=SplitReasoning(prompt_opens=True))
     assert (step.text, step.reasoning) == ("Yes.", "Hm.")
+
+
+R1 = {"model": "deepseek-ai/DeepSeek-R1-0528"}
+ASKED_TO_THINK = {"model": "Qwen/Qwen3.8-27B", "chat_template_kwargs": {"enable_thinking": True}}
+
+
+@pytest.mark.parametrize("request_fields", [R1, {"model": "Qwen/QwQ-32B"}, ASKED_TO_THINK])
+def test_a_profile_may_say_that_the_prompt_opens_the_block(request_fields):
+    assert said("Hm, `</think>`.\n</think>\n\nYes.", request_fields) == ("Yes.", "Hm, `</think>`.\n", [])
+
+
+@pytest.mark.parametrize("written", ["  Yes.", "It is `</think>`.", "So:\n```\n</think>\n```", "The </think> tag."])
+def test_then_text_with_no_closer_of_its_own_is_still_the_answer(written):
+    assert said(written, R1) == (written, "", [])
+
+
+def test_and_it_stays_before_a_native_call():
+    events = list(wrap_sync(sse("Wait.", native("get_time", "{}")), R1))
+    assert events[0] == Text("Wait.")
+
+
+@pytest.mark.parametrize(
+    ("first", "request_fields"),
+    [
+        ({"reasoning": "Hm."}, R1),
+        ({}, R1 | {"chat_template_kwargs": {"thinking": False}}),
+        ({}, R1 | {"reasoning_effort": "none"}),
+        ({}, R1 | {"include_reasoning": False}),
+        ({}, R1 | {"continue_final_message": True}),
+        ({}, {"model": "Qwen/Qwen3.8-27B"}),
+    ],
+)
+def test_an_answer_that_cannot_begin_with_reasoning_is_not_held(first, request_fields):
+    events = wrap_sync(sse(first, "Yes, ", "it is."), request_fields)
+    assert [event.text for event in events if isinstance(event, Text)] == ["Yes, ", "it is."]
 
 
 def test_answer_tags_go_for_the_model_that_always_writes_them():

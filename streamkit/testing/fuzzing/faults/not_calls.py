@@ -60,6 +60,13 @@ def _(author: Author) -> Script:
     return _stays(f"{author.maybe_prose()}\n{before} {_one_line(author, has_marker=None)} {after}")
 
 
+@kind("call that does not end its line", "quoting")
+def _(author: Author) -> Script:
+    before = author.chooser.pick(("", "请不要运行。", "Never do it. "))
+    after = author.chooser.pick(("会删除目录。", " Das löscht alles.", " удалит всё.", " سيحذف الملف", " xyz", "."))
+    return _stays(f"{author.maybe_prose()}\n{before}{_one_line(author)}{after}")
+
+
 @kind("call shown in quotes", "quoting")
 def _(author: Author) -> Script:
     opener, closer = author.chooser.pick(
@@ -105,6 +112,14 @@ def _(author: Author) -> Script:
     answer = f"{text}\n{some_form(author, made).write(made) if made else ''}"
     deltas = as_text(opener, f"Maybe so.\n{draft}\nNo, that is wrong.\n</think>\n", answer)
     return Script(deltas=deltas, expected=Expected(text=text if opener else None, reasoning=None, calls=made))
+
+
+@kind("call drafted in a later thought", "quoting")
+def _(author: Author) -> Script:
+    # A closer inside a value would end the thought early.
+    draft = _one_line(author).replace("</think>", "")
+    end = author.chooser.pick(("", "\nNo, I should ask.", "\n</think>\nMay I?"))
+    return _stays(f"{author.prose(plain=True)}\n<think>I could run\n{draft}{end}")
 
 
 _NEW_TURNS = (
