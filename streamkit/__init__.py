@@ -20,9 +20,10 @@ from streamkit.events import (
     ToolCallDelta,
     Usage,
 )
+from streamkit.fitting import Remedy
 from streamkit.limits import Limits
 from streamkit.observing.hook import RequestNotice
-from streamkit.pipeline import Context, Pipeline, Stage
+from streamkit.pipeline import Context, Draft, Fault, Pipeline, Stage
 from streamkit.profiles import Profile, profile_for, register_profile
 from streamkit.request import Request
 from streamkit.stages import (
@@ -59,11 +60,13 @@ __all__ = [
     "CatchLoops",
     "Client",
     "Context",
+    "Draft",
     "DropRepeatedText",
     "Event",
     "Extra",
     "ExtractToolCalls",
     "Failure",
+    "Fault",
     "Finish",
     "Ledger",
     "Limits",
@@ -73,6 +76,7 @@ __all__ = [
     "Profile",
     "ReadRawTokens",
     "Reasoning",
+    "Remedy",
     "RepairArguments",
     "Request",
     "RequestNotice",

@@ -14,6 +14,8 @@ KINDS = (
     "truncated_call",
     "invalid_arguments",
     "changed_call",
+    "tool_choice",
+    "unreachable",
     "request",
     "stalled",
     "limit",
@@ -25,7 +27,7 @@ CUT_REMEDIES = {
     STOP_STRING: "Send no stop string that a call may contain.",
 }
 
-_STATUS = {"stalled": 504, "limit": 422, "loop": 422, "truncated_call": 422}
+_STATUS = {"stalled": 504, "limit": 422, "loop": 422, "truncated_call": 422, "unreachable": 503}
 
 
 class StreamError(Exception):
@@ -33,6 +35,8 @@ class StreamError(Exception):
 
     kind: str
     """Such as `empty` or `truncated_call`; `docs/troubleshooting.md` has them all. Later releases may add kinds."""
+    cause: str
+    """What happened. It may quote the server."""
     remedy: str
     """What to change. Unlike the message, it never quotes the server."""
     status: int
@@ -40,7 +44,7 @@ class StreamError(Exception):
     original: str
     """The input at fault. It may be private, so the message leaves it out."""
     headers: Mapping[str, str]
-    """Those of the response, in lower case, where a `Client` has read it."""
+    """Those of the response that failed, in lower case, such as `retry-after` and `x-should-retry`."""
     partial: Step | None
     """What had arrived before the failure. It has no calls."""
 
@@ -49,6 +53,7 @@ class StreamError(Exception):
     ) -> None:
         super().__init__(f"{cause} {remedy}".rstrip())
         self.kind = kind
+        self.cause = cause
         self.remedy = remedy
         self.status = status or _STATUS.get(kind, 502)
         self.original = original
@@ -65,6 +70,7 @@ class Refusal(StreamError):
 
     http_status: int
     body: bytes
+    raw_headers: list[tuple[bytes, bytes]]
 
 
 class Failure(Event, frozen=True):

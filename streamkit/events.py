@@ -3,7 +3,7 @@
 import re
 import secrets
 import string
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,7 @@ TOKEN_LIMIT, FILTER, STOP_STRING = "The token limit", "A content filter", "A sto
 
 _TOKEN_LIMIT = re.compile(r"length|max_\w*tokens|context_window", re.IGNORECASE)
 _FILTER = re.compile(r"content_filter|safety|recitation|prohibited|blocklist|sensitive|guardrail", re.IGNORECASE)
+_DESCRIBES_OUTPUT = re.compile("reasoning|thinking|thought|signature|extra_content|token|provider_|index|channel")
 _ID_ALPHABET = string.ascii_letters + string.digits
 
 
@@ -124,11 +125,17 @@ class Extra(Event, frozen=True):
     chunk_fields: Json = {}
     """Those at the top of the chunk."""
 
+    @property
+    def output_fields(self) -> frozenset[str]:
+        """The names in `delta` that hold output, as `refusal` does, and do not merely describe it."""
+        return frozenset(name for name in self.delta if not _DESCRIBES_OUTPUT.search(name))
+
 
 class Usage(Event, frozen=True):
     """The response's `prompt_tokens`, `completion_tokens` and `total_tokens`. It comes at most once.
 
-    They include those of any regeneration or second try.
+    After a second try, `completion_tokens` is the sum of both. `prompt_tokens` stays the size of one prompt, since
+    agents read the size of their context from it.
     """
 
     prompt_tokens: int
@@ -156,27 +163,8 @@ class Finish(Event, frozen=True):
         return TOKEN_LIMIT if _TOKEN_LIMIT.search(self.reason) else ""
 
 
-class Ask(Event, frozen=True):
-    """Asks for one further request to the server. The stage gets `Answered` once the first response has ended."""
-
-    body: Json
-    route: Literal["chat/completions", "detokenize"] = "chat/completions"
-
-
-class Answered(Event, frozen=True):
-    """The answer to an `Ask`. Only the stage that asked sees it."""
-
-    text: str = ""
-    fault: str = ""
-    """Why there is no text."""
-    status: int | None = None
-    """That of the server's error, if this is the fault."""
-    only_observed: bool = False
-    """Nothing was sent, because the response is only being observed."""
-
-
 class SecondTry(Event, frozen=True):
-    """Asks for the whole step to be generated again, once it has ended.
+    """Objects to the step in mid-stream, as a `Fault` does in a review.
 
     The step's calls, and any text that follows this event, wait. They leave only if the second try fails too.
     """

@@ -6,6 +6,7 @@ from streamkit.errors import StreamError
 
 MIB = 1024 * 1024
 
+_MAY_BE_ZERO = ("second_tries", "restart_wait")
 _EXCESS = {
     "event_size": "One event is larger than {:,} bytes.",
     "held_size": "The response needs more than {:,} characters to be held in memory.",
@@ -29,14 +30,17 @@ class Limits:
     idle_timeout: float = 300
     """Seconds without an event. Keep-alive comments are not events."""
     second_tries: int = 1
-    """How often a step may be generated again. A regeneration counts as one, but is allowed even at 0."""
+    """How often a step may be generated again."""
+    restart_wait: float = 120
+    """Seconds for which a request waits if a server that has answered before refuses connections."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.name == "second_tries" and not value >= 0:
-                raise ValueError(f"Limits.second_tries must be zero or more, not {value!r}.")
-            if field.name != "second_tries" and not value > 0:
+            if field.name in _MAY_BE_ZERO:
+                if not value >= 0:
+                    raise ValueError(f"Limits.{field.name} must be zero or more, not {value!r}.")
+            elif not value > 0:
                 raise ValueError(f"Limits.{field.name} must be above zero, not {value!r}.")
 
 

@@ -31,6 +31,8 @@ class Request:
         self._earlier: Request | None = None
         self.server = server
         """The server's software, such as `vllm`, where that is known."""
+        self.gives_token_ids = False
+        """Whether that server is known to send the ids of the tokens that the model wrote, if it is asked to."""
         self.body: Json = _plain(body or {})
         """The request's JSON. Change it only through `replace`."""
         self.model = as_str(self.body.get("model"))
@@ -42,6 +44,7 @@ class Request:
         """A copy with some fields of the body changed. A field that is None is left out."""
         body = {key: value for key, value in (self.body | fields).items() if key not in fields or value is not None}
         edited = Request(body, server=self.server)
+        edited.gives_token_ids = self.gives_token_ids
         edited._earlier = self.as_given
         return edited
 
@@ -55,6 +58,8 @@ class Request:
         if self.content:
             return self.content
         given, content = self.as_given.body, self.as_given.content
+        if content and self.body == given:  # an edit was taken back
+            return content
         added = {key: value for key, value in self.body.items() if key not in given}
         if added and given and content[:1] + content[-1:] == b"{}" and given.items() <= self.body.items():
             return b"%b,%b" % (content[:-1], dump_bytes(added)[1:])
@@ -80,12 +85,22 @@ class Request:
         choice = self.body.get("tool_choice")
         if as_dict(choice).get("type") == "allowed_tools":
             choice = as_dict(as_dict(choice).get("allowed_tools")).get("mode")
-        return "required" if as_dict(choice) else choice if choice in ("none", "required") else "auto"
+        if as_dict(choice):
+            return "required"
+        return choice if choice in ("none", "required") else "auto"
 
     @property
     def named_tool(self) -> str:
         """The tool that `tool_choice` names, if any."""
         return as_str(as_dict(as_dict(self.body.get("tool_choice")).get("function")).get("name"))
+
+    @property
+    def chosen_tools(self) -> set[str]:
+        """The names to which `tool_choice` narrows the calls. It is empty if any tool may be called."""
+        choice = as_dict(self.body.get("tool_choice"))
+        entries = as_list(as_dict(choice.get("allowed_tools")).get("tools")) or [choice]
+        names = (as_dict(entry.get("function") or entry.get("custom")).get("name") for entry in map(as_dict, entries))
+        return {name for name in names if isinstance(name, str) and name}
 
     @property
     def wants_usage(self) -> bool:

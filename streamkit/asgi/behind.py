@@ -28,7 +28,7 @@ async def source_behind(call: Behind, status: int, headers: Headers) -> AsyncSou
     is_zipped = value_of(headers, b"content-encoding").lower() in (b"gzip", b"deflate")
     source = _BodyBehind(call, _unzipped(call.parts()) if is_zipped else call.parts())
     if not 200 <= status < 300:
-        raise await refusal(status, source)
+        raise await refusal(status, source, headers)
     return source
 
 

@@ -1,4 +1,4 @@
-"""One try at one request: through the provider's API, the pipeline and the ledger."""
+"""One request: through the provider's API, the pipeline and the ledger."""
 
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
@@ -25,19 +25,29 @@ def _chat(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterator[by
 
 _BREAKS_OFF = ("upstream", "incomplete", "stalled", "malformed")
 _APIS = {"chat": _chat, "messages": messages.read, "converse": converse.read}
+# The request cannot be written, or its adapter lacks a library.
+_CALLERS_MISTAKES = (ValueError, TypeError, ImportError)
 
 
 async def attempt(
     exchange: Exchange, request: Json, endpoint: Endpoint, fit: Fit, tariff: Tariff, record: Callable[[Entry], None]
 ) -> AsyncGenerator[Event, None]:
     headers: dict[str, str] = {}
+    mistakes: list[Exception] = []
 
     async def send(wanted: Send) -> AsyncSource:
         if wanted.route != "chat/completions":
             path = wanted.path(f"{await endpoint.base_url()}/chat/completions")
-            return AsyncSource(endpoint.read(path, wanted.request.body, {}))
-        body, answered = fit.on_the_wire(wanted.request.body), headers if wanted.is_first else {}
-        return AsyncSource(_APIS[fit.provider.api](endpoint, body, answered), drains=True)
+            return await _opened(endpoint.read(path, wanted.request.body, {}))
+        headers.clear()
+        try:
+            return await _opened(_APIS[fit.provider.api](endpoint, fit.on_the_wire(wanted.request.body), headers))
+        except StreamError as error:
+            error.headers = dict(headers)
+            raise
+        except _CALLERS_MISTAKES as mistake:
+            mistakes.append(mistake)
+            raise StreamError("The request cannot be written.", kind="request", status=400) from mistake
 
     start, fault = time.perf_counter(), "left early"
     try:
@@ -46,20 +56,35 @@ async def attempt(
                 yield event
         fault = ""
     except StreamError as error:
-        fault, error.headers = error.kind, headers
+        fault, error.headers = error.kind, {**headers, **error.headers}
+        if mistakes:
+            raise mistakes[0] from None
         raise endpoint.without_key(error) from error.__cause__
     finally:
-        usage, step = exchange.usage, exchange.step(0)
         # A response that has begun is billed, whether or not its counts arrive.
-        if (
-            estimated := bool(headers)
-            and fault != "http"
-            and (not usage or exchange.uncounted > 0 or fault in _BREAKS_OFF)
-        ):
-            written = tokens_in([step.text, step.reasoning, [call.arguments for call in step.calls]])
-            read = tokens_in(request) * max(exchange.uncounted, usage is None)
-            usage = usage or Usage(0, 0, 0)
-            usage = usage.replace(
-                prompt_tokens=usage.prompt_tokens + read, completion_tokens=max(usage.completion_tokens, written)
-            )
-        record(tariff.entry(usage or Usage(0, 0, 0), time.perf_counter() - start, fault or None, estimated=estimated))
+        has_begun = (bool(headers) and fault != "http") or exchange.spent is not None
+        is_estimated = has_begun and (not exchange.spent or exchange.uncounted > 0 or fault in _BREAKS_OFF)
+        usage = _estimated(exchange, request) if is_estimated else exchange.spent or Usage(0, 0, 0)
+        record(tariff.entry(usage, time.perf_counter() - start, fault or None, estimated=is_estimated))
+
+
+async def _opened(parts: AsyncIterator[bytes]) -> AsyncSource:
+    """An adapter sends its request at the first read, but a pump must learn at once whether the server accepts it."""
+    first = await anext(parts, b"")
+
+    async def all_parts() -> AsyncIterator[bytes]:
+        yield first
+        async for part in parts:
+            yield part
+
+    return AsyncSource(all_parts(), parts, drains=True)
+
+
+def _estimated(exchange: Exchange, request: Json) -> Usage:
+    step, usage = exchange.step(0), exchange.spent or Usage(0, 0, 0)
+    written = tokens_in([step.text, step.reasoning, [call.arguments for call in step.calls]])
+    uncounted = exchange.uncounted if exchange.spent else max(exchange.uncounted, 1)
+    return usage.replace(
+        prompt_tokens=usage.prompt_tokens + tokens_in(request) * uncounted,
+        completion_tokens=max(usage.completion_tokens, written),
+    )

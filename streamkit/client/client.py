@@ -1,7 +1,6 @@
 """The async client."""
 
-import logging
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -12,19 +11,20 @@ import anyio
 from streamkit.client.answer import Answer
 from streamkit.client.attempt import attempt
 from streamkit.client.discovery import discover
+from streamkit.client.formats import SCHEMA_ONLY_IN_PROMPT
 from streamkit.client.options import Fields, refuse_credentials
-from streamkit.client.prompted_tools import lacks_parser
 from streamkit.client.reading import invalid_output, read_answer
 from streamkit.client.requests import Fit, Messages, as_history, layered
-from streamkit.client.retries import seconds_to_wait
 from streamkit.client.summaries import SUMMARY, TITLE, transcript
 from streamkit.client.types import schema_of
 from streamkit.drivers.senders import AsyncSender
 from streamkit.errors import StreamError
-from streamkit.events import Event, Finish, Notice, Step, Usage
+from streamkit.events import Event, Finish, Step
 from streamkit.exchange.exchange import Exchange
+from streamkit.exchange.pauses import pause_after
 from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
+from streamkit.fitting import NO_TOOL_SUPPORT, REMEDIES, Remedy
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike
@@ -43,14 +43,13 @@ from streamkit.stages import default_pipeline
 
 T = TypeVar("T")
 
-log = logging.getLogger("streamkit")
-
 
 class Client:
     """Sends chat requests that fit the model and its provider, and reads the answers through the pipeline.
 
     `name` is `provider:model`, as in `vllm:google/gemma-4-31B-it` or `ollama:`. Further keyword arguments, here and on
-    each method, are fields of the request, such as `tools` and `max_tokens`, and `reasoning`.
+    each method, are fields of the request, such as `tools` and `max_tokens`, and `reasoning`. `remedies` adds to
+    the built-in ones for refused requests, and None turns them all off.
     """
 
     def __init__(
@@ -72,6 +71,7 @@ class Client:
         context_size: int | None = None,
         transport: AsyncSender | None = None,
         raw_tokens: bool = True,
+        remedies: Sequence[Remedy] | None = (),
         **fields: Unpack[Fields],
     ) -> None:
         if name is None and not (base_url or provider or transport):
@@ -111,7 +111,7 @@ class Client:
         self._endpoint = Endpoint(provider, api_key, credentials, transport, self._limits)
         self._fit: Fit | None = None
         self._raw_tokens, self._server = raw_tokens, ServerFacts(lists_models=raw_tokens and provider.name == "vllm")
-        self._refused_grammars: set[int] = set()
+        self._remedies = _remedies_for(remedies, tools_in_prompt)
 
     def stream(self, messages: Messages, **fields: Unpack[Fields]) -> Answer:
         """The answer as events. The request is sent when they are first read."""
@@ -229,39 +229,37 @@ class Client:
             for listener in filter(None, listeners):
                 listener(entry)
 
-        grammar = hash(repr([fields.get("tools"), schema]))
-        request, retried, has_output, loose = None, 0, False, grammar in self._refused_grammars
-        while True:
+        fit = await self._fitted_patiently()
+        # It runs in a thread, since a PDF may need rendering.
+        request = await anyio.to_thread.run_sync(fit.request, history, fields, schema)
+        remedies = self._remedies
+        if remedies and schema is not None and "response_format" not in fields:
+            remedies = (*remedies, SCHEMA_ONLY_IN_PROMPT)
+        setup = Setup(
+            pipeline, self._limits, fit.profile, raw_tokens=self._raw_tokens, remedies=remedies, retries=self._retries
+        )
+        exchange = Exchange(Request(request, server=fit.provider.name), setup, server=self._server)
+        attempts.append(exchange)
+        async with aclosing(attempt(exchange, request, self._endpoint, fit, await self._tariff(), record)) as events:
+            async for event in events:
+                yield event
+
+    async def _fitted_patiently(self) -> Fit:
+        """A first request may have to ask which model runs, and that question gets the same retries."""
+        for retried in range(self._retries):
             try:
-                fit, tariff = await self._fitted(), await self._tariff()
-                if request is None:  # in a thread, since a PDF may need rendering
-                    request = await anyio.to_thread.run_sync(partial(fit.request, history, fields, schema, loose=loose))
-                setup = Setup(pipeline, self._limits, fit.profile, mends_history=True, raw_tokens=self._raw_tokens)
-                attempts.append(Exchange(Request(request, server=fit.provider.name), setup, server=self._server))
-                was_prompted = fit.tools_in_prompt
-                async with aclosing(attempt(attempts[-1], request, self._endpoint, fit, tariff, record)) as events:
-                    async for event in events:
-                        has_output = has_output or not isinstance(event, Notice | Usage)
-                        yield event
-                if loose:  # only now is it known that the grammar at fault was ours
-                    self._refused_grammars.add(grammar)
-                return
+                return await self._fitted()
             except StreamError as error:
-                cause = error.__cause__
-                if error.kind != "malformed" and isinstance(cause, ValueError | TypeError | ImportError):
-                    raise cause from None  # the request cannot be written, or its adapter lacks a library
-                if has_output:
+                pause = pause_after(error, retried)
+                if pause is None:
                     raise
-                if request and "tools" in request and was_prompted is None and lacks_parser(error):
-                    log.warning("The server has no tool parser, so tools are described in the prompt from now on.")
-                    fit.tools_in_prompt = True
-                    continue
-                if request and not loose and fit.may_pass_loose(error, fields, schema):
-                    log.warning("The server cannot enforce a schema, so it is no longer asked to. %s", error)
-                    request, loose = None, True
-                    continue
-                wait = seconds_to_wait(error, error.headers, retried)
-                if wait is None or retried >= self._retries:
-                    raise
-            retried += 1
-            await anyio.sleep(wait)
+            await anyio.sleep(pause)
+        return await self._fitted()
+
+
+def _remedies_for(own: Sequence[Remedy] | None, tools_in_prompt: bool | None) -> tuple[Remedy, ...]:
+    if own is None:
+        return ()
+    if tools_in_prompt is False:
+        return (*own, *(remedy for remedy in REMEDIES if remedy not in NO_TOOL_SUPPORT))
+    return (*own, *REMEDIES)

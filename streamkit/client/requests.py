@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamkit.client.attachments import Attachment, with_plain_content
-from streamkit.errors import StreamError
+from streamkit.client.formats import any_object_format
 from streamkit.fitting import TOOLS_IN_PROMPT
 from streamkit.jsontext import Json, as_dict
 from streamkit.profiles import Profile
@@ -15,7 +15,6 @@ from streamkit.profiles.defaults import with_defaults
 from streamkit.providers import Provider
 from streamkit.providers.messages import can_enforce as claude_can_enforce
 from streamkit.request import SYSTEM_ROLES, Request, text_of
-from streamkit.stages.regeneration import any_object_format, refuses_schema
 
 Messages = str | Sequence[Mapping[str, Any]] | Sequence[str | Attachment]
 """A history, or one user message as its text or its parts."""
@@ -59,34 +58,24 @@ class Fit:
     provider: Provider
     tools_in_prompt: bool | None
 
-    def request(self, history: list[Json], fields: Json, schema: Json | None = None, *, loose: bool = False) -> Json:
-        """The request as the pipeline should see it. A field that is None is left out.
-
-        A `loose` one asks for no grammar but the caller's own.
-        """
+    def request(self, history: list[Json], fields: Json, schema: Json | None = None) -> Json:
+        """The request as the pipeline should see it. A field that is None is left out."""
         fields, is_structured = dict(fields), bool(schema is not None or fields.get("response_format"))
         messages = [with_plain_content(message, self.profile, structured=is_structured) for message in history]
         if schema is not None:
             messages = self.profile.structured_messages(messages, schema)
-            fields.setdefault("response_format", self._format(schema, loose=loose))
+            fields.setdefault("response_format", self._format(schema))
         elif (own := _schema_in(fields)) and not self._can_enforce(own):
             messages = self.profile.structured_messages(messages, own)
-        fields["tools"] = self._tools(fields, loose=loose) or None
+        fields["tools"] = [self._tool(dict(tool)) for tool in fields.get("tools") or ()] or None
         if not fields["tools"]:
             fields["tool_choice"] = None
         body = {"model": self.model, "stream_options": {"include_usage": True}} | self._with_defaults(fields)
         body |= {"stream": True, "messages": self._with_system_prompt(messages)}
         return {key: value for key, value in body.items() if value is not None}
 
-    def may_pass_loose(self, error: StreamError, fields: Json, schema: Json | None) -> bool:
-        """Whether the server has refused a grammar, and a `loose` request would ask for less."""
-        if not refuses_schema(error.status, str(error)):
-            return False
-        is_ours = schema is not None and "response_format" not in fields
-        return is_ours or self._tools(fields, loose=True) != self._tools(fields, loose=False)
-
     def on_the_wire(self, request: Json) -> Json:
-        """A request, or a further one that a stage has made from it, as the provider takes it."""
+        """A request, or a further one, as the provider takes it."""
         body, provider = dict(request), self.provider
         messages = body.pop("messages")
         if provider.is_hosted and provider.api == "chat":
@@ -105,9 +94,7 @@ class Fit:
     def _can_enforce(self, schema: Json) -> bool:
         return self.provider.takes_json_schema and (self.provider.api != "messages" or claude_can_enforce(schema))
 
-    def _format(self, schema: Json, *, loose: bool) -> Json | None:
-        if loose:  # to ask for any object would forbid the array that a `set` needs
-            return any_object_format(self.provider.name) if schema.get("type") == "object" else None
+    def _format(self, schema: Json) -> Json:
         strict = {"strict": True} if self.provider.name in self.profile.strict_schemas_on else {}
         return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, **strict}}
 
@@ -137,16 +124,12 @@ class Fit:
         others = messages[1:] if has_own else messages
         return [{"role": "system", "content": prompt}, *others] if prompt else others
 
-    def _tools(self, fields: Json, *, loose: bool) -> list[Json]:
-        return [self._tool(dict(tool), loose=loose) for tool in fields.get("tools") or ()]
-
-    def _tool(self, tool: Json, *, loose: bool) -> Json:
+    def _tool(self, tool: Json) -> Json:
         """A server that takes `strict` without checking it would promise what it does not keep."""
         if not (function := dict(as_dict(tool.get("function")))):
             return tool
         if self.provider.name in self.profile.strict_tools_on:
-            if not loose:
-                function.setdefault("strict", True)
+            function.setdefault("strict", True)
         elif not self.provider.checks_strict_tools:  # there it is the caller's choice, as it narrows the schema
             function.pop("strict", None)
         return tool | {"function": function}

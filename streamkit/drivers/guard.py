@@ -2,7 +2,6 @@
 
 import logging
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -73,12 +72,10 @@ class Guard:
         # A transport may be pointed at any server and stores nothing, so unless asked it takes no chances.
         self._is_cautious = not (options.get("translate") or options.get("for_agents"))
         aliases = options.get("aliases")
-        # Inside vLLM the list costs no connection, and shows at once that raw tokens can be had.
-        lists_models = setup.mends_history or "vllm.entrypoints" in sys.modules
 
         @lru_cache(maxsize=256)
         def upstream_at(address: str) -> _Upstream:
-            return _Upstream(ServerFacts(aliases, lists_models=lists_models and not address), OwnRoutes())
+            return _Upstream(ServerFacts(aliases, lists_models=True), OwnRoutes())
 
         self._upstream_at = upstream_at
 

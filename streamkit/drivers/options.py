@@ -7,12 +7,13 @@ from typing import TypedDict
 
 from streamkit.exchange.setup import Setup
 from streamkit.extras import needs_extra
+from streamkit.fitting import REMEDIES, Remedy
 from streamkit.limits import MIB, Limits
 from streamkit.observing.archive import Archive
 from streamkit.observing.hook import NoticeHook, RequestNotice
 from streamkit.observing.observer import Listener
 from streamkit.pipeline.stage import Pipeline, StageLike
-from streamkit.stages import CatchLoops, default_pipeline
+from streamkit.stages import default_pipeline
 
 
 class Options(TypedDict, total=False):
@@ -22,6 +23,8 @@ class Options(TypedDict, total=False):
     """By default `default_pipeline()`."""
     stages: Sequence[StageLike]
     """To run after the pipeline's own."""
+    remedies: Sequence[Remedy]
+    """Your own ways to change a request that the server has refused. They are tried before the built-in ones."""
     limits: Limits | None
     """By default `Limits()`."""
     on_notice: Callable[[RequestNotice], object] | None
@@ -29,7 +32,7 @@ class Options(TypedDict, total=False):
     observe_only: bool
     """Report what would have been done, and change nothing."""
     profiles: bool
-    """Apply each model's default sampling and history fixes to the requests."""
+    """Apply each model's advised sampling and its default for thinking. History rules always apply."""
     aliases: Mapping[str, str]
     """For a name that clients use, the model whose profile applies."""
     raw_tokens: bool
@@ -59,15 +62,18 @@ def setup_for(options: Options) -> Setup:
     pipeline = default_pipeline() if (given := options.get("pipeline")) is None else Pipeline(given)
     pipeline = Pipeline(pipeline, *options.get("stages", ()))
     only_observes, for_agents = options.get("observe_only", False), options.get("for_agents", False)
-    stages = [CatchLoops(cut_answer=True) if for_agents and type(s) is CatchLoops else s for s in pipeline.stages]
+    remedies = tuple(options.get("remedies", ()))
+    if not all(isinstance(remedy, Remedy) for remedy in remedies):
+        raise TypeError("remedies must be a list of streamkit.Remedy values.")
     return Setup(
-        Pipeline(*stages, *(() if only_observes else pipeline.async_stages)),
+        Pipeline(*pipeline.stages) if only_observes else pipeline,
         limits,
         only_observes=only_observes,
         for_framework=True,
         raw_tokens=options.get("raw_tokens", True),
         streams_calls=options.get("stream_calls", for_agents) and not only_observes,
-        mends_history=options.get("profiles", False) or for_agents,
+        cuts_loops=for_agents,
+        remedies=(*remedies, *REMEDIES),
         fills_defaults=options.get("profiles", False),
     )
 

@@ -1,5 +1,6 @@
 """The loop that feeds an exchange, sync and async. A way in supplies the function that sends."""
 
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import ExitStack, aclosing, closing, nullcontext
 from typing import Any
@@ -20,8 +21,12 @@ def pump_sync(exchange: Exchange, send: SendSync) -> Generator[Any, None, None]:
     to_drain: list[SyncSource] = []
     with exchange, ExitStack() as sources:
         while request := exchange.next_request():
-            while to_drain and not request.timeout:  # it could wait for ever on a pool with no other connection
+            while to_drain and not request.timeout:  # It could wait for ever on a pool of one connection.
                 to_drain.pop().close()
+            if request.delay:
+                time.sleep(request.delay)
+            if exchange.was_left:
+                break
             try:
                 source, fault = sources.enter_context(closing(send(request))), None
             except Exception as error:
@@ -61,6 +66,10 @@ async def _within(request: Send, send: SendAsync) -> AsyncSource:
 async def _pump(exchange: Exchange, send: SendAsync, *, closes: bool) -> AsyncGenerator[Any, None]:
     with exchange if closes else nullcontext():
         while request := exchange.next_request():
+            if request.delay:
+                await anyio.sleep(request.delay)
+            if exchange.was_left:
+                break
             try:
                 source, fault = await (_within(request, send) if request.timeout else send(request)), None
             except Exception as error:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import anyio
 
+from streamkit.drivers.old_recordings import as_second_try
 from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.sources import AsyncSource, SyncSource
 from streamkit.errors import StreamError
@@ -46,20 +47,26 @@ def replay(recording: Recording, pipeline: Pipeline, reads: list[list[Event]] | 
 def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads: list[list[Event]]) -> Outcome:
     """Run `parts` in the place of the recording's body."""
     request = Request(recording.request)
-    if recording.raw_texts:  # perhaps only a second try asked for the ids
+    if recording.raw_texts:  # Perhaps only a second try asked for the ids.
         request = Request(request.body | {"return_token_ids": True})
     has_server = bool(recording.regenerations or recording.raw_texts)
     # A recording has no clock and no options. But what it holds was asked for, and so was allowed.
     limits, output = Limits(second_tries=max(len(recording.regenerations), 1)), _Reads(reads)
+    setup = Setup(pipeline, limits, is_sent=True, has_server=has_server, trusts_raw_text=True, remedies=())
     output.has_begun = bool(recording.regenerations)
-    exchange = Exchange(request, Setup(pipeline, limits, is_sent=True, has_server=has_server))
+    exchange = Exchange(request, setup)
     exchange.write_to(output)
     answers = {"chat/completions": iter(recording.regenerations), "detokenize": iter(recording.raw_texts)}
 
     def answer(send: Send) -> Iterable[bytes]:
         if send.is_first:
             return parts
-        if (text := next(answers[send.route], None)) is None:
+        if recording.has_bare_arguments and send.route == "chat/completions":
+            first_try = exchange.standing_draft
+            if first_try and first_try.fault and first_try.fault.kind == "broken_arguments":
+                return [as_second_try(first_try.calls, answers[send.route])]
+        text = next(answers[send.route], None)
+        if text is None:
             raise StreamError("The recording holds no further answer.", kind="incomplete")
         return [text.encode()]
 

@@ -1,7 +1,7 @@
-"""Reading the responses of httpx and httpx2, which share an API but no class, and asking their server again."""
+"""Reading the responses of httpx and httpx2, which share an API but no class."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, ExitStack, aclosing, suppress
+from collections.abc import AsyncIterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
@@ -23,13 +23,13 @@ def is_plain(response: Response) -> bool:
 
 
 def request_of(response: Response) -> Any:
-    with suppress(RuntimeError):  # a response that was built by hand has none
+    with suppress(RuntimeError):  # A response that was built by hand has none.
         return response.request
     return None
 
 
 def content_of(request: Any) -> bytes:
-    with suppress(RuntimeError):  # a streamed body is gone
+    with suppress(RuntimeError):  # A streamed body is gone.
         return request.content if request else b""
     return b""
 
@@ -57,41 +57,17 @@ def source_of(response: Response) -> SyncSource:
     """Raises for a status other than 2xx."""
     source = SyncSource(response.iter_bytes(), response)
     if not response.is_success:
-        raise refusal_sync(response.status_code, source)
+        raise refusal_sync(response.status_code, source, response.headers.raw)
     return source
 
 
 def async_body_of(response: Response) -> AsyncSource:
-    if not isinstance(response.stream, AsyncIterable):  # a sync client has read it whole
+    if not isinstance(response.stream, AsyncIterable):  # A sync client has read it whole.
         return AsyncSource(response.iter_bytes())
     return AsyncSource(response.aiter_raw() if is_plain(response) else response.aiter_bytes(), response, drains=True)
 
 
 async def async_source_of(response: Response) -> AsyncSource:
     if not response.is_success:
-        raise await refusal(response.status_code, async_body_of(response))
+        raise await refusal(response.status_code, async_body_of(response), response.headers.raw)
     return async_body_of(response)
-
-
-def ask_sync(send: Send, first: Any, client: Client | None) -> SyncSource:
-    def parts() -> Iterator[bytes]:
-        import httpx
-
-        with ExitStack() as stack:
-            sender = client or stack.enter_context(httpx.Client())
-            yield from source_of(stack.enter_context(sender.stream(**arguments_for(send, first)))).parts
-
-    return SyncSource(parts())
-
-
-def ask(send: Send, first: Any, client: Client | None) -> AsyncSource:
-    async def parts() -> AsyncIterator[bytes]:
-        import httpx
-
-        async with AsyncExitStack() as stack:
-            sender = client or await stack.enter_async_context(httpx.AsyncClient())
-            response = await stack.enter_async_context(sender.stream(**arguments_for(send, first)))
-            async for part in (await stack.enter_async_context(aclosing(await async_source_of(response)))).parts:
-                yield part
-
-    return AsyncSource(parts(), drains=True)

@@ -12,6 +12,7 @@ from streamkit.errors import StreamError
 from streamkit.jsontext import dump_bytes
 from streamkit.wire.failures import http_error
 from streamkit.wire.framing import framed
+from streamkit.wire.headers import Headers
 
 # A server's complaint may quote the whole request.
 _LONGEST_ERROR_BODY = 4 * 1024 * 1024
@@ -37,7 +38,7 @@ class SyncSource:
         self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
 
     def drain(self) -> None:
-        with suppress(Exception):  # the response is already complete
+        with suppress(Exception):  # The response is already complete.
             deque(self.parts, maxlen=0)
 
     def close(self) -> None:
@@ -54,7 +55,7 @@ class AsyncSource:
 
     async def drain(self) -> None:
         if self._drains:
-            with anyio.move_on_after(_DRAIN_SECONDS), suppress(Exception):  # the response is already complete
+            with anyio.move_on_after(_DRAIN_SECONDS), suppress(Exception):  # The response is already complete.
                 async for _ in self.parts:
                     pass
 
@@ -77,7 +78,7 @@ def as_bytes(part: object) -> bytes:
         return bytes(part)
     if hasattr(part, "model_dump"):
         part = part.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-    if not isinstance(part, Mapping | list):  # the SDK yields Gemini's error as a list
+    if not isinstance(part, Mapping | list):  # The SDK yields Gemini's error as a list.
         raise TypeError(
             f"A stream's parts must be bytes, chunk dicts or SDK chunks, not {type(part).__name__}. "
             "Pass the response itself, or its bytes."
@@ -85,18 +86,18 @@ def as_bytes(part: object) -> bytes:
     return framed(dump_bytes(part if isinstance(part, list) else dict(part)))
 
 
-def refusal_sync(status: int, source: SyncSource) -> StreamError:
+def refusal_sync(status: int, source: SyncSource, headers: Headers) -> StreamError:
     body = bytearray()
-    with closing(source), suppress(Exception):  # the status is the fault, whatever becomes of the body
+    with closing(source), suppress(Exception):  # The status is the fault, whatever becomes of the body.
         while len(body) < _LONGEST_ERROR_BODY:
             body += next(source.parts)
-    return http_error(status, bytes(body))
+    return http_error(status, bytes(body), headers)
 
 
-async def refusal(status: int, source: AsyncSource) -> StreamError:
+async def refusal(status: int, source: AsyncSource, headers: Headers) -> StreamError:
     body = bytearray()
     async with aclosing(source):
         with suppress(Exception):
             while len(body) < _LONGEST_ERROR_BODY:
                 body += await anext(source.parts)
-    return http_error(status, bytes(body))
+    return http_error(status, bytes(body), headers)

@@ -66,6 +66,10 @@ class _Sending:
     def sending(self, send: Send) -> Iterator[Any]:
         """Gives the request to send."""
         setup, request = self.exchange.setup, self._request
+        if timeout := request.extensions.get("timeout", {}).get("read"):
+            self.exchange.wait_at_most(timeout)
+        if send.is_first:
+            self.fault = None
         # A response that is not streamed has no events to wait for.
         if send.request.is_streamed and not setup.only_observes:
             lower_read_timeout(request, setup.limits)
@@ -92,7 +96,9 @@ class _Sending:
             await self._latest.aclose()
 
     def response(self, stream: object) -> Response:
-        if self.fault:  # the caller's library knows what to do with its own errors
+        error = self.exchange.error
+        has_waited_in_vain = error is not None and error.kind == "unreachable"
+        if self.fault and not has_waited_in_vain:  # The caller's library knows what to do with its own errors.
             raise self.fault
         upstream, body = self._first, self._body
         headers = self._observer.marked(body.headers(upstream.headers.raw if upstream else []))
@@ -173,9 +179,11 @@ class AsyncTransport(_Base, EitherAsyncTransport):
 
         parts = pump(guarded.exchange, send)
         await anext(parts)
-        if guarded.fault:
+        try:
+            return guarded.response(async_body_class(library_of(request))(parts, guarded.interrupt_async))
+        except Exception:
             await parts.aclose()
-        return guarded.response(async_body_class(library_of(request))(parts, guarded.interrupt_async))
+            raise
 
     async def aclose(self) -> None:
         for inner in self._all_inner():

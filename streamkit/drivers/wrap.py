@@ -9,6 +9,7 @@ from streamkit.drivers.pumps import pump, pump_sync
 from streamkit.drivers.responses import Response
 from streamkit.drivers.sources import AsyncSource, SyncSource, refusal, refusal_sync
 from streamkit.drivers.streams import AsyncStream, Stream
+from streamkit.drivers.way_back import WayBack
 from streamkit.errors import Failure
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
@@ -38,16 +39,18 @@ def wrap(
     the httpx client to send further requests with. If the request asked vLLM for `return_token_ids`,
     calls are checked against them, unless `raw_tokens` is false.
     """
-    exchange, body, response, sent = _begin(source, request, pipeline, limits, raw_tokens)
+    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens)
     if response is not None and not (isinstance(response.stream, AsyncIterable) or response.is_closed):
         raise TypeError("This response comes from a sync client. Use streamkit.wrap_sync.")
     first = AsyncSource(_parts(source)) if response is None else responses.async_body_of(response)
 
+    callers_own = exchange.next_request()
+
     async def send(wanted: Send) -> AsyncSource:
-        if not wanted.is_first:
-            return responses.ask(wanted, sent, client)
+        if way_back and wanted is not callers_own:
+            return await way_back.ask(wanted)
         if response is not None and not response.is_success:
-            raise await refusal(response.status_code, first)
+            raise await refusal(response.status_code, first, response.headers.raw)
         return first
 
     return AsyncStream(exchange, body, pump(exchange, send), first)
@@ -63,7 +66,7 @@ def wrap_sync(
     raw_tokens: bool = True,
 ) -> Stream:
     """`wrap` for code without an event loop."""
-    exchange, body, response, sent = _begin(source, request, pipeline, limits, raw_tokens)
+    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens)
     require_sync(exchange.setup.pipeline, "Use streamkit.wrap.")
     if response is None and isinstance(iterable := _parts(source), Iterable):
         first = SyncSource(iterable)
@@ -72,42 +75,60 @@ def wrap_sync(
     else:
         raise TypeError("This source is async. Use streamkit.wrap.")
 
+    callers_own = exchange.next_request()
+
     def send(wanted: Send) -> SyncSource:
-        if not wanted.is_first:
-            return responses.ask_sync(wanted, sent, client)
+        if way_back and wanted is not callers_own:
+            return way_back.ask_sync(wanted)
         if response is not None and not response.is_success:
-            raise refusal_sync(response.status_code, first)
+            raise refusal_sync(response.status_code, first, response.headers.raw)
         return first
 
     return Stream(exchange, body, pump_sync(exchange, send), first)
 
 
 def _begin(
-    source: Any, body: Mapping[str, Any] | None, pipeline: StageLike | None, limits: Limits | None, raw_tokens: bool
-) -> tuple[Exchange, Json, Response | None, Any]:
-    """The exchange and the request's body; and the HTTP response and request, where the source has them."""
+    source: Any,
+    body: Mapping[str, Any] | None,
+    pipeline: StageLike | None,
+    client: Any,
+    limits: Limits | None,
+    raw_tokens: bool,
+) -> tuple[Exchange, Json, Response | None, WayBack | None]:
+    """The exchange and the request's body; and the HTTP response and the way to its server, if the source has them."""
     if not isinstance(body, Mapping | None):
         raise TypeError(f"`request` must be the request's body as a dict, not {type(body).__name__}.")
     limits = limits or _DEFAULT_LIMITS
-    # The SDK drops some errors as it reads, so only the bytes under its stream show them all.
-    holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
-    response = next(filter(responses.is_response, holders), None)
-    if (sent := None if response is None else responses.request_of(response)) is not None:
-        if body is None or "messages" not in body:  # as when only the tools are given
+    response = _response_under(source)
+    sent = None if response is None else responses.request_of(response)
+    way_back = None
+    if sent is not None:
+        if body is None or "messages" not in body:  # The caller may have given only the tools.
             body = {**(chat_body(responses.content_of(sent)) or {}), **(body or {})} or None
         responses.lower_read_timeout(sent, limits)
+        way_back = WayBack(sent, response, client or _client_under(source))
     if response is not None and response is not source and _is_being_read(response):
-        response = None  # the SDK has begun to read, and holds the rest
-    stages, request = (
-        _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline),
-        Request(body, content=responses.content_of(sent)),
-    )
-    exchange = Exchange(
-        request, Setup(stages, limits, is_sent=True, has_server=sent is not None, raw_tokens=raw_tokens)
-    )
-    if exchange.next_request() is None:  # a stage has refused to begin
+        response = None  # The SDK has begun to read, and holds the rest.
+
+    stages = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline)
+    request = Request(body, content=responses.content_of(sent))
+    has_server = way_back is not None and way_back.exists
+    exchange = Exchange(request, Setup(stages, limits, is_sent=True, has_server=has_server, raw_tokens=raw_tokens))
+    if exchange.next_request() is None:  # A stage has refused to begin.
         raise next(event.error for event in exchange.ending if isinstance(event, Failure))
-    return exchange, request.body, response, sent
+    return exchange, request.body, response, way_back
+
+
+def _response_under(source: Any) -> Response | None:
+    """The SDK drops some errors as it reads, so only the bytes under its stream show them all."""
+    holders = (source, *(getattr(source, name, None) for name in ("response", "http_response", "_response")))
+    return next(filter(responses.is_response, holders), None)
+
+
+def _client_under(source: Any) -> Any:
+    """The httpx client of an openai stream, which has the caller's certificates and proxy."""
+    client = getattr(getattr(source, "_client", None), "_client", None)
+    return client if hasattr(client, "build_request") else None
 
 
 def _is_being_read(response: Response) -> bool:

@@ -11,10 +11,11 @@ from streamkit.jsontext import Json
 from streamkit.wire.api import Api
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.writer import CHAT
-from streamkit.wire.headers import EVENT_STREAM, JSON, Headers, for_decoded_body, with_type
+from streamkit.wire.headers import EVENT_STREAM, JSON, Headers, for_decoded_body, with_type, without
 from streamkit.wire.translation.reports import is_overflow
 
 _MOST_HELD = 1024 * 1024
+_ADVICE_ON_RETRIES = ("retry-after", "x-should-retry")
 
 
 class HttpBody(EventStream):
@@ -22,10 +23,20 @@ class HttpBody(EventStream):
     content_type: bytes | None = JSON
     """None keeps the upstream's."""
 
+    _error: StreamError | None = None
+
     def headers(self, upstream: Headers) -> Headers:
+        """`upstream` are those of the first try's response. An error brings its own, whichever try it answers."""
+        error = self._error
+        if isinstance(error, Refusal) and error.raw_headers:
+            upstream = error.raw_headers
+        for name in _ADVICE_ON_RETRIES:
+            if error and name in error.headers:
+                upstream = [*without(upstream, name.encode()), (name.encode(), error.headers[name].encode("latin-1"))]
         return with_type(upstream, self.content_type) if self.content_type else for_decoded_body(upstream)
 
     def refuse(self, error: StreamError) -> Sequence[bytes]:
+        self._error = error
         self.status, self.content_type = error.status, JSON
         if isinstance(error, Refusal) and self._api is CHAT:  # handed on as it came
             self.status, self.content_type = error.http_status, None

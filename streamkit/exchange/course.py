@@ -1,195 +1,240 @@
-"""The upstream requests that one client request takes, in order."""
+"""The upstream requests that one client request takes, in order. `retry` decides on each further one."""
 
-from collections import Counter
+import logging
 from collections.abc import Generator
 from typing import TypeVar
 
 from streamkit.errors import Failure, Refusal, StreamError
-from streamkit.events import Answered, Ask, Event, Finish, Notice, Text, ToolCall, Usage
-from streamkit.exchange import second_tries
+from streamkit.events import Event, Finish, Notice, ToolCall, Usage
+from streamkit.exchange import retry, second_tries
 from streamkit.exchange.attempt import ENDING, Attempt
 from streamkit.exchange.gate import Gate
-from streamkit.exchange.sends import Fetch, Send
+from streamkit.exchange.raw_text import fetch_raw_text
+from streamkit.exchange.retry import Case, NewTry, Resend
+from streamkit.exchange.sends import SECONDS_FOR_A_FETCH, Fetch, Send
 from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
-from streamkit.exchange.usage import add_usage
-from streamkit.jsontext import as_str
-from streamkit.pipeline import Context, Stage
-from streamkit.pipeline.chain import withheld
+from streamkit.exchange.usage import Meter
+from streamkit.fitting import Fit, fitted
+from streamkit.pipeline import Context, Draft
 from streamkit.pipeline.preparing import prepared
 from streamkit.profiles import Profile
 from streamkit.request import Request
 from streamkit.stages.apply_profile import ApplyProfile
-from streamkit.stages.for_json import FOR_JSON
-from streamkit.stages.read_raw_tokens import asking_for_tokens
 from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.failures import could_not_connect
 
 T = TypeVar("T")
 Legs = Generator[Attempt | Fetch | list[Event], None, T]
 """Yields each response, which is read to its end before it goes on, and the events that may leave in between."""
 
-_SECONDS_FOR_A_FETCH = 2.0
+log = logging.getLogger("streamkit")
 
 
 class Course:
     def __init__(self, given: Request, setup: Setup, server: ServerFacts, envelope: Envelope, gate: Gate) -> None:
-        self.request = self._given = given
-        """As it was first sent, once it has been."""
+        self.request = given
+        """The first try's request, as the stages have prepared it."""
         self.ending: list[Event] = []
-        self.usage: Usage | None = None
-        self.uncounted = 0
-        """How many generations are not in `usage`, since they still run or gave none."""
+        """The calls, the usage and each choice's last event, once all legs have run."""
+        self.meter = Meter()
         self.hides_usage = False
         """Whether any try has asked for the usage, though the client has not."""
-        self._setup, self._server, self._envelope, self._gate = setup, server, envelope, gate
-        self._fitting = [ApplyProfile(self._profile, defaults=setup.fills_defaults)] * setup.mends_history
-        self._generations: Counter[int] = Counter()
-        """The further ones, by choice."""
+        self.case = Case(setup, server, gate, envelope, patience=setup.limits.restart_wait)
+        self.standing: Attempt
+        """The try whose outcome is the step's, unless a later one does better."""
+        self._given, self._setup, self._server, self._envelope, self._gate = given, setup, server, envelope, gate
+        self._tally = self.case.tally
+        self._said = ""
+        self._given_notices: set[Notice] = set()
 
     def legs(self) -> Legs[None]:
+        """Send, read, review, and ask `retry` for the next move."""
         try:
             yield from self._list_models()
-            attempt = yield from self._try_first()
-            attempt = yield from self._try_again(attempt)
-        except StreamError as error:  # from a stage's `prepare` or `begin`
+            self.standing = yield from self._first_try()
+        except StreamError as error:  # A stage has refused the request, in `prepare` or `begin`.
             self.ending = [Failure(error)]
             return
-        yield [] if attempt.follows_output else [event for event in attempt.held if not isinstance(event, ENDING)]
-        last = [event for event in attempt.held if isinstance(event, Finish | Failure)]
-        self.ending = [*attempt.of_kind(ToolCall), *filter(None, [self.usage]), *last]
+        while move := retry.new_try_after(self.case):
+            if not self._setup.may_send or self._gate.has_open_calls:
+                yield self._do_without(move)
+                break
+            may_go_on = yield from self._second_try(move)
+            if not may_go_on:
+                break
+        yield from self._deliver(self.standing)
+
+    def _run(self, attempt: Attempt, earlier: Draft | None) -> Legs[None]:
+        """One try: its request is sent until `retry` has no more to offer, and then the stages review it."""
+        self.case.attempt, self.case.errors = attempt, []
+        move: Resend | None = Resend(attempt.request)
+        while move:
+            applied = yield from self._send(attempt, move, is_first_try=earlier is None)
+            move = retry.resend_after(self.case, attempt.error) if attempt.error else None
+        if attempt.error:
+            attempt.error = retry.error_that_stands(self.case)
+        yield self._learn_from(attempt, applied)
+        yield from self._review(attempt, earlier)
+
+    # The steps of those two loops
 
     def _list_models(self) -> Legs[None]:
-        setup = self._setup
-        if self._server.list_is_due and setup.may_ask and (setup.profile is None or self._given.allows_calls):
-            yield (fetch := Fetch(Send(Request(), "models", timeout=_SECONDS_FOR_A_FETCH), setup.limits))
-            if (status := fetch.error and fetch.error.status) not in (401, 403):  # another client's key may be good
-                self._server.listed(fetch.answer, has_route=status not in (404, 405))
+        """The list shows whether raw tokens can be had, and which weights stand behind a name."""
+        setup, request = self._setup, self._given
+        has_history = any(message.get("role") == "assistant" for message in request.messages)
+        needs_profile = setup.profile is None and (has_history or setup.fills_defaults)
+        if not (self._server.list_is_due and setup.may_send and (request.allows_calls or needs_profile)):
+            return
+        self._server.asks_for_list()
+        fetch = Fetch(Send(Request(), "models", timeout=SECONDS_FOR_A_FETCH, is_aside=True), setup.limits)
+        yield fetch
+        if fetch.error is None or fetch.error.status in (404, 405):
+            self._server.listed(fetch.answer)
+        elif not could_not_connect(fetch.error):
+            self._server.gave_no_list()
+
+    def _first_try(self) -> Legs[Attempt]:
+        request = self._given
+        if self._setup.may_edit:
+            owed = self._server.owed_messages
+            if owed and (message := owed.take(second_tries.digest_of(request))):
+                self._tally.second_tries += 1
+                request = second_tries.request_for(request, message, said="", number=1)
+                yield [Notice("second_try", "The client sent a failed step again, so the model was told the fault.")]
+            request, notices = self._prepared(request)
+            self._tally.fits += self._server.fits.get(request.model) or ()
+            yield notices
+        self.request = request
+        attempt = self._attempt(request)
+        yield from self._run(attempt, earlier=None)
+        if self._tally.second_tries:
+            yield list(second_tries.drop_answered_calls(attempt, first_calls=()))
+        return attempt
+
+    def _second_try(self, move: NewTry) -> Legs[bool]:
+        """Gives whether the step may still need another, where the limits allow more than one."""
+        first, cause = self.standing, move.fault.cause
+        self._tally.second_tries += 1
+        self._said += first.text_that_left if self.case.attempt is first else ""
+        # If the client has had nothing, the second try can stream. Otherwise it waits, in case the first stands.
+        is_held = self._gate.said.has_output or bool(first.draft.calls)
+        if not is_held:
+            self._gate.transcripts[0].forget_fields()
+        try:
+            request = second_tries.request_for(self._given, move.message, self._said, self._tally.second_tries)
+            again = self._attempt(request if self._setup.is_sent else self._prepared(request)[0], is_held=is_held)
+        except StreamError:
+            yield [Notice("failed_second_try", f"{cause} A stage refused to let it be asked for again.")]
+            return False
+        yield from self._run(again, earlier=first.draft)
+        yield list(second_tries.drop_answered_calls(again, first.draft.calls))
+
+        if second_tries.has_worked(again, move, self._said):
+            if is_held:
+                self._gate.transcripts[0].forget_fields()
+            dropped = second_tries.what_is_dropped(first, again)
+            yield [Notice("second_try", f"{cause} It was asked for again, which worked.", dropped)]
+            yield list(second_tries.what_leaves(again, self._said))
+            again.held = [event for event in again.held if isinstance(event, ENDING)]
+            self.standing = again
+            return False
+        yield [Notice("failed_second_try", f"{cause} It was asked for again, which failed too.")]
+        if self._gate.has_open_calls or (self._gate.said.has_output and not is_held):
+            self.standing = again  # What has left is the second try's, and must not look whole if it is not.
+            return False
+        if again.error and retry.is_overload(again.error) and (first.error or not self._gate.output.has_begun):
+            first.fail(again.error)
+        return True
+
+    def _do_without(self, move: NewTry) -> list[Event]:
+        """A second try is called for, but cannot be sent from here."""
+        if self._setup.only_observes:
+            return [Notice("second_try", f"{move.fault.cause} It would be asked for again.")]
+        if self._gate.has_open_calls and move.message:
+            self._server.owed_messages.learn(second_tries.digest_of(self._given), move.message)
+            self.standing.fail(second_tries.asking_client_to_resend(move.fault.error, move.fault.cause))
+        return []
+
+    def _deliver(self, attempt: Attempt) -> Legs[None]:
+        error = attempt.error
+        if error and self._tally.second_tries and not retry.is_overload(error):
+            # The client's own retries would each get a second try too, and so multiply.
+            error.headers = {**error.headers, "x-should-retry": "false"}
+        yield [event for event in attempt.held if not isinstance(event, ENDING)]
+        self.ending = [event for event in attempt.held if isinstance(event, ToolCall)]
+        if self.meter.reported:
+            self.ending.append(self.meter.reported)
+        self.ending += (event for event in attempt.held if isinstance(event, Finish | Failure))
 
     def _prepared(self, request: Request) -> tuple[Request, list[Event]]:
-        request.server = request.server or "vllm" * self._server.is_vllm(request.model)
-        return prepared(request, (*self._setup.stages, *self._fitting) if self._setup.may_edit else ())
-
-    def _with_ids(self, request: Request) -> Request:
-        may_add = self._setup.may_edit and self._setup.reads_raw_tokens
-        return asking_for_tokens(request) if may_add and self._server.gives_raw_tokens(request.model) else request
-
-    def _try_first(self) -> Legs[Attempt]:
-        plain, notices = self._prepared(self._given)
-        yield notices
-        attempt = yield from self._try(self._with_ids(plain), is_first=True)
-        if self.request is not plain and _may_be_for_ids(attempt.error):
-            attempt = yield from self._try(plain, is_first=True)
-            if not isinstance(attempt.error, Refusal):
-                self._server.lacks_raw_tokens(plain.model)
-        return attempt
-
-    def _try(self, request: Request, *, is_first: bool, follows_output: bool = False) -> Legs[Attempt]:
-        self.request = request if is_first else self.request
-        self.hides_usage |= request.hides_usage
-        attempt = self._attempt(Send(request, is_first=is_first), self._setup.stages, self._envelope)
-        attempt.follows_output = attempt.holds_all = follows_output
-        yield attempt
-        if self._envelope.is_vllm or attempt.is_whole:
-            self._server.heard(request.model, is_vllm=self._envelope.is_vllm)
-        yield from self._end(attempt)
-        return attempt
-
-    def _try_again(self, standing: Attempt) -> Legs[Attempt]:
-        """Gives the attempt whose outcome is the step's."""
-        setup, gate = self._setup, self._gate
-        wish = second_tries.wish_for(standing, gate, setup) if self.request.has_one_choice else None
-        if wish and setup.only_observes and setup.limits.second_tries:
-            yield [Notice("second_try", f"{wish.cause} It would be asked for again.")]
-        while wish and setup.may_ask and self._generations[0] < setup.limits.second_tries:
-            self._generations[0] += 1
-            said = gate.said.text
-            request = second_tries.request_for(wish, self._given, said, self._generations[0])
-            if not (follows := gate.said.has_output or bool(standing.of_kind(ToolCall))):
-                gate.transcripts[0].forget_fields()
-            try:
-                request = self._with_ids(self._prepared(request)[0])
-                again = yield from self._try(request, is_first=False, follows_output=follows)
-            except StreamError:  # from a stage's `prepare` or `begin`
-                yield [Notice("failed_second_try", f"{wish.cause} A stage refused to let it be asked for again.")]
-                break
-            if second_tries.has_worked(again, wish, gate, setup):
-                if again.follows_output:
-                    gate.transcripts[0].forget_fields()
-                dropped = second_tries.words_in(standing) + second_tries.words_in(again)
-                yield [Notice("second_try", f"{wish.cause} It was asked for again, which worked.", dropped)]
-                yield [*map(withheld, standing.of_kind(ToolCall)), *second_tries.what_leaves(again, gate.said)]
-                return again
-            yield [Notice("failed_second_try", f"{wish.cause} It was asked for again, which failed too.")]
-            if gate.has_open_calls or (gate.said.has_output and not again.follows_output):
-                # What has left is the second try's, and must not look whole if it is not.
-                again.held += [Failure(standing.error)] if standing.error and again.error else []
-                return again
-            if again.error and again.error.kind != "loop":
-                break
-        return standing
-
-    def _end(self, attempt: Attempt) -> Legs[None]:
-        ending = attempt.end()
-        try:
-            asked = next(ending)
-            while True:
-                asked = ending.send((yield from self._answer(asked, attempt.send.request)))
-        except StopIteration as stop:
-            yield stop.value
-        for usage in attempt.of_kind(Usage):
-            self.usage = add_usage(self.usage, usage) if self.usage else usage
-        self.uncounted -= bool(attempt.of_kind(Usage) or isinstance(attempt.error, Refusal))
-
-    def _answer(self, asked: Ask, about: Request) -> Legs[Answered]:
-        if self._setup.only_observes:
-            return Answered(only_observed=True)
-        if not self._setup.has_server:
-            return Answered(fault="There is no server to ask: only an HTTP response or an SDK stream names one.")
-        if asked.route == "detokenize":
-            yield (
-                fetch := Fetch(Send(Request(asked.body), asked.route, timeout=_SECONDS_FOR_A_FETCH), self._setup.limits)
-            )
-            if isinstance(fetch.error, Refusal):
-                self._server.lacks_raw_tokens(about.model)
-            return Answered(as_str(fetch.answer.get("prompt")))
-        if self._generations[asked.choice] >= max(self._setup.limits.second_tries, 1):
-            return Answered(fault="The step has had all the further generations that Limits.second_tries allows.")
-        answer = yield from self._generate(asked)
-        self._generations[asked.choice] += answer.status not in (400, 422)  # a refusal has cost nothing
-        return answer
-
-    def _generate(self, asked: Ask) -> Legs[Answered]:
-        usage = {"include_usage": True} if self._envelope.has_usage else None
-        request = Request(asked.body).replace(stream=True, stream_options=usage, return_token_ids=None)
-        request, _ = prepared(request, self._fitting)
-        attempt = self._attempt(Send(request), FOR_JSON.stages, Envelope())
-        attempt.holds_all = True
-        yield attempt
-        yield from self._end(attempt)
-        if error := attempt.error:
-            return Answered(fault=str(error).removesuffix(error.remedy).rstrip(), status=error.status)
-        if cut_by := attempt.of_kind(Finish)[0].cut_by:
-            return Answered(fault=f"{cut_by} ended its answer.")
-        return Answered("".join(event.text for event in attempt.of_kind(Text)))
+        setup, server = self._setup, self._server
+        if not request.server and server.is_vllm(request.model):
+            request.server = "vllm"
+        may_ask_for_ids = setup.raw_tokens and not self._tally.has_dropped_token_ids
+        request.gives_token_ids = may_ask_for_ids and server.gives_token_ids(request.model)
+        return prepared(request, (*setup.pipeline.stages, ApplyProfile(self._profile, defaults=setup.fills_defaults)))
 
     def _profile(self, model: str) -> Profile:
         return self._setup.profile or self._server.profile(model)
 
-    def _attempt(self, send: Send, stages: tuple[Stage, ...], envelope: Envelope) -> Attempt:
-        profile, setup, take = self._profile(send.request.model), self._setup, self._gate.take
+    def _attempt(self, request: Request, *, is_held: bool = False) -> Attempt:
+        setup = self._setup
         context = Context(
-            request=send.request, profile=profile, limits=setup.limits, stages=stages, for_framework=setup.for_framework
+            request=request,
+            profile=self._profile(request.model),
+            limits=setup.limits,
+            stages=setup.pipeline.stages,
+            for_framework=setup.for_framework,
+            cuts_loops=setup.cuts_loops,
         )
-        # A further response's chunks bear another id and a second role, so none can leave as it came.
-        attempt = Attempt(send, context, envelope, take if send.is_first else lambda events, _: take(events, b""))
+        attempt = Attempt(context, self._envelope, self._gate.take, is_held=is_held)
         if not setup.only_observes:
             attempt.begin()
-        self.uncounted += 1
         return attempt
 
+    def _send(self, attempt: Attempt, move: Resend, *, is_first_try: bool) -> Legs[list[tuple[Fit, Notice]]]:
+        """Gives the remedies that have changed the request."""
+        request, applied = fitted(move.request, self._tally.fits)
+        self.case.last_move = move
+        self.hides_usage |= request.hides_usage
+        attempt.expect(Send(request, is_first=is_first_try and not move.seam, delay=move.delay), move.seam)
+        self.meter.uncounted += 1
+        yield attempt
+        if isinstance(attempt.error, Refusal) or could_not_connect(attempt.error):
+            self.meter.uncounted -= 1
+        if self._envelope.software or attempt.is_whole:
+            self._server.marks.learn(request.model, self._envelope.software)
+        return applied
 
-def _may_be_for_ids(error: StreamError | None) -> bool:
-    """A gateway refuses the field by name, or with 403 a body that no longer fits the client's signature."""
-    return isinstance(error, Refusal) and (
-        error.status == 403 or (error.status in (400, 422) and "token_ids" in error.original)
-    )
+    def _learn_from(self, attempt: Attempt, applied: list[tuple[Fit, Notice]]) -> list[Event]:
+        """Remember what has made the server accept a try, and give the notices for all that it took."""
+        tally, server, model = self._tally, self._server, attempt.request.model
+        if attempt.error and (attempt.is_blank or self.case.last_move.seam):
+            return []
+        if tally.has_dropped_token_ids:
+            server.refuses_token_ids.learn(model, True)
+        known = server.fits.get(model) or ()
+        if new := [fit for fit, _ in applied if fit.is_remembered and fit not in known]:
+            server.fits.learn(model, (*known, *new))
+        for fit, _ in applied:
+            if server.cure_is_news(model, fit) and not self._setup.is_sent:
+                log.warning("The server refuses some requests for %r (%s). %s", model[:200], fit.name, fit.cure)
+        notices = [notice for _, notice in applied]
+        if tally.pauses:
+            advice = "If it restarts often, look for the cause in its log."
+            notices.append(Notice("waited", f"The server refused connections, so the request waited. {advice}"))
+        if tally.continuations:
+            advice = "Look for a crash in the server's log."
+            notices.append(Notice("continued", f"The answer broke off, and was continued. {advice}"))
+        notices = [notice for notice in notices if notice not in self._given_notices]
+        self._given_notices.update(notices)
+        return list(notices)
+
+    def _review(self, attempt: Attempt, earlier: Draft | None) -> Legs[None]:
+        endings = attempt.last_events()
+        raw = yield from fetch_raw_text(attempt, endings[min(endings)], self._setup, self._server)
+        yield attempt.end(endings, raw_text=raw.text, raw_text_is_exact=raw.is_exact, earlier=earlier)
+        for event in attempt.held:
+            if isinstance(event, Usage):
+                self.meter.add(event)

@@ -16,6 +16,7 @@ from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
+from streamkit.pipeline import Draft
 from streamkit.request import Request
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.failures import read_failure
@@ -42,10 +43,14 @@ class Exchange:
         self._legs: Iterator[Attempt | Fetch | list[Event]] = self._course.legs()
         self._leg: Attempt | Fetch
         self._due: list[Any] = []
-        self._keeps_bodies, self._has_head = self._observer.room > 0, False
+        self._keeps_bodies = self._has_head = self.was_left = False
 
     def write_to(self, output: Output[Any]) -> None:
         self._gate.output = output
+
+    def wait_at_most(self, seconds: float) -> None:
+        """For a caller whose own timeout is shorter than `Limits.restart_wait`."""
+        self._course.case.patience = min(self._course.case.patience, seconds)
 
     def refuse(self, error: StreamError) -> None:
         """End without asking the server."""
@@ -54,7 +59,9 @@ class Exchange:
     def leave(self) -> None:
         """The caller has closed the response under a pump that is reading, which must not take that for a fault."""
         self._observer.leave()
-        self.refuse(error := incomplete("The response was closed while it was being read."))
+        self.was_left = True
+        error = incomplete("The response was closed while it was being read.")
+        self.refuse(error)
         if self.wants_input:
             self._leg.abort(error)
 
@@ -62,18 +69,32 @@ class Exchange:
         while not self.wants_input:
             if (leg := next(self._legs, None)) is None:
                 return None
-            if isinstance(leg, list):
-                self._due += leg and self._gate.take(leg, b"")
-            else:
-                self._leg, self.wants_input, self._has_head = leg, True, False
-                self._observer.sent(leg.send.request, leg.send.route, is_first=leg.send.is_first)
+            if not isinstance(leg, list):
+                self._begin(leg)
+            elif leg:
+                self._due += self._gate.take(leg, b"")
         return self._leg.send
+
+    def _begin(self, leg: Attempt | Fetch) -> None:
+        self._leg, self.wants_input, self._has_head = leg, True, False
+        self._keeps_bodies = self._observer.keeps_bodies and not leg.send.is_aside
+        if leg.send.is_first:
+            self._observer.began_again(self._course.request)
 
     def receive_head(self) -> Sequence[Any]:
         """The server has accepted the request."""
         self._has_head = True
+        self._begin_body()
         self._observer.is_accepted |= self._leg.send.is_first
-        return [*self._take_due(), *(self._gate.take([], b"") if self._observer.is_accepted else ())]
+        items = self._take_due()
+        if self._observer.is_accepted:  # This starts the clock for heartbeats.
+            items += self._gate.take([], b"")
+        return items
+
+    def _begin_body(self) -> None:
+        self._course.case.server.has_answered = True
+        if self._keeps_bodies:
+            self._observer.begin_body(self._leg.send.route)
 
     def receive(self, data: bytes) -> Sequence[Any]:
         leg = self._leg
@@ -88,7 +109,10 @@ class Exchange:
         error = read_failure(fault) if fault else None
         if error and not self._has_head:
             self._leg.abort(error)
-            self._observer.keep(error.body if isinstance(error, Refusal) else b"")
+        if isinstance(error, Refusal) and not self._has_head:
+            self._begin_body()
+            if self._keeps_bodies:
+                self._observer.keep(error.body)
         self._due += self._leg.read_end(error)
         self._gate.end_response()
         self.wants_input = False
@@ -100,12 +124,11 @@ class Exchange:
         return due
 
     def tick(self) -> Sequence[Any]:
-        """Time has passed with no input.
-
-        Before the server's status is known, a heartbeat would hide it. Only a client that wants progress gets one.
-        """
-        may_write = self._observer.is_accepted or self.setup.streams_calls
-        return self._gate.admit([]) if may_write and not self.is_closed else ()
+        """Time has passed with no input. Until the server's status is known, a heartbeat would hide it."""
+        awaits_status = self.wants_input and not self._has_head and not self._gate.output.has_begun
+        if self.is_closed or awaits_status or not self._observer.is_accepted:
+            return ()
+        return self._gate.admit([])
 
     def _keep(self, data: bytes) -> None:
         self._observer.keep(data)
@@ -118,14 +141,14 @@ class Exchange:
 
     def close(self, ending: list[Event]) -> Iterable[Any]:
         """`ending` is `self.ending`, what async stages have made of it, or a failure of the driver's own."""
-        failures = [event for event in self.ending if isinstance(event, Failure)]  # no stage can take one back
+        failures = [event for event in self.ending if isinstance(event, Failure)]  # No stage can take one back.
         due = self._take_due()
-        if self.setup.pipeline.async_stages:  # notices of a request that got no response, still as events
+        if self.setup.pipeline.async_stages:  # The notices of a request that got no response are still events.
             due = [item for events in due for item in self.admit(events)]
         items = self._gate.close([*ending, *failures], self._course.request, hides_usage=self._course.hides_usage)
         if self.error:
             self.error.partial = self.step(0)
-        self._observer.end(self.error, self.usage)
+        self._observer.end(self.error, self.spent)
         return chain(due, items)
 
     def __enter__(self) -> None:
@@ -157,12 +180,23 @@ class Exchange:
 
     @property
     def usage(self) -> Usage | None:
-        return self._gate.usage if self.is_closed else self._course.usage
+        """As the client is told it."""
+        return self._gate.usage if self.is_closed else self._course.meter.reported
+
+    @property
+    def spent(self) -> Usage | None:
+        """All that was read and generated."""
+        return self._course.meter.spent
+
+    @property
+    def standing_draft(self) -> Draft | None:
+        """The try that a second one is to mend."""
+        return self._course.standing.draft if self._course.case.tally.second_tries else None
 
     @property
     def uncounted(self) -> int:
-        """How many generations are not in `usage`."""
-        return self._course.uncounted
+        """How many generations are not in `spent`."""
+        return self._course.meter.uncounted
 
     @property
     def choices(self) -> list[int]:

@@ -6,13 +6,11 @@ from streamkit.errors import Refusal, StreamError
 from streamkit.events import Event
 from streamkit.exchange.bodies import WholeBody
 from streamkit.exchange.exchange import Exchange
-from streamkit.exchange.sends import Fetch, Send
+from streamkit.exchange.sends import SECONDS_FOR_A_FETCH, Fetch, Send
 from streamkit.exchange.setup import Setup
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.request import Request
 from streamkit.wire.messages import MESSAGES, estimate_tokens
-
-_SECONDS_FOR_A_LIST = 2.0
 
 
 class _FetchingExchange(Exchange):
@@ -46,7 +44,7 @@ class ListingExchange(_FetchingExchange):
     """Gives the server's list of models to `take`, where it has to be known before a request's way is chosen."""
 
     def __init__(self, setup: Setup, take: Callable[[Json], None]) -> None:
-        super().__init__(Send(Request(), "models", timeout=_SECONDS_FOR_A_LIST), setup)
+        super().__init__(Send(Request(), "models", timeout=SECONDS_FOR_A_FETCH), setup)
         self._take = take
 
     def close(self, ending: list[Event]) -> Iterable[bytes]:

@@ -26,12 +26,11 @@ from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
 from streamkit.pipeline.chain import withheld
 from streamkit.request import Request
-from streamkit.stages.surface_errors import judge_empty
 
 
 class Gate:
     def __init__(self, setup: Setup, observer: Observer) -> None:
-        room = setup.limits.held_size if setup.keeps_text else 0
+        room = 0 if setup.for_framework else setup.limits.held_size
         self.transcripts: dict[int, Transcript] = defaultdict(lambda: Transcript(room))
         self.output: Output[Any] = Events()
         self.usage: Usage | None = None
@@ -44,7 +43,7 @@ class Gate:
 
     @property
     def said(self) -> Transcript:
-        """What they have let leave of the first choice."""
+        """What the sync stages have let leave of the first choice."""
         return self._before_async or self.transcripts[0]
 
     def _hand_to_async_stages(self, events: list[Event], original: bytes = b"") -> Sequence[Any]:
@@ -57,7 +56,9 @@ class Gate:
         for event in events:
             if type(event) is Text and self._has_output:
                 self.transcripts[event.choice].add_text(event.text)
-            elif not (type(event) is ToolCallDelta or (type(event) is Extra and not event.delta)):  # no part of a step
+            elif type(event) is ToolCallDelta or (type(event) is Extra and not event.delta):
+                continue  # These are no part of a step.
+            else:
                 self._record(event)
         return self.output.write(events, original)
 
@@ -75,15 +76,18 @@ class Gate:
         self.usage = next((event for event in reversed(ending) if isinstance(event, Usage)), None)
         self.error = _first_error(ending)
         events: list[Event] = []
-        for choice in () if self.error else sorted({*self.transcripts, *finishes, *(c.choice for c in calls)}) or [0]:
-            finish = finishes.get(choice, Finish("stop", choice=choice))
-            events += self._end_choice([call for call in calls if call.choice == choice], finish, request)
-        self.error = self.error or _first_error(events)
+        if not self.error:
+            choices = {*self.transcripts, *finishes, *(call.choice for call in calls)}
+            for choice in sorted(choices) or [0]:
+                finish = finishes.get(choice, Finish("stop", choice=choice))
+                events += self._end_choice([call for call in calls if call.choice == choice], finish, request)
+            self.error = _first_error(events)
         if self.error:
             events = [*map(withheld, calls), Failure(self.error)]
         for event in events:
             self._record(event)
-        events += [self.usage] if self.usage and not hides_usage else []
+        if self.usage and not hides_usage:
+            events.append(self.usage)
         events.sort(key=lambda event: isinstance(event, Finish | Failure))
         self._observer.finish_reasons = [event.reason for event in events if isinstance(event, Finish)]
         self.is_closed = True
@@ -99,11 +103,8 @@ class Gate:
             self.output.begin()
 
     def _end_choice(self, calls: list[ToolCall], finish: Finish, request: Request) -> Iterator[Event]:
-        transcript = self.transcripts[finish.choice]
         if len(calls) > self._setup.limits.calls:
             yield Failure(exceeded(self._setup.limits, "calls"))
-        if not (calls or transcript.has_output) and self._setup.refuses_empty:
-            yield from filter(None, [judge_empty(request, finish, reasoned=transcript.has_reasoned)])
         yield from _distinct(calls, request)
         reason = "tool_calls" if calls and not finish.cut_by else finish.reason
         if reason == "tool_calls" and not calls:

@@ -1,87 +1,102 @@
-"""When a step is asked for again, what is sent, and what of the answer may leave."""
+"""What a second try sends, whether it has worked, and what of it may leave."""
 
+import hashlib
 from collections.abc import Iterator
 
 from streamkit.errors import StreamError
-from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall
-from streamkit.exchange.attempt import Attempt
-from streamkit.exchange.gate import Gate
-from streamkit.exchange.setup import Setup
-from streamkit.exchange.transcript import Transcript
+from streamkit.events import Event, Extra, Notice, Reasoning, Text, ToolCall
+from streamkit.exchange.attempt import OUTCOME_NOTICES, Attempt
+from streamkit.exchange.retry import NewTry
+from streamkit.jsontext import dump_bytes
 from streamkit.request import Request
+from streamkit.stages.duplicates import identity_of
+from streamkit.stages.loops import without_loop
+from streamkit.stages.past_calls import was_just_answered
 
 
-def wish_for(attempt: Attempt, gate: Gate, setup: Setup) -> SecondTry | None:
-    """None if the step is good, or if another try could not help or would do harm."""
-    if attempt.error:
-        is_fresh = not (gate.said.has_output or gate.has_open_calls)
-        cause = _cause_in_error(attempt, attempt.error, gate) if is_fresh else ""
-    else:
-        [finish] = attempt.of_kind(Finish)[-1:]
-        if finish.cut_by or finish.at_token_limit or gate.has_open_calls:
-            return None
-        if wishes := attempt.of_kind(SecondTry):
-            return wishes[0]
-        cause = "" if attempt.was_ended_by_stage else _cause_in_step(attempt, finish, gate, setup)
-    return SecondTry(cause) if cause and setup.judges_steps else None
-
-
-def _cause_in_error(attempt: Attempt, error: StreamError, gate: Gate) -> str:
-    if error.kind == "loop":
-        return "The model's reasoning looped, and was cut."
-    is_the_servers = error.kind in ("http", "upstream", "incomplete") and error.status >= 500
-    # Until something has left, the client's own SDK retries.
-    has_begun = gate.output.has_begun and attempt.send.request.is_streamed
-    return "The server failed before any answer had left." if is_the_servers and has_begun else ""
-
-
-def _cause_in_step(attempt: Attempt, finish: Finish, gate: Gate, setup: Setup) -> str:
-    request, names = attempt.send.request, {call.name for call in attempt.of_kind(ToolCall)}
-    if not (names or gate.said.has_output):
-        return "The step ended with no output." if setup.refuses_empty else ""
-    if not request.allows_calls or gate.said.has_refused:
-        return ""
-    if not names and finish.reason == "tool_calls":
-        return "The server announced tool calls but sent none."
-    is_met = request.named_tool in names if request.named_tool else names or request.tool_choice != "required"
-    return "" if is_met else "The step lacks the call that tool_choice asks for."
-
-
-def request_for(wish: SecondTry, given: Request, said: str, number: int) -> Request:
-    if isinstance(seed := given.body.get("seed"), int):  # or the same step would come again
+def request_for(given: Request, message: str, said: str, number: int) -> Request:
+    """`said` is the text that the client has had, and `number` counts the second tries."""
+    seed = given.body.get("seed")
+    if isinstance(seed, int):  # With the same seed, the same step would come again.
         given = given.replace(seed=seed + number)
-    if not wish.message:
+    if not message:
         return given
-    turns = [{"role": "assistant", "content": said}] * bool(said.strip()) + [{"role": "user", "content": wish.message}]
-    return given.replace(messages=[*given.messages, *turns], continue_final_message=None, add_generation_prompt=None)
+    messages = list(given.messages)
+    if said.strip():  # Some templates refuse an empty assistant message.
+        messages.append({"role": "assistant", "content": without_loop(said)})
+    messages.append({"role": "user", "content": message})
+    return given.replace(messages=messages, continue_final_message=None, add_generation_prompt=None)
 
 
-def has_worked(again: Attempt, wish: SecondTry, gate: Gate, setup: Setup) -> bool:
-    if again.error or wish_for(again, gate, setup):
+def drop_answered_calls(again: Attempt, first_calls: tuple[ToolCall, ...]) -> Iterator[Notice]:
+    """A model that is asked again after a result may repeat the call, and that must not pay a bill twice.
+
+    A call that the first try had made of its own accord stays.
+    """
+    request = again.request
+    own_accord = {identity_of(call, request.tools) for call in first_calls}
+    for call in again.draft.calls:
+        if was_just_answered(call, request.as_given.messages) and identity_of(call, request.tools) not in own_accord:
+            again.held = [event for event in again.held if event is not call]
+            message = "A second try repeated a call that had just been answered, so that call was not delivered."
+            yield Notice("repeated_call", message, f"{call.name}({call.arguments_json})")
+
+
+def has_worked(again: Attempt, move: NewTry, said: str) -> bool:
+    if again.error or again.draft.fault:
         return False
-    if again.of_kind(ToolCall):
+    if _calls_in(again):
         return True
-    if not again.follows_output:
-        return gate.said.has_output
-    # Where the same request was sent, only a call was missing.
-    return bool(wish.message and _new_text(again, gate.said.text))
+    if again.draft.calls:  # It only repeated what had been answered.
+        return False
+    if not (again.is_held and (said.strip() or move.fault.kind == "broken_arguments")):
+        return again.draft.has_output
+    # Where the same request was sent, only a call was missing, and more words are no answer to that.
+    return bool(move.message and _new_text(again, said))
 
 
-def what_leaves(again: Attempt, first: Transcript) -> Iterator[Event]:
-    """Of a good try that was held, in case the first stands. Beside a call, its text would only repeat the first's."""
-    said = first.text  # which is not always kept
-    text = "" if again.of_kind(ToolCall) and first.has_output else _new_text(again, said)
+def what_leaves(again: Attempt, said: str) -> Iterator[Event]:
+    """Of a good try that was held. Beside a call, its text would only repeat what the client has had."""
     for event in again.held:
         if isinstance(event, Notice) or (isinstance(event, Extra) and event.delta):
             yield event
+    text = "" if _calls_in(again) and said.strip() else _new_text(again, said)
+    needs_a_gap = bool(said[-1:].strip() and text[:1].strip())
     if text:
-        yield Text(text if not said[-1:].strip() or text[0].isspace() else f"\n\n{text}")
+        yield Text(f"\n\n{text}" if needs_a_gap else text)
 
 
-def words_in(attempt: Attempt) -> str:
-    return "".join(event.text for event in attempt.held if isinstance(event, Text | Reasoning))
+def what_is_dropped(first: Attempt, again: Attempt) -> str:
+    """The model's words and calls that do not reach the client, for the notice."""
+    dropped = [event.text for event in (*first.held, *again.held) if isinstance(event, Text | Reasoning)]
+    for event in first.held:
+        if isinstance(event, Notice) and event.kind in OUTCOME_NOTICES:
+            dropped.append(event.original)
+        elif isinstance(event, ToolCall):
+            dropped.append(f"{event.name}({event.raw or event.arguments_json})")
+    return "".join(dropped)
+
+
+def digest_of(request: Request) -> bytes:
+    return hashlib.sha256(dump_bytes([request.model, request.messages])).digest()
+
+
+def asking_client_to_resend(error: StreamError | None, cause: str) -> StreamError:
+    """A call that has begun to leave cannot be taken back. But clients retry a 502, and that is the second try."""
+    return StreamError(
+        error.cause if error else cause,
+        kind=error.kind if error else "changed_call",
+        remedy="Send the request again, and the model will be told what went wrong.",
+        status=502,
+        original=error.original if error else "",
+    )
+
+
+def _calls_in(attempt: Attempt) -> list[ToolCall]:
+    return [event for event in attempt.held if isinstance(event, ToolCall)]
 
 
 def _new_text(again: Attempt, said: str) -> str:
-    text = "".join(event.text for event in again.of_kind(Text)).lstrip().removeprefix(said.strip())
+    text = "".join(event.text for event in again.held if isinstance(event, Text))
+    text = text.lstrip().removeprefix(without_loop(said).strip())
     return text if text.strip() else ""

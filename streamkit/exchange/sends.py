@@ -10,16 +10,22 @@ from streamkit.limits import Limits, exceeded
 from streamkit.request import Request
 from streamkit.wire.headers import JSON, Headers, with_type, without
 
+SECONDS_FOR_A_FETCH = 2.0
+
 _CLIENTS_ROUTE = re.compile(r"/(?:chat/+completions|(responses|messages(?:/count_tokens)?))/*\Z")
 
 
 class Send(NamedTuple):
     request: Request
-    route: Literal["chat/completions", "detokenize", "models", "messages/count_tokens"] = "chat/completions"
+    route: Literal["chat/completions", "tokenize", "detokenize", "models", "messages/count_tokens"] = "chat/completions"
     is_first: bool = False
-    """Whether the client is to get this response's headers."""
+    """Whether the client is to get this response's headers, as for each request of the first try but a continuation."""
     timeout: float | None = None
     """Where it is not worth a long wait: seconds for the whole answer, or with a sync client for each read."""
+    delay: float = 0
+    """Seconds to wait before it is sent."""
+    is_aside: bool = False
+    """Whether it only learns something of the server, and so is no part of a recording of the step."""
 
     @property
     def is_clients_own(self) -> bool:
@@ -35,10 +41,13 @@ class Send(NamedTuple):
 
     def path(self, clients: str) -> str:
         found = _CLIENTS_ROUTE.search(clients)
-        if self.route == "chat/completions" and not (found and found[1]):  # `wrap` takes a route of any name
+        is_translated = bool(found and found[1])
+        if self.route == "chat/completions" and not is_translated:  # `wrap` takes a route of any name.
             return clients
         base = clients[: found.start()] if found else clients
-        return f"{base.removesuffix('/v1') if self.route == 'detokenize' else base}/{self.route}"
+        if self.route in ("tokenize", "detokenize"):  # vLLM serves these beside /v1.
+            base = base.removesuffix("/v1")
+        return f"{base}/{self.route}"
 
     def headers(self, clients: Headers) -> Headers:
         if self.is_clients_own:

@@ -4,18 +4,6 @@ from streamkit.events import Event, Extra, Finish, Notice, Reasoning, Step, Text
 from streamkit.jsontext import Json, dump, merge
 from streamkit.wire.chat.encode import call_fields
 
-# Unknown fields of a delta count as output, apart from those that only describe it.
-_NO_OUTPUT = (
-    "reasoning",
-    "thinking",
-    "thought",
-    "signature",
-    "extra_content",
-    "token",
-    "provider_",
-    "index",
-    "channel",
-)
 _FOR_HISTORY = ("refusal", "reasoning_details", "extra_content", "thinking_blocks", "function_call", "audio")
 
 
@@ -24,7 +12,6 @@ class Transcript:
 
     def __init__(self, room: int) -> None:
         self.room = room
-        self.has_reasoned = self.has_refused = False
         self._reasoning: list[str] = []
         self._text: list[str] = []
         self._calls: list[ToolCall] = []
@@ -57,12 +44,11 @@ class Transcript:
         if isinstance(event, Text):
             self.add_text(event.text)
         elif isinstance(event, Reasoning):
-            self.has_reasoned = True
             if self._fits(len(event.text)):
                 self._reasoning.append(event.text)
         elif isinstance(event, Extra):
             if event.delta:
-                self._add_fields(event.delta)
+                self._add_fields(event)
         elif isinstance(event, ToolCall):
             self._calls.append(event)
         elif isinstance(event, Finish):
@@ -70,10 +56,9 @@ class Transcript:
         elif isinstance(event, Notice) and self._fits(len(event.message)):
             self._notices.append(event)
 
-    def _add_fields(self, delta: Json) -> None:
-        self._has_other_output |= not all(any(word in key for word in _NO_OUTPUT) for key in delta)
-        self.has_refused |= "refusal" in delta
-        kept = {key: delta[key] for key in _FOR_HISTORY if key in delta}
+    def _add_fields(self, extra: Extra) -> None:
+        self._has_other_output |= bool(extra.output_fields)
+        kept = {key: extra.delta[key] for key in _FOR_HISTORY if key in extra.delta}
         if kept and self._fits(len(dump(kept))):
             self._extra.append(kept)
 

@@ -34,8 +34,10 @@ def record(client: httpx.Client, body: Json, pipeline: Pipeline) -> tuple[Record
 
     if first.status == 200 and not first.connection_lost:
         # A first run finds the further requests that the replay will need.
+        stages, limits = Pipeline(*pipeline.stages), Limits(restart_wait=0)
+        setup = Setup(stages, limits, is_sent=True, trusts_raw_text=True, remedies=())
         with suppress(StreamError):
-            list(pump_sync(Exchange(Request(body), Setup(Pipeline(*pipeline.stages), Limits(), is_sent=True)), send))
+            list(pump_sync(Exchange(Request(body), setup), send))
     recording = msgspec.structs.replace(
         first, regenerations=tuple(answers["chat/completions"]), raw_texts=tuple(answers["detokenize"])
     )

@@ -44,7 +44,7 @@ class Observer:
         room: int = 0,
     ) -> None:
         self.request = request
-        """As it was sent, once it has been."""
+        """The client's request, and from its sending on the one that the stages have prepared."""
         self.model = request.model[:_LONGEST_MODEL].encode(errors="replace").decode()
         """The name that the client asked for, fit for a label."""
         self.headers = headers or []
@@ -66,6 +66,7 @@ class Observer:
         self.bodies: list[tuple[str, bytearray]] = []
         """Of the upstream's responses, with their routes, as far as there was `room`. Below zero, it ran out."""
         self.room = max([room, *(listener.room for listener in listeners)])
+        self.keeps_bodies = self.room > 0
         self._listeners, self._messages, self.has_ended = listeners, dict[str, str](), False
         for listener in listeners:
             listener.began(self)
@@ -74,9 +75,11 @@ class Observer:
         """The upstream's first response has these headers, whatever its status."""
         self.request_id = self._given_id or id_in(headers) or self.request_id
 
-    def sent(self, request: Request, route: str, *, is_first: bool) -> None:
-        if is_first:
-            self.request, self.bodies = request, []
+    def began_again(self, request: Request) -> None:
+        """The first try's request is being sent, so what earlier sendings of it got is of no more use."""
+        self.request, self.bodies = request, []
+
+    def begin_body(self, route: str) -> None:
         self.bodies.append((route, bytearray()))
 
     def keep(self, data: bytes) -> None:
@@ -100,7 +103,8 @@ class Observer:
         self.error, self.usage, self.has_ended = error, usage, True
         # A model that loops may give the same notice a thousand times.
         for kind, count in self.counts.items():
-            self._log(kind, self._messages[kind] + f" ({count:,} times)" * (count > 1), count=count)
+            times = f" ({count:,} times)" if count > 1 else ""
+            self._log(kind, self._messages[kind] + times, count=count)
         if error:
             status = error.http_status if isinstance(error, Refusal) else error.status
             self._log(error.kind, without_the_servers_words(error), count=1, status=status)
@@ -139,11 +143,13 @@ class Observer:
         return f" [request {self.request_id}]" if self.request_id else ""
 
     def _log(self, kind: str, message: str, **fields: object) -> None:
-        prefix = "observe-only, so not applied: " * (self.only_observes and self.is_accepted)
+        prefix = "observe-only, so not applied: " if self.only_observes and self.is_accepted else ""
         self.warn(f"{prefix}{kind} (model {self.model!r}): {message}", kind=kind, outcome=self.outcome, **fields)
 
 
 def without_the_servers_words(error: StreamError) -> str:
     if isinstance(error, Refusal):
         return f"The server answered with HTTP {error.http_status}. {error.remedy}"
-    return str(error) if error.kind in ("incomplete", "stalled") else f"The response failed. {error.remedy}"
+    if error.kind in ("incomplete", "stalled", "unreachable", "tool_choice"):
+        return str(error)
+    return f"The response failed. {error.remedy}"

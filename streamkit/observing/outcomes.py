@@ -8,10 +8,11 @@ from streamkit.errors import Refusal, StreamError
 Verdict = Literal["clean", "mended", "failed", "refused", "abandoned"]
 
 MENDS = frozenset(
-    {"text_call", "imagined_call", "looped_call", "duplicate_call", "missing_call", "call_id", "tool_name"}
+    {"text_call", "imagined_call", "duplicate_call", "missing_call", "call_id", "tool_name"}
     | {"repaired_arguments", "regenerated_arguments", "converted_arguments", "second_try"}
     | {"reasoning_in_text", "control_token", "imagined_turn", "repeated_text", "cut_loop"}
     | {"fenced_answer", "answer_in_reasoning", "swallowed_call", "withdrawn_call", "damaged_call", "raw_text"}
+    | {"fitted_request", "waited", "continued", "repeated_call"}
 )
 """The kinds of notice that change a response. The others tell of what was left alone, or of the request."""
 

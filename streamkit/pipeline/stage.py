@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from streamkit.events import Event, Notice
 from streamkit.limits import Limits
+from streamkit.pipeline.draft import Draft
 from streamkit.profiles import Profile
 from streamkit.request import Request
 
@@ -33,10 +34,15 @@ class Context:
     """All of the pipeline's stages, as they were given."""
     for_framework: bool = False
     """Whether the result goes back on the wire, to a client that knows nothing of streamkit."""
+    cuts_loops: bool = False
+    """Whether the caller has asked for an answer that loops to be cut, as `for_agents` does."""
 
 
 class Stage:
-    """One part of a pipeline. Override any of the four methods."""
+    """One part of a pipeline. Override any of the five methods."""
+
+    reviews_last: ClassVar[bool] = False
+    """Whether `review` waits until every stage has had its turn, and so sees the step as it will leave."""
 
     def prepare(self, request: Request) -> Request | Iterable[Request | Notice]:
         """Give the request to send, perhaps as `request.replace(...)`, and a `Notice` for each change.
@@ -58,6 +64,13 @@ class Stage:
     def flush(self) -> Iterable[Event]:
         """Give what is still held. It runs once at the end, also after a failure."""
         return ()
+
+    def review(self, draft: Draft) -> Draft:
+        """Judge the whole step: give the draft back, or a copy with other calls, more notices or a `Fault`.
+
+        It runs once, after `flush`, unless the step has failed already.
+        """
+        return draft
 
     def __or__(self, other: StageLike) -> Pipeline:
         return Pipeline(self, other)
@@ -151,7 +164,9 @@ def _why_no_stage(stage: object) -> str:
         return "it is a class, so call it"
     if not (isinstance(stage, Stage) or callable(stage)):
         return "it cannot be called"
-    methods = (stage.prepare, stage.begin, stage.feed, stage.flush) if isinstance(stage, Stage) else (stage,)
+    methods = (
+        (stage.prepare, stage.begin, stage.feed, stage.flush, stage.review) if isinstance(stage, Stage) else (stage,)
+    )
     if any(inspect.iscoroutinefunction(m) or inspect.isasyncgenfunction(m) for m in methods):
         return "it is async, but not a generator over all events"
     if inspect.isfunction(stage) and not inspect.signature(stage).parameters:

@@ -1,6 +1,5 @@
 """Makes each call's arguments a JSON object that fits its tool."""
 
-from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,207 +12,194 @@ from streamkit.arguments.repair import Unrepairable, repair
 from streamkit.arguments.schema import Schema
 from streamkit.arguments.validation import validator_for
 from streamkit.arguments.written import has_rare_control, respelled
-from streamkit.errors import Failure, StreamError, truncated_call
-from streamkit.events import STOP_STRING, Answered, Ask, Event, Finish, Notice, ToolCall
+from streamkit.errors import StreamError, truncated_call
+from streamkit.events import STOP_STRING, Notice, ToolCall
 from streamkit.jsontext import Json, dump
 from streamkit.limits import exceeded
-from streamkit.pipeline.stage import Context, RoutedStage
+from streamkit.pipeline import Context, Draft, Fault, Stage
 from streamkit.stages.duplicates import without_duplicates
-from streamkit.stages.regeneration import refuses_schema, regeneration_body
 from streamkit.stages.surface_errors import call_cut_by
 
-_Mending = Generator[Event, None, ToolCall]
-# A second writing would have to choose between two things that the model has said.
+# A second try would have to choose between two things that the model has said.
 _CONTRADICTORY = (Unrepairable.SEVERAL, Unrepairable.KEY_TWICE)
 
 
+@dataclass(slots=True)
+class _Mended:
+    """One call after all that can be done without the model."""
+
+    call: ToolCall
+    notices: list[Notice]
+    flaw: Unrepairable | None = None
+
+
 @dataclass(kw_only=True)
-class RepairArguments(RoutedStage):
-    """Repairs what has one reading, has the model write the rest again, and converts values by the schema."""
+class RepairArguments(Stage):
+    """Repairs what has one reading, converts values by the schema, and names a fault for arguments that stay broken."""
 
     regenerate: bool = True
-    """Whether to send the model a second request when repair would have to guess."""
+    """Whether arguments that repair would have to guess get the step's second try."""
     pass_broken: bool = False
     """Deliver arguments that stay broken, marked by `ToolCall.broken`, instead of failing the step."""
 
     def begin(self, context: Context) -> None:
-        self._handlers = {
-            ToolCall: self._hold,
-            Finish: self._start,
-            Answered: self._resume,
-            Failure: self._fail,
-        }
         self._context, self._tools = context, context.request.tools
-        self._waiting: list[ToolCall] = []
+        self._depth = context.limits.depth
 
-    def _hold(self, call: ToolCall) -> list[Event]:
-        self._waiting.append(call)
-        return []
-
-    def _fail(self, failure: Failure) -> list[Event]:
-        return [*self._waiting, failure]
-
-    def _start(self, finish: Finish) -> Iterator[Event]:
-        self._work = self._mend_all(finish)
-        return self._resume(None)
-
-    def _resume(self, answer: Answered | None) -> Iterator[Event]:
-        """Work on until the model is needed."""
-        self._answer = answer or Answered()
-        for event in self._work:
-            yield event
-            if isinstance(event, Ask):
-                return
-
-    def _mend_all(self, finish: Finish) -> Iterator[Event]:
+    def review(self, draft: Draft) -> Draft:
+        earlier = draft.earlier
+        mends_earlier = earlier and earlier.fault and earlier.fault.kind == "broken_arguments"
+        if not (draft.calls or mends_earlier):
+            return draft
         try:
-            if (cut_by := call_cut_by(finish)) or finish.at_token_limit:
-                self._refuse_unfinished(cut_by)
-            yield from self._mend_waiting()
+            self._refuse_unfinished(draft)
+            mended = [self._mend(call) for call in draft.calls]
         except TooDeep:
-            yield from self._fail(Failure(exceeded(self._context.limits, "depth")))
-        except StreamError as error:
-            yield from self._fail(Failure(error))
-        else:
-            yield from without_duplicates(self._waiting, self._tools)  # repair may show that two were the same
-            yield finish
+            raise exceeded(self._context.limits, "depth") from None
+        if earlier and mends_earlier:
+            mended = self._in_place_of_broken(earlier.calls, mended)
+        # Repair may show that two calls were the same.
+        calls = without_duplicates([each.call for each in mended], self._tools)
+        notices = [notice for each in mended for notice in each.notices]
+        draft = draft.replace(calls=tuple(calls), notices=(*draft.notices, *notices))
+        broken = [each for each in mended if each.flaw]
+        return self._with_fault(draft, broken) if broken else draft
 
-    def _refuse_unfinished(self, cut_by: str) -> None:
-        for call in self._waiting:
+    def _refuse_unfinished(self, draft: Draft) -> None:
+        cut_by = call_cut_by(draft.finish)
+        if not (cut_by or draft.finish.at_token_limit):
+            return
+        for call in draft.calls:
             # No schema can tell whether the model had more to say, so here a missing brace counts too.
             is_open = call.broken and (cut_by or repair(call.raw, None, self._depth) is Unrepairable.UNFINISHED)
-            has_only_a_name = call is self._waiting[-1] and not (call.raw or call.arguments)
-            if (
-                is_open
-                or cut_by == STOP_STRING
-                or (has_only_a_name and self._schema(self._tools.resolve(call.name)).keys)
-            ):
+            has_only_a_name = call is draft.calls[-1] and not (call.raw or call.arguments)
+            lacks_arguments = has_only_a_name and self._schema(self._tools.resolve(call.name)).keys
+            if is_open or lacks_arguments or cut_by == STOP_STRING:
                 raise truncated_call(cut_by, call.raw, call.name)
 
-    @property
-    def _depth(self) -> int:
-        return self._context.limits.depth
+    # One call
 
-    def _schema(self, name: str | None) -> Schema:
-        return Schema(self._tools.get(name or ""))
+    def _mend(self, call: ToolCall) -> _Mended:
+        mended = _Mended(call, [])
+        if call.extra.get("type") == "custom":  # Its input is free text.
+            return mended
+        self._correct_name(mended)
+        try:
+            self._repair(mended)
+            if not mended.flaw:
+                self._fit_to_schema(mended)
+        except KeyTwice:
+            mended.flaw = Unrepairable.KEY_TWICE
+        if mended.flaw:
+            raw = call.raw or call.arguments_json
+            mended.call = mended.call.replace(arguments={"INVALID_JSON": raw}, raw=raw)
+        return mended
 
-    def _mend_waiting(self) -> Iterator[Event]:
-        """All that can be done here comes first, so that the model is not asked for a step that fails anyway."""
-        faults: dict[int, Unrepairable] = {}
-        for place, call in enumerate(self._waiting):
-            if call.extra.get("type") == "custom":  # its input is free text
-                continue
-            self._waiting[place] = call = yield from self._named(call)
-            if isinstance(mended := (yield from self._mend(call)), Unrepairable):
-                faults[place] = mended
-            else:
-                self._waiting[place] = mended
-        wanted = [place for place, fault in faults.items() if self._may_regenerate(self._waiting[place], fault)]
-        obstacle = ""
-        if len(wanted) > max(allowed := self._context.limits.second_tries, 1):
-            obstacle = (
-                f", and {len(wanted)} calls would have to be written again while Limits.second_tries is {allowed}"
-            )
-            wanted = []
-        for place in sorted(faults, key=set(wanted).__contains__):
-            call, fault = self._waiting[place], faults[place]
-            mending = self._regenerate(call, fault) if place in wanted else self._give_up(call, fault, obstacle)
-            self._waiting[place] = yield from mending
-
-    def _named(self, call: ToolCall) -> _Mending:
-        name = self._tools.resolve(call.name)
+    def _correct_name(self, mended: _Mended) -> None:
+        written = mended.call.name
+        name = self._tools.resolve(written)
         if name is None and self._context.request.body:
-            yield Notice("undeclared_call", "A call names a tool that the request does not declare.", call.name)
-        elif name not in (None, call.name):
-            yield Notice("tool_name", f"A call's name was corrected to {name!r}.", call.name)
-            return call.replace(name=name)
-        return call
+            message = "A call names a tool that the request does not declare."
+            mended.notices.append(Notice("undeclared_call", message, written))
+        elif name is not None and name != written:
+            mended.notices.append(Notice("tool_name", f"A call's name was corrected to {name!r}.", written))
+            mended.call = mended.call.replace(name=name)
 
-    def _mend(self, call: ToolCall) -> Generator[Event, None, ToolCall | Unrepairable]:
-        if call.broken:
-            if isinstance(repaired := repair(call.raw, self._schema(call.name), self._depth), Unrepairable):
-                return repaired
-            message = f"{self._subject(call)} were not valid JSON, and were repaired."
-            yield Notice("repaired_arguments", message, call.raw)
-            call = _changed(call, repaired, call.raw)
-        else:
-            try:
-                with suppress(ValueError, RecursionError):
-                    load_once_keyed(call.raw)
-            except KeyTwice:
-                return Unrepairable.KEY_TWICE
-        return (yield from self._fit(call))
+    def _repair(self, mended: _Mended) -> None:
+        call = mended.call
+        if not call.broken:
+            with suppress(ValueError, RecursionError):
+                load_once_keyed(call.raw)
+            return
+        repaired = repair(call.raw, self._schema(call.name), self._depth)
+        if isinstance(repaired, Unrepairable):
+            mended.flaw = repaired
+            return
+        message = f"{self._subject(call)} were not valid JSON, and were repaired."
+        mended.notices.append(Notice("repaired_arguments", message, call.raw))
+        mended.call = _changed(call, repaired)
 
-    def _may_regenerate(self, call: ToolCall, fault: Unrepairable) -> bool:
-        return self.regenerate and fault not in _CONTRADICTORY and call.name in self._tools
-
-    def _regenerate(self, call: ToolCall, fault: Unrepairable) -> _Mending:
-        request, profile, schema = self._context.request, self._context.profile, self._tools[call.name]
-        validator = validator_for(schema) if schema else None
-        yield Ask(regeneration_body(request, profile, call, validator.schema if validator else None))
-        if validator and refuses_schema(self._answer.status, self._answer.fault):
-            yield Ask(regeneration_body(request, profile, call, validator.schema, enforced=False))
-        broken, text = f"{self._subject(call)} {fault.value}", self._answer.text
-        if self._answer.only_observed:
-            yield Notice("regenerated_arguments", f"{broken}, so the model would be asked for them again.", call.raw)
-            return call
-        # A server that ignores `response_format` may wrap a sound answer in a fence.
-        arguments = repair(text, None, self._depth) if text.strip() else None
-        cause = self._answer.fault or "Its answer does not fit the schema."
-        if isinstance(arguments, dict) and (not validator or validator.is_valid(convert(arguments, validator, text))):
-            if depth_of(arguments) > self._depth:
-                raise TooDeep
-            if not completes(call.raw, arguments):
-                cause = "Its answer contradicts what it had written."
-            else:
-                yield Notice("regenerated_arguments", f"{broken}, so the model wrote them again.", call.raw)
-                if isinstance(fitted := (yield from self._fit(_changed(call, arguments, text))), ToolCall):
-                    return fitted
-        return (yield from self._give_up(call, fault, f", and asking the model again failed. {cause.rstrip('.')}"))
-
-    def _give_up(self, call: ToolCall, fault: Unrepairable, obstacle: str) -> _Mending:
-        if not self.pass_broken:
-            raise StreamError(
-                f"{self._subject(call)} {fault.value}{obstacle}. The call was not delivered.",
-                kind="invalid_arguments",
-                remedy="Retry the request, or let the caller answer such calls with RepairArguments(pass_broken=True).",
-                original=call.raw,
-            )
-        yield Notice("broken_arguments", f"{self._subject(call)} {fault.value}, and were passed on.", call.raw)
-        raw = call.raw or call.arguments_json
-        return call.replace(arguments={"INVALID_JSON": raw}, raw=raw)
-
-    def _fit(self, call: ToolCall) -> Generator[Event, None, ToolCall | Unrepairable]:
+    def _fit_to_schema(self, mended: _Mended) -> None:
+        call, notices = mended.call, mended.notices
         if depth_of(call.arguments) > self._depth:
             raise TooDeep
         arguments, before = call.arguments, dump(call.arguments)
         null_as_text = self._context.profile.writes_null_as_text
         if "<" in before or (null_as_text and '"null"' in before):
-            try:
-                arguments = without_leaks(arguments, self._schema(call.name), null_as_text=null_as_text)
-            except KeyTwice:
-                return Unrepairable.KEY_TWICE
+            arguments = without_leaks(arguments, self._schema(call.name), null_as_text=null_as_text)
         if validator := validator_for(self._tools.get(call.name, {})):
             arguments = convert(arguments, validator, call.raw, call.name)
         else:
             message = f"The schema of {call.name!r} is invalid or refers outside itself, so no value was converted."
-            yield Notice("unusable_schema", message)
+            notices.append(Notice("unusable_schema", message))
         if arguments is not call.arguments and dump(arguments) != before:
             message = f"{self._subject(call)} had values of the wrong form, which were converted."
-            yield Notice("converted_arguments", message, call.arguments_json)
-            call = _changed(call, arguments, call.raw)
+            notices.append(Notice("converted_arguments", message, call.arguments_json))
+            mended.call = call = _changed(call, arguments)
         if validator and not validator.is_valid(arguments):
             message = f"{self._subject(call)} do not fit its schema, and were passed on."
-            yield Notice("schema_violation", message, call.arguments_json)
+            notices.append(Notice("schema_violation", message, call.arguments_json))
         if has_rare_control(before):
             message = f"{self._subject(call)} hold a backspace or form feed, perhaps from a backslash left unescaped."
-            yield Notice("control_character", message, call.arguments_json)
-        return call
+            notices.append(Notice("control_character", message, call.arguments_json))
+
+    # Arguments that stay broken
+
+    def _with_fault(self, draft: Draft, broken: list[_Mended]) -> Draft:
+        is_worth_a_try = self.regenerate and all(self._may_be_written_again(each) for each in broken)
+        kind = "broken_arguments" if is_worth_a_try else "invalid_arguments"
+        cause = f"{self._complaint(broken[0])}."
+        if not self.pass_broken:
+            error = StreamError(
+                f"{cause} The call was not delivered.",
+                kind="invalid_arguments",
+                remedy="Retry the request, perhaps with a lower temperature.",
+                original=broken[0].call.raw,
+            )
+            return draft.replace(fault=Fault(cause, error=error, kind=kind))
+        for each in broken:
+            message = f"{self._complaint(each)}, and were passed on."
+            draft = draft.with_notice(Notice("broken_arguments", message, each.call.raw))
+        return draft.replace(fault=Fault(cause, kind=kind))
+
+    def _may_be_written_again(self, broken: _Mended) -> bool:
+        return broken.flaw not in _CONTRADICTORY and broken.call.name in self._tools
+
+    def _in_place_of_broken(self, first_calls: tuple[ToolCall, ...], second_try: list[_Mended]) -> list[_Mended]:
+        """The first try's calls, each broken one with the arguments that the second try has given it."""
+        sound = [call.arguments for call in first_calls if not call.broken]
+        unused = [each for each in second_try if not each.flaw and each.call.arguments not in sound]
+        calls = []
+        for call in first_calls:
+            if not call.broken:
+                calls.append(_Mended(call, []))
+                continue
+            again = next((each for each in unused if self._agrees(call, each.call)), None)
+            if again is None:
+                calls.append(self._mend(call))
+                continue
+            unused.remove(again)
+            message = f"{self._subject(call)} could not be repaired, so the model wrote them again."
+            notices = [Notice("regenerated_arguments", message, call.raw), *again.notices]
+            calls.append(_Mended(again.call.replace(id=call.id), notices))
+        return calls
+
+    def _agrees(self, broken: ToolCall, again: ToolCall) -> bool:
+        if again.name != broken.name:
+            return False
+        validator = validator_for(self._tools.get(again.name, {}))
+        return (not validator or validator.is_valid(again.arguments)) and completes(broken.raw, again.arguments)
+
+    def _schema(self, name: str | None) -> Schema:
+        return Schema(self._tools.get(name or ""))
+
+    def _complaint(self, broken: _Mended) -> str:
+        return f"{self._subject(broken.call)} {broken.flaw.value if broken.flaw else ''}"
 
     def _subject(self, call: ToolCall) -> str:
         # An undeclared name is the model's own text, which stays out of the log.
         return f"The arguments for {repr(call.name) if call.name in self._tools else 'a tool'}"
 
 
-def _changed(call: ToolCall, arguments: Json, written: str) -> ToolCall:
-    return call.replace(arguments=arguments, raw=respelled(arguments, written))
+def _changed(call: ToolCall, arguments: Json) -> ToolCall:
+    return call.replace(arguments=arguments, raw=respelled(arguments, call.raw))

@@ -1,10 +1,12 @@
 """Finds the failures that look like endings."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from streamkit.errors import CUT_REMEDIES, Failure, StreamError, truncated_call
 from streamkit.events import STOP_STRING, TOKEN_LIMIT, Event, Finish, Notice, ToolCall
+from streamkit.pipeline import Draft, Fault
 from streamkit.pipeline.stage import Context, RoutedStage
 from streamkit.request import Request
 
@@ -12,6 +14,8 @@ _FAILING_REASON = re.compile(
     "error|abort|fail|repetition|malformed|interrupt|insufficient|timeout|timed_out|cancel|overload|unexpected|invalid",
     re.IGNORECASE,
 )
+# SGLang reports this as the stop string when its sampler has given an id outside the vocabulary.
+_SAMPLER_BROKE = "NaN happened"
 _LONGEST_PROBE = 32
 # What a model writes when it is done: a special token, or the closer of a call.
 _OWN_ENDING = re.compile(
@@ -22,10 +26,11 @@ _OWN_ENDING = re.compile(
 
 @dataclass(kw_only=True)
 class SurfaceErrors(RoutedStage):
-    """Turns a failing finish reason, a cut call and a step with no output into errors."""
+    """Finds a failing finish reason, a cut call, a step with no output, and one that breaks its `tool_choice`."""
 
     allow_empty: bool = False
     """Let a step with no output end well."""
+    reviews_last: ClassVar[bool] = True  # Any later stage may still find a call, or empty the step.
 
     def begin(self, context: Context) -> None:
         self._handlers = {ToolCall: self._call, Finish: self._finish}
@@ -38,10 +43,22 @@ class SurfaceErrors(RoutedStage):
     def _finish(self, finish: Finish) -> Event:
         if _FAILING_REASON.search(finish.reason):
             return Failure(_ended_by_server(finish.reason))
-        # Even a call that looks whole: vLLM's Gemma parser closes cut arguments into valid JSON.
-        if self._last_call and (cause := call_cut_by(finish)):
+        if finish.stop_string == _SAMPLER_BROKE:
+            return Failure(_ended_by_server(_SAMPLER_BROKE))
+        # Even a call that looks whole is refused, since vLLM's Gemma parser closes cut arguments into valid JSON.
+        cause = call_cut_by(finish)
+        if self._last_call and cause:
             return Failure(truncated_call(cause, self._last_call.raw, self._last_call.name))
         return finish
+
+    def review(self, draft: Draft) -> Draft:
+        if not draft.has_output:
+            return draft if self.allow_empty else _judged_empty(draft)
+        if breach := _breach_of_tool_choice(draft):
+            return _with_fault(draft, breach)
+        if _announces_a_missing_call(draft):
+            return _with_fault(draft, Fault("The server announced tool calls but sent none.", kind="missing_call"))
+        return draft
 
 
 def call_cut_by(finish: Finish) -> str:
@@ -59,20 +76,64 @@ def _ended_by_server(reason: str) -> StreamError:
     )
 
 
-def judge_empty(request: Request, finish: Finish, *, reasoned: bool) -> Notice | Failure | None:
-    """The verdict on a step with no output. It falls after the last stage, since any stage may empty a step."""
-    if finish.cut_by == TOKEN_LIMIT and not request.tools and 0 < (request.max_tokens or 0) <= _LONGEST_PROBE:
-        return None  # a health check, which asks only whether the server answers
-    if finish.cut_by:
-        cause = f"{finish.cut_by} ended the step before any answer{', during its reasoning' * reasoned}."
-        remedy = CUT_REMEDIES[finish.cut_by]
-    elif request.follows_tool_result:
-        return Notice("empty_step", "The model said nothing after a tool result.", choice=finish.choice)
-    elif reasoned:
-        cause = "The step ended with reasoning but no answer."
+def _with_fault(draft: Draft, fault: Fault) -> Draft:
+    """An earlier stage knows better what to tell the model, so its fault only gains the error."""
+    if draft.fault:
+        fault = replace(draft.fault, error=fault.error)
+    return draft.replace(fault=fault)
+
+
+def _judged_empty(draft: Draft) -> Draft:
+    request, cut_by = draft.request, draft.finish.cut_by
+    if cut_by == TOKEN_LIMIT and _is_health_check(request):
+        return draft
+    if request.follows_tool_result and request.tool_choice != "required" and not cut_by:
+        # Some models have nothing to add to a result, so this is worth a second try but is no error.
+        notice = Notice("empty_step", "The model said nothing after a tool result.")
+        return _with_fault(draft.with_notice(notice), Fault("The step ended with no output.", kind="empty"))
+    return _with_fault(draft, Fault.of(_empty(cut_by, has_reasoned=draft.has_reasoned)))
+
+
+def _is_health_check(request: Request) -> bool:
+    """Such a request asks only whether the server answers."""
+    return not request.tools and 0 < (request.max_tokens or 0) <= _LONGEST_PROBE
+
+
+def _empty(cut_by: str, *, has_reasoned: bool) -> StreamError:
+    if cut_by:
+        when = ", during its reasoning" if has_reasoned else ""
+        cause = f"{cut_by} ended the step before any answer{when}."
+        return StreamError(cause, kind="empty", remedy=CUT_REMEDIES[cut_by], status=422)
+    if has_reasoned:
         remedy = "Check that the server's reasoning parser suits the model, or turn thinking off."
-    else:
-        cause = "The step ended with no text, call or other output."
-        remedy = "Check that the prompt fits the context and that the server's tool parser suits the model."
-    error = StreamError(cause, kind="empty", remedy=remedy, status=422 if finish.cut_by else None)
-    return Failure(error, choice=finish.choice)
+        return StreamError("The step ended with reasoning but no answer.", kind="empty", remedy=remedy)
+    remedy = "Check that the prompt fits the context and that the server's tool parser suits the model."
+    return StreamError("The step ended with no text, call or other output.", kind="empty", remedy=remedy)
+
+
+def _breach_of_tool_choice(draft: Draft) -> Fault | None:
+    request = draft.request
+    if draft.calls and request.tool_choice == "none":
+        cause = "The model made a call although tool_choice is none."
+        return _tool_choice_fault(cause, message="No tool may be called now. Answer in words.")
+    chosen = request.chosen_tools
+    if chosen and any(call.name not in chosen for call in draft.calls):
+        return _tool_choice_fault("The model called another tool than tool_choice asks for.")
+    if request.tool_choice == "required" and _could_have_called(draft):
+        return _tool_choice_fault("The step lacks the call that tool_choice asks for.")
+    return None
+
+
+def _tool_choice_fault(cause: str, message: str = "") -> Fault:
+    remedy = "Use a server that enforces tool_choice, or ask for the same in the prompt."
+    return Fault(cause, message, error=StreamError(cause, kind="tool_choice", remedy=remedy), kind="tool_choice")
+
+
+def _announces_a_missing_call(draft: Draft) -> bool:
+    return draft.finish.reason == "tool_calls" and _could_have_called(draft)
+
+
+def _could_have_called(draft: Draft) -> bool:
+    """Whether the step has no call, and shows no reason for that, such as a limit or a refusal."""
+    has_reason = draft.finish.cut_by or draft.was_ended_by_stage or "refusal" in draft.other_output
+    return draft.request.allows_calls and not (draft.calls or has_reason)

@@ -5,9 +5,18 @@ from contextlib import suppress
 
 from streamkit.errors import KINDS, Refusal, StreamError, incomplete, stalled
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, dump_bytes
+from streamkit.wire.headers import Headers
 
 _LONGEST_QUOTE = 1000
 _STATUS_FIELDS = ("code", "status", "status_code", "statusCode")
+# The names of these errors in the standard library, in httpx and in aiohttp.
+_FAILURES_TO_CONNECT = (
+    "ConnectionRefusedError",
+    "ConnectError",
+    "ConnectTimeout",
+    "ClientConnectorError",
+    "ConnectionTimeoutError",
+)
 _REMEDIES = {
     401: "Check the API key.",
     403: "Check that the API key may use this model.",
@@ -74,7 +83,7 @@ def upstream_error(body: bytes, report: object = None) -> StreamError:
     )
 
 
-def http_error(status: int, body: bytes) -> StreamError:
+def http_error(status: int, body: bytes, headers: Headers | None = None) -> StreamError:
     error = Refusal(
         f"The server answered with HTTP {status}: {_quote(_read(body))}",
         kind="http",
@@ -82,7 +91,8 @@ def http_error(status: int, body: bytes) -> StreamError:
         status=status if status >= 400 else None,
         original=body.decode(errors="replace"),
     )
-    error.http_status, error.body = status, body
+    error.http_status, error.body, error.raw_headers = status, body, headers or []
+    error.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in error.raw_headers}
     return error
 
 
@@ -100,6 +110,18 @@ def read_failure(fault: Exception) -> StreamError:
         error = incomplete(f"The connection failed before the response was complete ({detail}).")
     error.__cause__ = fault
     return error
+
+
+def could_not_connect(error: BaseException | None) -> bool:
+    """Whether nothing listens at the server's address, so that the request was never sent."""
+    causes: list[BaseException] = []
+    while error is not None and error not in causes:
+        causes.append(error)
+        error = error.__cause__
+    # httpx hides the TLS error behind its own, but keeps its words. A certificate that is not trusted stays so.
+    if any("CERTIFICATE" in str(cause).upper() for cause in causes):
+        return False
+    return any(kind.__name__ in _FAILURES_TO_CONNECT for cause in causes for kind in type(cause).__mro__)
 
 
 def error_body(error: StreamError) -> bytes:

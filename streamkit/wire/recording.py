@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from streamkit.jsontext import Json, dump_bytes, require_known
 
-VERSION = 2
+VERSION = 3
 
 _MARK = b": streamkit-recording "
 _HEADER = re.compile(rb"\s*" + _MARK + rb"([^\r\n]*)(?:\r\n|\r|\n){0,2}")
@@ -33,9 +33,11 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cuts: tuple[int, ...] = ()
     """The offsets in the body at which reads end."""
     regenerations: tuple[str, ...] = ()
-    """The bodies that answered further chat requests, in order: regenerations and second tries."""
+    """The bodies that answered further chat requests, in order: second tries and continuations."""
     raw_texts: tuple[str, ...] = ()
     """The bodies that answered `/detokenize`, in order. Version 1 has none."""
+    has_bare_arguments: bool = False
+    """Whether a further body may hold only a broken call's new arguments, as up to version 2."""
 
     def to_bytes(self) -> bytes:
         header = msgspec.to_builtins(msgspec.structs.replace(self, body=b""))
@@ -47,7 +49,10 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
         data = data.removeprefix(codecs.BOM_UTF8)
         if header := _HEADER.match(data):
             fields = json.loads(header[1])
-            require_known(msgspec.convert(fields, _Version).version, VERSION)
+            version = msgspec.convert(fields, _Version).version
+            require_known(version, VERSION)
+            if version < 3 and fields.get("regenerations"):
+                fields["has_bare_arguments"] = True
             return msgspec.structs.replace(msgspec.convert(fields, cls), body=data[header.end() :])
         status, start = 200, 0
         while head := _HTTP_HEAD.match(data, start):

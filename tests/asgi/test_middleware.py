@@ -71,8 +71,10 @@ async def test_a_body_past_the_cap_never_reaches_the_app(monkeypatch):
     assert (status, json.loads(body)["error"]["type"], server.requests) == (413, "limit", [])
 
 
-async def test_a_regeneration_gets_a_clean_copy_of_the_scope():
-    server = ScriptedServer(Reply(calls=[("get_weather", '{"city": "L')]), '{"city": "Lyon"}')
+async def test_a_second_try_gets_a_clean_copy_of_the_scope():
+    server = ScriptedServer(
+        Reply(calls=[("get_weather", '{"city": "L')]), Reply(calls=[("get_weather", {"city": "Lyon"})])
+    )
 
     async def app(scope, receive, send):
         assert "route" not in scope

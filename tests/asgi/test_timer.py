@@ -5,7 +5,6 @@ import json
 
 from streamkit import Text
 from streamkit.asgi import Middleware
-from streamkit.testing import Reply, ScriptedServer
 from tests.support import REQUEST
 
 
@@ -17,7 +16,7 @@ def test_a_stages_crash_is_reported_after_the_heartbeat_that_is_being_sent(monke
     async def request():
         has_begun, has_crashed = asyncio.Event(), asyncio.Event()
         incoming = asyncio.Queue()
-        incoming.put_nowait({"type": "http.request", "body": json.dumps(REQUEST).encode()})
+        incoming.put_nowait({"type": "http.request", "body": json.dumps(REQUEST | {"tools": None}).encode()})
 
         def crash(event):
             if isinstance(event, Text):
@@ -25,9 +24,10 @@ def test_a_stages_crash_is_reported_after_the_heartbeat_that_is_being_sent(monke
                 raise KeyError("bug")
             return event
 
-        async def app(*arguments):
+        async def app(scope, receive, send):
+            await send({"type": "http.response.start", "status": 200, "headers": []})
             await has_begun.wait()
-            await ScriptedServer(Reply(body=b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n'))(*arguments)
+            await send({"type": "http.response.body", "body": b'data: {"choices": [{"delta": {"content": "a"}}]}\n\n'})
 
         async def send(message):
             if message["type"] == "http.response.start":

@@ -39,7 +39,16 @@ class Case:
     def server(self, cut="given"):
         headers = [("content-type", self.upstream.get("content_type", "text/event-stream"))]
         first = Reply(body=self.parts(cut), status=self.upstream.get("status", 200), headers=headers)
-        return ScriptedServer(first, self.upstream.get("regenerated", Reply(status=500)))
+        return ScriptedServer(first, self._second_try())
+
+    def _second_try(self):
+        """The step's calls again, with `regenerated` as the arguments of the last."""
+        if "regenerated" not in self.upstream or self.expect.get("error", "invalid_arguments") != "invalid_arguments":
+            return Reply(status=500)
+        sent = read_plainly(Recording(body=b"".join(self.parts()))).choices[0].calls.values()
+        *sound, broken = [call["name"] for call in self.expect.get("calls", [])] or [call.name for call in sent]
+        calls = [(call["name"], call["arguments"]) for call in self.expect.get("calls", [])[: len(sound)]]
+        return Reply(calls=[*calls, (broken, self.upstream["regenerated"])])
 
     @property
     def sent_text(self):

@@ -131,14 +131,12 @@ def test_a_server_with_no_parser_gets_the_tools_in_the_prompt(client):
     ]
 
 
-def test_a_regeneration_is_fitted_like_any_request(client):
+def test_a_second_try_is_fitted_like_any_request(client):
     history = [{"role": "developer", "content": "Be brief."}, *BASE["messages"]]
-    asked = client(QWEN, Reply(calls=[("get_weather", '{"city": "L')]), '{"city": "Lyon"}')
+    asked = client(QWEN, Reply(calls=[("get_weather", '{"city": "L')]), Reply(calls=[LYON]))
     assert calls_of(asked.complete(history, tools=[WEATHER])) == [LYON]
     assert [message["role"] for message in asked.server.requests[1]["messages"]] == [
         "system",
-        "user",
-        "assistant",
         "user",
     ]
 

@@ -30,8 +30,7 @@ def test_our_strict_is_dropped_for_the_tools_that_were_refused(client, refusal):
 
 
 STANDING = {
-    "the caller's strict stays": (REFUSED, {"tools": [WEATHER | {"function": WEATHER["function"] | {"strict": True}}]}),
-    "so does the caller's format": (REFUSED, {"response_format": {"type": "json_schema", "json_schema": {}}}),
+    "the caller's format stays": (REFUSED, {"response_format": {"type": "json_schema", "json_schema": {}}}),
     "another 400 is no reason": (Reply(status=400, body=b'{"error": {"message": "Too long"}}'), {"tools": [WEATHER]}),
 }
 

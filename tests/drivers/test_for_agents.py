@@ -116,8 +116,8 @@ def test_a_short_call_leaves_whole(ask):
 @pytest.mark.parametrize("ask", ["Middleware", "proxy"], indirect=True)
 @pytest.mark.parametrize(
     ("silence", "options", "beats"),
-    [({"pause": 0.7}, {}, True), ({"wait": 1.2}, {"stream_calls": True}, True), ({"wait": 0.7}, {}, False)],
-    ids=["after the upstream's status", "before it, for a client that wants progress", "but not for others"],
+    [({"pause": 0.7}, {}, True), ({"wait": 0.7}, {"stream_calls": True}, False)],
+    ids=["after the upstream's status", "but never before it, which would hide a 429"],
 )
 def test_heartbeats_leave_while_the_upstream_is_silent(ask, monkeypatch, silence, options, beats):
     monkeypatch.setattr(outputs, "HEARTBEAT_SECONDS", 0.1)
@@ -182,6 +182,6 @@ def test_tokens_are_estimated_where_the_server_cannot_count(ask):
 
 
 def test_for_agents_cuts_an_answer_that_loops(ask):
-    parts = sse(*["I will try once more. " * 20] * 40)
+    parts = sse(*["I will try once more. " * 20] * 130)
     assert payloads(ask(parts, for_agents=True).content)[-1]["choices"][0]["finish_reason"] == "length"
     assert payloads(ask(parts).content)[-1]["choices"][0]["finish_reason"] == "stop"

@@ -22,21 +22,25 @@ SHOWN = f"A call looks like {CALL} in this format."
 class Vllm(ScriptedServer):
     """The model writes `raw`, and the parser makes `deltas` of it."""
 
-    def __init__(self, raw, *deltas, lost=0, detokenize=None, is_vllm=True, finish="stop"):
+    def __init__(self, raw, *deltas, lost=0, detokenize=None, is_vllm=True, finish="stop", tidies=False):
         super().__init__(self.reply)
         self.raw, self.deltas, self.lost, self.finish = raw, deltas, lost, finish
         self.detokenize, self.is_vllm, self.detokenized = detokenize, is_vllm, 0
+        self.tidies, self.tokenized = tidies, 0
 
     def _answer(self, path, headers, content):
+        if path == "/tokenize":
+            self.tokenized += 1
+            return Reply(body=dump_bytes({"tokens": list(map(ord, json.loads(content)["prompt"]))})), {}
         if path != "/detokenize":
             return super()._answer(path, headers, content)
         self.detokenized += 1
         text = "".join(map(chr, json.loads(content)["tokens"]))
+        if self.tidies:
+            text = text.replace(" .", ".").replace(" ,", ",")
         return self.detokenize or Reply(body=dump_bytes({"prompt": text})), {}
 
     def reply(self, body):
-        if "response_format" in body:
-            return Reply('{"city": "Lyon"}')
         deltas = self.deltas if body.get("tools") else ["Hello."]
         deltas = [{"content": delta} if isinstance(delta, str) else delta for delta in deltas]
         asked = body.get("return_token_ids")
@@ -82,9 +86,9 @@ RULES = {
     "a swallowed call comes back": (lambda: Vllm(CALL), ("", [LYON])),
     "also after prose": (lambda: Vllm(f"Wait.\n{GEMMA}", *"Wait."), ("Wait.", [LYON])),
     "a damaged value is the model's again": (lambda: Vllm(CALL, weather({"city": '"Lyon"'})), ("", [LYON])),
-    "a value that the parser closed is written again": (
+    "a value that the parser closed is not delivered": (
         lambda: Vllm(GEMMA[: GEMMA.index("Lyon") + 2], weather({"city": "Ly"})),
-        ("", [LYON]),
+        "error",
     ),
     "a call that was only shown is withdrawn": (
         lambda: Vllm(SHOWN, "A call looks like ", weather({"city": "Lyon"}), finish="tool_calls"),
@@ -154,13 +158,60 @@ def test_a_healthy_stream_is_what_it_would_be_without_the_ids():
         ({}, {"model": "behind-another-server"}, {}),
         ({}, {}, {"raw_tokens": False}),
         ({}, {}, {"observe_only": True}),
-        ({}, {}, {"pipeline": (lambda event: event) | streamkit.default_pipeline()}),
-        ({}, {}, {"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}),
+        ({}, {}, {"pipeline": streamkit.SurfaceErrors() | streamkit.ExtractToolCalls()}),
     ],
 )
 def test_when_the_field_is_not_sent(server, fields, options):
     asked_twice(server := Vllm("Hi.", "Hi.", **server), fields, **options)
     assert (server.requests[1], server.detokenized) == (REQUEST | fields, 0)
+
+
+def test_the_raw_text_does_not_bring_back_what_an_earlier_stage_has_hidden():
+    def hide(event):
+        return event.replace(text="…") if isinstance(event, streamkit.Text) else event
+
+    pipeline = hide | streamkit.default_pipeline()
+    assert seen(asked_twice(Vllm(f"Secret.\n{CALL}", "Secret."), {"stream": False}, pipeline=pipeline)) == ("…", [])
+
+
+REMOVE = ("run_shell", {"command": "rm -rf ./build"})
+REMOVE_RAW = '<tool_call>{"name": "run_shell", "arguments": {"command": "rm -rf ./build"}}</tool_call>'
+READ_RAW = '<tool_call>{"name": "read_file", "arguments": {"path": "a.py"}}</tool_call>'
+SPACES = {
+    "a right call is not changed": (REMOVE_RAW, [native("run_shell", json.dumps(REMOVE[1]))], True, ("", [REMOVE])),
+    "a swallowed one that may have lost a space is not delivered": (REMOVE_RAW, [], True, "error"),
+    "one that cannot have is": (f"Wait.\n{CALL}", ["Wait."], True, ("Wait.", [LYON])),
+    "an exact tokenizer gives back any": (READ_RAW, [], False, ("", [("read_file", {"path": "a.py"})])),
+}
+
+
+@pytest.mark.parametrize(("raw", "deltas", "tidies", "expected"), SPACES.values(), ids=list(SPACES))
+def test_a_tokenizer_that_drops_spaces(raw, deltas, tidies, expected):
+    assert seen(asked_twice(Vllm(raw, *deltas, tidies=tidies), **ONCE)) == expected
+
+
+@pytest.mark.parametrize(("raw", "tests"), [(READ_RAW, 1), (REMOVE_RAW, 0)], ids=["once", "never if the text shows it"])
+def test_how_often_the_tokenizer_is_tested(raw, tests):
+    server = Vllm(raw)
+    with httpx.Client(transport=streamkit.Transport(server)) as client:
+        assert [len(seen(client.post(URL, json=REQUEST))[1]) for _ in range(3)] == [1] * 3
+    assert server.tokenized == tests
+
+
+@pytest.mark.parametrize("status", [400, 401, 429, 503])
+def test_a_passing_failure_of_detokenize_costs_only_its_own_request(status):
+    server = Vllm(f"Wait.\n{CALL}", "Wait.", detokenize=Reply(status=status))
+    with httpx.Client(transport=streamkit.Transport(server)) as client:
+        for _ in range(2):
+            client.post(URL, json=REQUEST)
+        server.detokenize = None
+        assert seen(client.post(URL, json=REQUEST)) == ("Wait.", [LYON])
+
+
+def test_the_first_request_has_raw_tokens_if_the_list_names_vllm(ask):
+    server = Vllm(f"Wait.\n{CALL}", "Wait.")
+    server._models = Reply(body=dump_bytes({"data": [{"id": "some-model", "owned_by": "vllm"}]}))
+    assert (seen(ask(server)), len(server.requests)) == (("Wait.", [LYON]), 1)
 
 
 def test_a_gateway_with_no_detokenize_is_asked_once():
@@ -218,7 +269,7 @@ def test_the_client_learns_of_vllm_from_its_list():
 
 
 def test_a_slow_detokenize_is_given_up(monkeypatch, ask):
-    monkeypatch.setattr("streamkit.exchange.course._SECONDS_FOR_A_FETCH", 0.05)
+    monkeypatch.setattr("streamkit.exchange.raw_text.SECONDS_FOR_A_FETCH", 0.05)
     server = Vllm(f"Wait.\n{CALL}", "Wait.", detokenize=Reply(body=b"{", ending="hang"))
     assert seen(ask(server, body={"return_token_ids": True})) == ("Wait.", [])
 
@@ -242,7 +293,7 @@ def test_a_profile_is_found_behind_an_alias(ask, listed, aliases):
 @pytest.mark.parametrize("ask", ["Middleware"], indirect=True)
 @pytest.mark.parametrize(("status", "top_k"), [(503, 20), (404, None)])
 def test_a_list_is_soon_asked_for_again_unless_the_server_has_no_such_route(ask, ports, monkeypatch, status, top_k):
-    monkeypatch.setattr("streamkit.exchange.server._SECONDS_TO_START", 0)
+    monkeypatch.setattr("streamkit.exchange.server._FIRST_PAUSE", 0)
     server = ScriptedServer("Hi.", models={"prod": "Qwen/Qwen3.8-27B"})
     listed, server._models = server._models, Reply(status=status)
     response = ask(server, body={"model": "prod"}, profiles=True)

@@ -49,8 +49,8 @@ def test_a_leaked_call_becomes_a_real_one(ask, form):
 
 
 @BOTH_FORMS
-def test_a_regeneration_goes_to_the_same_server_with_the_same_key(ask, form):
-    response = ask(BROKEN, '{"city": "Lyon"}', body=form)
+def test_a_second_try_goes_to_the_same_server_with_the_same_key(ask, form):
+    response = ask(BROKEN, CALL, body=form)
     assert seen(response) == ("", [LYON], "tool_calls")
     assert [headers["authorization"] for headers in response.server.headers] == ["Bearer sk-secret-key"] * 2
     assert response.server.requests[0] == REQUEST | form
@@ -121,7 +121,7 @@ def test_the_callback_gets_notices_and_failures_and_cannot_break_the_response(as
     [
         (Reply(CALL), ["text_call"]),
         (Reply("It is", ending="eof"), ["incomplete"]),
-        (BROKEN, ["regenerated_arguments"]),
+        (BROKEN, ["second_try", "withheld_call", "invalid_arguments"]),
     ],
 )
 def test_observing_reports_and_changes_no_byte(ask, form, reply, kinds, caplog):
@@ -147,10 +147,10 @@ def test_observing_does_not_hide_a_lost_connection(ask):
 def test_only_faulty_exchanges_are_saved_and_they_replay(ask, form, tmp_path):
     ask("Healthy.", body=form, save_to=tmp_path)
     ask(Reply(status=401), body=form, save_to=tmp_path)
-    ask(BROKEN, '{"city": "Lyon"}', body=form, save_to=tmp_path)
+    ask(BROKEN, CALL, body=form, save_to=tmp_path)
     [path] = tmp_path.iterdir()
     outcome = replay(Recording.from_bytes(path.read_bytes()), streamkit.default_pipeline())
-    assert (calls_of(outcome.steps[0]), "regenerated_arguments" in path.name) == ([LYON], True)
+    assert (calls_of(outcome.steps[0]), "second_try" in path.name) == ([LYON], True)
     assert path.stat().st_mode & 0o077 == 0
 
 
@@ -173,10 +173,10 @@ def test_saving_stops_at_the_limit_and_says_so(ask, tmp_path, caplog):
     assert "past its limit" in caplog.text
 
 
-def test_profiles_are_applied_to_requests_only_when_asked_for(ask):
+def test_a_profiles_history_rules_always_apply_and_its_sampling_only_when_asked_for(ask):
     late_system = [*REQUEST["messages"], {"role": "system", "content": "Be brief."}]
     body = {"model": "Qwen/Qwen3.8-27B", "messages": late_system, "top_p": 0.5, "temperature": None}
-    assert ask("Hi.", body=body).server.requests == [REQUEST | body]
+    assert ask("Hi.", body=body).server.requests == [REQUEST | body | {"messages": late_system[::-1]}]
     assert ask("Hi.", body=body, profiles=True, observe_only=True).server.requests == [REQUEST | body]
     defaults = {
         "temperature": 0.7,

@@ -142,7 +142,7 @@ def real_server():
         "hang": Reply("It is", ending="hang"),
         "refuse": Reply(status=429),
     }
-    server = ScriptedServer(lambda body: Reply('{"city": "Lyon"}') if "tools" not in body else replies[body["model"]])
+    server = ScriptedServer(lambda body: Reply(LEAK) if body.get("seed") else replies[body["model"]])
     with server.listen() as url:
         yield server, f"{url}/chat/completions"
 
@@ -160,8 +160,8 @@ def test_failures_on_a_socket(real_server, model, kind, status, text):
     assert (raised.value.kind, raised.value.status, raised.value.partial.text) == (kind, status, text)
 
 
-def test_a_regeneration_needs_no_client(real_server):
-    with httpx2.stream("POST", real_server[1], json=REQUEST | {"model": "broken"}) as response:
+def test_a_second_try_needs_no_client(real_server):
+    with httpx2.stream("POST", real_server[1], json=REQUEST | {"model": "broken", "seed": 0}) as response:
         assert calls_of(streamkit.wrap_sync(response).result()) == [LYON]
 
 
@@ -170,7 +170,7 @@ class TestAsync:
     @pytest.mark.parametrize("library", [httpx, httpx2])
     @pytest.mark.parametrize("model", ["leak", "broken"])
     async def test_a_response_on_a_socket(self, real_server, library, model):
-        request = REQUEST | {"model": model}
+        request = REQUEST | {"model": model, "seed": 0}
         async with library.AsyncClient() as client, client.stream("POST", real_server[1], json=request) as response:
             assert calls_of(await streamkit.wrap(response).result()) == [LYON]
 

@@ -42,10 +42,11 @@ def test_both_reach_the_wire():
     ]
 
 
-def test_the_second_choice_can_be_regenerated():
-    stream, server = served(interleaved("Yes.", native("get_weather", '{"city": "L')), '{"city": "Lyon"}', request=N2)
-    assert calls_of(stream.result(1)) == [LYON]
-    assert "n" not in server.requests[1]
+def test_several_choices_get_no_second_try():
+    stream, server = served(interleaved("Yes.", native("get_weather", '{"city": "L')), CALL, request=N2)
+    with pytest.raises(streamkit.StreamError) as raised:
+        stream.result(1)
+    assert (raised.value.kind, len(server.requests)) == ("invalid_arguments", 1)
 
 
 @pytest.mark.parametrize(

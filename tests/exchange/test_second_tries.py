@@ -13,10 +13,16 @@ from tests.support import CALL, LYON, REQUEST, after_step, calls_of, kinds_of, n
 
 BLANK = sse()
 WEATHER = sse(native("get_weather", '{"city": "Lyon"}'), finish="tool_calls")
-LOOP = sse(*[{"reasoning": "Wait, let me check the city once more. "}] * 200, "Never read.")
+LOOP = sse(*[{"reasoning": "Wait, let me check the city once more. " * 10}] * 200, "Never read.")
 UNREADABLE = "One moment.\n<tool_call>\nthe weather, please\n</tool_call>"
 REQUIRED = {"tool_choice": "required"}
 NAMED = {"tool_choice": {"type": "function", "function": {"name": "get_weather"}}}
+ALLOWED = {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [NAMED["tool_choice"]]}}}
+TIME = ("get_time", {})
+CUT = Reply("Saving.", calls=[("write_file", '{"path": "a", "content": "Lo')], finish_reason="length")
+DICE = Reply(calls=[TIME] * 12)
+ENDLESS = Reply("Let me check once more. " * 200, finish_reason="length")
+FROM_STREAMKIT = {"message": "The step ended with no output.", "type": "empty", "code": 502}
 BROKEN = Reply(calls=[("get_weather", '{"city": "L')])
 
 
@@ -47,11 +53,43 @@ RULES = {
     "unless the second try fails": ([UNREADABLE, BLANK], {}, (UNREADABLE, [], 2)),
     "a required call": (["Maybe.", WEATHER], REQUIRED, ("Maybe.", [LYON], 2)),
     "a named call": ([sse(native("get_time", "{}")), WEATHER], NAMED, ("", [LYON], 2)),
-    "the other call stands if only words come": (
-        [sse(native("get_time", "{}")), "No."],
-        NAMED,
-        ("", [("get_time", {})], 2),
+    "another call is an error if only words come": ([sse(native("get_time", "{}")), "No."], NAMED, ("tool_choice", 2)),
+    "so is another call beside the named one": ([Reply(calls=[TIME, LYON])], NAMED, ("tool_choice", 2)),
+    "and one that allowed_tools leaves out": ([Reply(calls=[TIME])], ALLOWED, ("tool_choice", 2)),
+    "but not one that it lists": ([WEATHER], ALLOWED, ("", [LYON], 1)),
+    "a required call that never comes": (["Maybe."], REQUIRED, ("tool_choice", 2)),
+    "unless the limit shows why": ([sse("May", finish="length")], REQUIRED, ("May", [], 1)),
+    "a call where none is allowed": ([WEATHER, "Rain."], {"tool_choice": "none"}, ("Rain.", [], 2)),
+    "is never delivered": ([WEATHER], {"tool_choice": "none"}, ("tool_choice", 2)),
+    "a cut call": ([CUT, Reply("Saving.", calls=[LYON])], {}, ("Saving.", [LYON], 2)),
+    "that is cut again": ([CUT], {}, ("truncated_call", 2)),
+    "but not one that a filter cut": ([Reply(calls=[LYON], finish_reason="content_filter")], {}, ("truncated_call", 1)),
+    "calls that loop": ([DICE, WEATHER], {}, ("", [LYON], 2)),
+    "are meant if they come again": ([DICE], {}, ("", [TIME] * 12, 2)),
+    "but not if they loop in another way": ([DICE, Reply(calls=[TIME] * 13)], {}, ("loop", 2)),
+    "nor if they only come in a second try": ([BLANK, DICE], {}, ("empty", 2)),
+    "an answer that loops to the limit": ([ENDLESS, WEATHER], {}, (ENDLESS.text.strip(), [LYON], 2)),
+    "but not a structured one": (
+        [ENDLESS],
+        {"response_format": {"type": "json_object"}},
+        (ENDLESS.text.strip(), [], 1),
     ),
+    "nor one that ends by itself": ([ENDLESS.text], {}, (ENDLESS.text.strip(), [], 1)),
+    "a call that was just answered is not made again": ([BLANK, Reply(calls=[TIME])], after_step(""), ("", [], 2)),
+    "a new one beside it is": ([BLANK, Reply(calls=[TIME, LYON])], after_step(""), ("", [LYON], 2)),
+    "and so is one of the model's own accord": ([Reply(calls=[TIME])], after_step(""), ("", [TIME], 1)),
+    "a call that was lost with the server": (
+        [failing("Wait.", native("get_time", "{")), WEATHER],
+        {},
+        ("Wait.", [LYON], 2),
+    ),
+    "is not mended by words": ([failing("Wait.", native("get_time", "{")), "No."], {}, ("upstream", 2)),
+    "a 429 inside the stream is not sent again": (
+        [failing({"reasoning": "Hm."}, code=429), "Rain."],
+        {},
+        ("upstream", 1),
+    ),
+    "nor is the fault of a streamkit in front": ([[event({"error": FROM_STREAMKIT})], "Rain."], {}, ("empty", 1)),
     "words beside the named call stay": ([sse(native("get_time", "{}")), f"Wait.{CALL}"], NAMED, ("Wait.", [LYON], 2)),
     "a call that was made is not asked for": ([WEATHER], NAMED, ("", [LYON], 1)),
     "nor is one that was refused": ([sse({"refusal": "No."})], REQUIRED, ("", [], 1)),
@@ -65,7 +103,7 @@ RULES = {
     "which is no error for a probe": ([sse(finish="length")], {"tools": None, "max_tokens": 32}, ("", [], 1)),
     "but is one for a longer limit": ([sse(finish="length")], {"tools": None, "max_tokens": 33}, ("empty", 1)),
     "not with several choices": ([BLANK, "Rain."], {"n": 2}, ("empty", 1)),
-    "a second try gets no regeneration": ([BLANK, BROKEN, '{"city": "Lyon"}'], {}, ("empty", 2)),
+    "a second try gets no third": ([BLANK, BROKEN, WEATHER], {}, ("empty", 2)),
 }
 
 
@@ -79,7 +117,7 @@ def test_second_tries(replies, fields, expected):
     [
         ({"limits": Limits(second_tries=2)}, ("Rain.", [], 3)),
         ({"limits": Limits(second_tries=0)}, ("empty", 1)),
-        ({"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}, ("empty", 1)),
+        ({"pipeline": streamkit.default_pipeline(streamkit.RepairArguments(regenerate=False))}, ("empty", 2)),
         ({"pipeline": streamkit.default_pipeline(streamkit.SurfaceErrors(allow_empty=True))}, ("", [], 1)),
     ],
 )
@@ -87,14 +125,14 @@ def test_the_options(options, expected):
     assert outcome(BLANK, BLANK, "Rain.", **options) == expected
 
 
-def test_the_client_sees_one_response_with_the_sum_of_the_usage():
+def test_the_client_sees_one_response_with_one_prompt_and_all_completions():
     first = [*sse({"reasoning": "Hm."})[:-1], event(usage_chunk(10, 2)), DONE]
     second = [
         part.replace(b"chatcmpl-1", b"other") for part in [*sse("A", "b", "c")[:-1], event(usage_chunk(10, 3)), DONE]
     ]
     stream, server = served(first, second, request={"seed": 7})
     chunks = payloads(b"".join(stream.sse()))
-    assert ({chunk["id"] for chunk in chunks}, chunks[-1]["usage"]["total_tokens"]) == ({"chatcmpl-1"}, 25)
+    assert ({chunk["id"] for chunk in chunks}, chunks[-1]["usage"]["total_tokens"]) == ({"chatcmpl-1"}, 15)
     assert sum("role" in choice["delta"] for chunk in chunks for choice in chunk["choices"]) == 1
     assert ([body["seed"] for body in server.requests], kinds_of(stream.result())) == ([7, 8], ["second_try"])
 
@@ -146,16 +184,19 @@ class Quota(streamkit.Stage):
 
 
 def test_the_first_outcome_stands_if_a_stage_refuses_the_second_try():
-    server, pipeline = streamkit.testing.ScriptedServer("Maybe."), streamkit.default_pipeline() | Quota()
+    server, pipeline = (
+        streamkit.testing.ScriptedServer(Reply("Maybe.", finish_reason="tool_calls")),
+        streamkit.default_pipeline() | Quota(),
+    )
     with streamkit.SyncClient("vllm:scripted", transport=server, pipeline=pipeline) as client:
-        step = client.complete("Go.", tools=REQUEST["tools"], seed=0, **REQUIRED)
-    assert (step.text, kinds_of(step), len(server.requests)) == ("Maybe.", ["failed_second_try"], 1)
+        step = client.complete("Go.", tools=REQUEST["tools"], seed=0)
+    assert (step.text, kinds_of(step), len(server.requests)) == ("Maybe.", ["failed_second_try", "missing_call"], 1)
 
 
 @pytest.mark.parametrize(("second", "kept"), [(native("get_time", "{}"), "second"), ("No.", "first")])
 def test_the_signed_thinking_is_that_of_the_try_that_stands(second, kept):
     first, again = ({"thinking_blocks": [{"signature": name}]} for name in ("first", "second"))
-    stream, _ = served(sse(first, "Maybe."), sse(again, second), request=REQUIRED)
+    stream, _ = served(sse(first, "Maybe.", finish="tool_calls"), sse(again, second))
     assert stream.result().message["thinking_blocks"] == [{"signature": kept}]
 
 
@@ -168,7 +209,7 @@ def test_a_replay_takes_the_tries_that_were_recorded(tries):
     assert replay(recording, streamkit.default_pipeline()).steps[0].text == "Rain."
 
 
-def test_no_chunk_of_a_regeneration_reaches_the_client():
-    stream, _ = served(BROKEN, [part.replace(b"chatcmpl-1", b"other") for part in sse("", '{"city": "Lyon"}')])
+def test_no_chunk_of_a_held_try_reaches_the_client():
+    stream, _ = served(BROKEN, [part.replace(b"chatcmpl-1", b"other") for part in sse("", CALL)])
     body = b"".join(stream.sse())
     assert (b"other" in body, body.count(b'"role"'), calls_of(stream.result())) == (False, 1, [LYON])

@@ -42,17 +42,47 @@ def test_looping_reasoning_is_an_error_at_the_same_place_however_it_is_cut(text,
     }
 
 
-def test_the_rest_of_looping_reasoning_is_not_read():
-    parts = iter(sse(*[{"reasoning": LINE}] * 300))
+def test_the_rest_of_reasoning_that_loops_without_end_is_not_read():
+    parts = iter(sse(*[{"reasoning": LINE * 10}] * 300))
     error = failure(parts)
-    assert (error.status, error.original, len(error.partial.reasoning)) == (422, (LINE * 2)[10:40], 4000)
-    assert len(list(parts)) > 150
+    assert (error.status, error.original, len(error.partial.reasoning)) == (422, LINE, 48_000)
+    assert len(list(parts)) > 100
+
+
+def test_reasoning_that_writes_out_a_large_grid_arrives():
+    grid = ("0 " * 127 + "0\n") * 128
+    step = run(sse(*({"reasoning": piece} for piece in pieces(f"{grid}Again:\n{grid}", 500)), "Empty."))
+    assert (step.text, len(step.reasoning), kinds_of(step)) == ("Empty.", 2 * len(grid) + 7, [])
 
 
 def test_a_looping_answer_can_be_cut():
-    for size in (37, 9000):
-        step = run(sse(*pieces(LINE * 300, size)), pipeline=CatchLoops(cut_answer=True))
-        assert (step.text, step.finish_reason, kinds_of(step)) == ((LINE * 300)[:4000], "length", ["cut_loop"])
+    for size in (370, 90_000):
+        step = run(sse(*pieces(LINE * 3000, size)), pipeline=CatchLoops(cut_answer=True))
+        assert (step.text, step.finish_reason, kinds_of(step)) == ((LINE * 3000)[:48_000], "length", ["cut_loop"])
+
+
+def test_a_file_of_equal_rows_is_not_cut():
+    rows = "0, 0, 0, 0, 0, 0, 0, 0,\n" * 300
+    step = run(sse(*pieces(f"{rows}Done.", 64)), pipeline=CatchLoops(cut_answer=True))
+    assert (step.text, step.finish_reason, kinds_of(step)) == (f"{rows}Done.", "stop", [])
+
+
+CALL_RUNS = {
+    "nine copies are delivered": (["Ayr"] * 9, False),
+    "ten are a loop": (["Oslo", *["Ayr"] * 10], True),
+    "so is a cycle that comes ten times": (["Ayr", "Oslo"] * 10, True),
+    "but not one that comes nine times": (["Ayr", "Oslo"] * 9, False),
+    "nor many different calls": ([f"Town {number}" for number in range(30)], False),
+}
+
+
+@pytest.mark.parametrize(("cities", "loops"), CALL_RUNS.values(), ids=list(CALL_RUNS))
+def test_calls_that_loop_are_never_thinned_out(cities, loops):
+    parts = sse(*(native("get_weather", f'{{"city": "{city}"}}', place) for place, city in enumerate(cities)))
+    if loops:
+        assert failure(parts).kind == "loop"
+    else:
+        assert [call.arguments["city"] for call in run(parts).calls] == cities
 
 
 def asked(city, result):

@@ -3,13 +3,9 @@ import json
 import jsonschema_rs
 import pytest
 
-from streamkit import RepairArguments, StreamError, ToolCall, default_pipeline
-from streamkit.profiles import profile_for
-from streamkit.request import Request
-from streamkit.stages.regeneration import regeneration_body
+from streamkit import RepairArguments, StreamError, default_pipeline
 from streamkit.testing import Reply
-from streamkit.testing.replies import DONE, event, usage_chunk
-from tests.support import LYON, REQUEST, TOOLS, calls_of, failure, kinds_of, native, run, served, sse, tool
+from tests.support import LYON, calls_of, failure, kinds_of, native, run, served, sse, tool
 
 CUT = '{"city": "Ly'
 BROKEN = sse(native("get_weather", CUT), finish="tool_calls")
@@ -25,83 +21,46 @@ def test_alone_it_never_repairs_a_cut_call():
     assert failure(parts, pipeline=RepairArguments()).kind == "truncated_call"
 
 
-def test_the_regeneration_request():
-    extras = {"temperature": 0.3, "tool_choice": "auto", "stop": ["}"], "n": 1}
-    stream, server = served(BROKEN, '{"city": "Lyon"}', request=extras)
+def test_broken_arguments_get_the_same_request_with_the_next_seed():
+    stream, server = served(BROKEN, Reply(calls=[LYON]), request={"temperature": 0.3, "seed": 4})
     step = stream.result()
-    assert (calls_of(step), step.calls[0].id, kinds_of(step)) == ([LYON], "call_0", ["regenerated_arguments"])
-
-    second = server.requests[1]
-    *history, broken, instruction = second.pop("messages")
-    schema = {"name": "arguments", "schema": TOOLS["get_weather"]["function"]["parameters"]}
-    response_format = {"type": "json_schema", "json_schema": schema}
-    assert second == {"model": "some-model", "stream": True, "temperature": 0.3, "response_format": response_format}
-    assert (history, broken) == (REQUEST["messages"], {"role": "assistant", "content": CUT})
-    assert instruction["role"] == "user"
-    assert "get_weather" in instruction["content"]
-    assert server.headers[1]["authorization"] == "Bearer secret"
+    assert (calls_of(step), step.calls[0].id) == ([LYON], "call_0")
+    assert kinds_of(step) == ["second_try", "regenerated_arguments"]
+    assert server.requests[1] == server.requests[0] | {"seed": 5}
 
 
-def test_its_tokens_count_in_the_usage():
-    first = [*BROKEN[:-1], event(usage_chunk(10, 5)), DONE]
-    second = [*sse('{"city": "Lyon"}')[:-1], event(usage_chunk(20, 7)), DONE]
-    stream, server = served(first, second)
-    usage = stream.result().usage
-    assert (usage.prompt_tokens, usage.completion_tokens, usage.total_tokens) == (30, 12, 42)
-    assert server.requests[1]["stream_options"] == {"include_usage": True}
+def test_one_second_try_covers_several_broken_calls_and_the_sound_ones_stay():
+    first = sse(native("get_weather", CUT), native("get_time", "{}", 1), native("get_weather", '{"city": "Os', 2))
+    oslo = ("get_weather", {"city": "Oslo"})
+    stream, server = served(first, Reply(calls=[oslo, ("read_file", {"path": "a"}), LYON]))
+    assert (calls_of(stream.result()), len(server.requests)) == ([LYON, ("get_time", {}), oslo], 2)
 
 
 def test_the_model_is_not_asked_for_a_step_that_would_fail_anyway():
-    for other in ('{"path": "a', '{"path": "a", "path": "b"}'):
-        stream, server = served(sse(native("get_weather", CUT), native("read_file", other, 1)), '{"city": "Lyon"}')
-        with pytest.raises(StreamError) as raised:
-            stream.result()
-        assert (raised.value.kind, len(server.requests)) == ("invalid_arguments", 1)
-
-
-def test_a_schema_that_the_grammar_refuses_is_left_to_the_prompt():
-    refusal = Reply(status=400, body=[b'{"error": {"message": "Grammar error: Unimplemented keys: uniqueItems"}}'])
-    stream, server = served(BROKEN, refusal, '<think>Hm.</think>```json\n{"city": "Lyon"}\n```')
-    assert calls_of(stream.result()) == [LYON]
-    assert server.requests[2]["response_format"] == {"type": "json_object"}
-    assert server.requests[2]["messages"] == server.requests[1]["messages"]
-
-
-FORMATS = {
-    "Mistral on vLLM is held to the schema": ("mistralai/Mistral-Small-4", "vllm", {}, {"schema": {}, "strict": True}),
-    "elsewhere that would narrow it": ("mistralai/Mistral-Small-4", "", {}, {"schema": {}}),
-    "LM Studio takes no json_object": ("some-model", "lmstudio", None, {"schema": {"type": "object"}}),
-}
-
-
-@pytest.mark.parametrize(("model", "server", "schema", "sent"), FORMATS.values(), ids=list(FORMATS))
-def test_the_request_suits_the_server(model, server, schema, sent):
-    request = Request({"model": model, "prompt_logprobs": 1, "logprob_token_ids": [1]}, server=server)
-    body = regeneration_body(request, profile_for(model), ToolCall.from_text("f", CUT), schema)
-    assert body.keys() == {"model", "messages", "response_format"}
-    assert {key: value for key, value in body["response_format"]["json_schema"].items() if key != "name"} == sent
+    stream, server = served(sse(native("get_weather", CUT), native("read_file", '{"path": "a", "path": "b"}', 1)), "")
+    with pytest.raises(StreamError) as raised:
+        stream.result()
+    assert (raised.value.kind, len(server.requests)) == ("invalid_arguments", 1)
 
 
 BAD_ANSWERS = {
-    "it does not fit the schema": (Reply('{"town": "Lyon"}'), "does not fit the schema"),
-    "it is unfinished too": (Reply('{"city": "Lyon"'), "does not fit the schema"),
-    "it contradicts the first writing": (Reply('{"city": "Lille"}'), "contradicts"),
-    "it is cut": (Reply('{"city": "Lyon"}', finish_reason="length"), "token limit"),
-    "the server refuses": (Reply(status=400), "HTTP 400"),
-    "the connection is lost": (Reply('{"city": "Lyon"}', ending="drop"), "connection failed"),
+    "it does not fit the schema": Reply(calls=[("get_weather", {"city": "Lyon", "days": "many"})]),
+    "it is unfinished too": Reply(calls=[("get_weather", '{"city": "Lyo')]),
+    "it contradicts the first writing": Reply(calls=[("get_weather", {"city": "Lille"})]),
+    "it calls another tool": Reply(calls=[("search_docs", {"city": "Lyon", "query": "Lyon"})]),
+    "it has only words": Reply('{"city": "Lyon"}'),
+    "it is cut": Reply(calls=[LYON], finish_reason="length"),
+    "the server refuses": Reply(status=400),
+    "the connection is lost": Reply(calls=[LYON], ending="drop"),
 }
 
 
-@pytest.mark.parametrize(("answer", "cause"), BAD_ANSWERS.values(), ids=list(BAD_ANSWERS))
-def test_the_model_is_asked_only_once(answer, cause):
+@pytest.mark.parametrize("answer", BAD_ANSWERS.values(), ids=list(BAD_ANSWERS))
+def test_the_model_is_asked_only_once(answer):
     stream, server = served(BROKEN, answer)
-    with pytest.raises(StreamError, match=cause) as raised:
+    with pytest.raises(StreamError) as raised:
         stream.result()
     assert (raised.value.kind, raised.value.original, len(server.requests)) == ("invalid_arguments", CUT, 2)
-
-
-def test_with_no_server_the_error_says_so():
-    assert "There is no server" in str(failure(BROKEN))
 
 
 def test_regeneration_can_be_turned_off():
@@ -131,11 +90,6 @@ def test_an_unusable_schema_turns_conversion_off_and_nothing_is_fetched(kind, tm
 def test_changing_one_value_keeps_the_digits_of_the_others():
     step = run(sse(native("send_payment", '{"account": 5, "amount": 12345678901234567.89,}')))
     assert step.calls[0].arguments_json == '{"account":"5","amount":12345678901234567.89}'
-
-
-def test_a_control_token_in_a_regenerated_value_is_data():
-    stream, _ = served(BROKEN, '{"city": "Ly<|im_end|>"}<|im_end|>')
-    assert calls_of(stream.result()) == [("get_weather", {"city": "Ly<|im_end|>"})]
 
 
 def test_a_key_that_comes_twice_is_refused_or_passed_on_as_broken():

@@ -29,6 +29,7 @@ _PART_FIELDS = frozenset({"type", "text", "thinking", "closed"})
 _TOKEN_FIELDS = ("logprobs", "token_ids")
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _PINGS = ("ping", "keepalive", "keep-alive", "heartbeat")
+_LLAMA_CPP_BUILD = re.compile(r"b\d+-[0-9a-f]+")
 _SPACE = re.compile(r"\s*")
 # Python servers write -Infinity in logprobs, so this reader is the lax one.
 _load_from = json.JSONDecoder().raw_decode
@@ -77,6 +78,15 @@ def _others(fields: Json, known: frozenset[str]) -> Json:
     return {key: value for key, value in fields.items() if key not in known and value not in (None, "", [], {})}
 
 
+def _software_of(chunk: Json, choices: list[object]) -> str:
+    fingerprint = as_str(chunk.get("system_fingerprint"))
+    if "prompt_token_ids" in chunk or fingerprint.startswith("vllm-"):
+        return "vllm"
+    if _LLAMA_CPP_BUILD.fullmatch(fingerprint):
+        return "llamacpp"
+    return "sglang" if choices and "matched_stop" in as_dict(choices[0]) else ""
+
+
 def chunks_in(document: object) -> list[object]:
     """People also save a stream as one array of its chunks."""
     items = as_list(document)
@@ -101,6 +111,8 @@ class Decoder:
         self._usage: Json = {}
         self._halves: dict[tuple[type[Text | Reasoning], int], str] = {}
         self.error: StreamError | None = None
+        self.has_reported_error = False
+        """Whether `error` is one that the server has sent, and not one that was found in what it sent."""
 
     def decode(self, payload: bytes) -> list[Event]:
         events = self.decode_plain(payload) if type(payload) is bytes and 10 not in payload else None
@@ -142,11 +154,24 @@ class Decoder:
         kind = partial(type(event), choice=event.choice) if event.choice else type(event)
         return None if mirrors else Gap(field, event.text, kind, can_leave=True)
 
+    @property
+    def has_calls(self) -> bool:
+        return any(joiner.has_calls for joiner in self._calls.values())
+
+    def failure(self, error: StreamError | None) -> StreamError | None:
+        """Why the response is not whole, now that it has ended. `error` is what ended its reading, if anything did."""
+        all_have_finished = self._calls and self._reasons.keys() == self._calls.keys()
+        if error or self.error or self.done or all_have_finished:
+            return error or self.error
+        return incomplete("The response ended with neither a finish reason nor [DONE].")
+
+    @property
+    def has_finish_reason(self) -> bool:
+        return bool(self._reasons)
+
     def ending(self, error: StreamError | None = None) -> dict[int, list[Event]]:
         """Each choice's last events: its calls, then `Finish` or `Failure`."""
-        error = error or self.error
-        if not (error or self.done or (self._calls and self._reasons.keys() == self._calls.keys())):
-            error = incomplete("The response ended with neither a finish reason nor [DONE].")
+        error = self.failure(error)
         endings: dict[int, list[Event]] = {index: [] for index in sorted(self._calls) or [0]}
         for (kind, index), half in self._halves.items():
             endings[index].append(kind(rejoin(half), choice=index))
@@ -177,6 +202,7 @@ class Decoder:
                 raise upstream_error(payload)
             for document in self._documents(payload):
                 report = reported(document)
+                self.has_reported_error = report is not None
                 try:
                     events += self._read_chunk(document, payload, failed=report is not None)
                 finally:
@@ -222,13 +248,13 @@ class Decoder:
         self.verbatim &= chunk.get("object") == "chat.completion.chunk" and chunk.get("choices") is not None
         head = self.envelope.head  # a second try's chunks keep the first one's id
         head |= {key: chunk[key] for key in HEAD_FIELDS if chunk.get(key) and not (key == "id" and key in head)}
-        self.envelope.is_vllm |= "prompt_token_ids" in chunk or as_str(head.get("system_fingerprint"))[:5] == "vllm-"
+        self.envelope.software = self.envelope.software or _software_of(chunk, choices)
 
         events = [event for choice in choices for event in self._read_choice(choice, payload)]
         others = _others(chunk, _CHUNK_FIELDS)
         finishes = any(choice.get("finish_reason") for choice in choices)
         if usage := as_dict(chunk.get("usage")):
-            self._usage, self.envelope.has_usage, self.envelope.usage_stands_alone = usage, True, not choices
+            self._usage, self.envelope.usage_stands_alone = usage, not choices
             if choices and not finishes:  # a running total
                 others["usage"] = usage
         if finishes or (usage and not choices):

@@ -19,7 +19,7 @@ class Envelope:
     """What came beside each choice's finish reason, such as `stop_reason`."""
     closing_fields: Json = field(default_factory=dict)
     """What came on the last chunks, such as `timings`."""
-    is_vllm: bool = False
-    has_usage: bool = False
+    software: str = ""
+    """`vllm`, `sglang` or `llamacpp`, if the latest response bears that server's marks."""
     usage_stands_alone: bool = False
     """Whether usage had a chunk with no choices. Clients that did not ask for one crash on it."""

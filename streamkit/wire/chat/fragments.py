@@ -94,6 +94,10 @@ class CallJoiner:
             raise exceeded(self._limits, "held_size")
         return ToolCallDelta(draft.id or draft.stand_in_id, draft.name, text, choice=self._choice)
 
+    @property
+    def has_calls(self) -> bool:
+        return bool(self._drafts)
+
     def _continued(self, index: int | None, call_id: str, name: str, text: str) -> _Draft | None:
         """The call that a fragment goes on with, or None if it begins one."""
         if not self._drafts:

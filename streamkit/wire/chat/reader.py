@@ -4,8 +4,8 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 
-from streamkit.errors import StreamError, stalled
-from streamkit.events import Event, Extra
+from streamkit.errors import stalled
+from streamkit.events import Event
 from streamkit.limits import Limits
 from streamkit.request import Request
 from streamkit.wire.chat.decode import Decoder
@@ -25,7 +25,8 @@ class ChatReader:
         """Whether the response has said that it is over."""
         self.read_like_last: Callable[[bytes], Chunk | None] = _no_template
         """The hot path: a read that is the last chunk again, with other text. Any other gives None, and is unread."""
-        self._framer, self._decoder = Framer(limits), Decoder(request, limits, envelope)
+        self.decoder = Decoder(request, limits, envelope)
+        self._framer = Framer(limits)
         self._limits = limits
         self._quiet_since = 0.0
         self._hidden_ids = array("I") if request.hides_token_ids else None
@@ -37,7 +38,7 @@ class ChatReader:
             return self._chunks(self._framer.feed(data))
         if self._hidden_ids is not None:
             data = framed(payload := self._without_ids(payload))
-        if (events := self._decoder.decode_plain(payload)) is None:
+        if (events := self.decoder.decode_plain(payload)) is None:
             return self._chunks((payload,))
         self._quiet_since = 0.0
         if events:
@@ -47,12 +48,10 @@ class ChatReader:
     def read_end(self) -> Iterable[Chunk]:
         return self._chunks(self._framer.end())
 
-    def ending(self, error: StreamError | None) -> dict[int, list[Event]]:
-        """Each choice's last events: its calls, then `Finish` or `Failure`."""
-        endings = self._decoder.ending(error)
-        if self._hidden_ids:
-            endings[0].insert(0, Extra(choice_fields={"token_ids": self._hidden_ids.tolist()}))
-        return endings
+    @property
+    def hidden_ids(self) -> list[int]:
+        """The ids of the generated tokens, if they were taken out of the chunks."""
+        return self._hidden_ids.tolist() if self._hidden_ids else []
 
     def _without_ids(self, payload: bytes) -> bytes:
         if self._hidden_ids is None:
@@ -62,11 +61,11 @@ class ChatReader:
 
     def _can_leave(self, payload: bytes, events: list[Event]) -> bool:
         """Asked for ids, the server also sends a chunk for each token that its parser holds back."""
-        return self._decoder.verbatim and (self._hidden_ids is None or bool(events) or b'"role"' in payload)
+        return self.decoder.verbatim and (self._hidden_ids is None or bool(events) or b'"role"' in payload)
 
     def _take_as_template(self, data: bytes, events: list[Event]) -> None:
         """The events are those of a plain chunk: perhaps one piece of text, and then perhaps its ids."""
-        if not (gap := self._decoder.gap_for(events[0])) or not (around := gap.around(data)):
+        if not (gap := self.decoder.gap_for(events[0])) or not (around := gap.around(data)):
             return
         head, tail = around
         if self._hidden_ids is None and len(events) == 1:
@@ -75,7 +74,7 @@ class ChatReader:
             self.read_like_last = IdsTemplate(head, tail, gap, self._limits, self._hidden_ids).read
 
     def _chunks(self, payloads: Iterable[bytes]) -> Iterator[Chunk]:
-        decoder, pings, count = self._decoder, self._decoder.pings, 0
+        decoder, pings, count = self.decoder, self.decoder.pings, 0
         for payload in payloads:
             count += 1
             events = decoder.decode(payload := self._without_ids(payload))
