@@ -342,8 +342,8 @@ def test_a_long_row_of_calls_is_not_held_until_its_end():
     assert any(isinstance(event, ToolCallDelta) for events in outputs[:50] for event in events)
 
 
-def test_a_stray_letter_of_any_cased_script_hides_a_marker_and_chinese_does_not():
-    assert said("éçcall:get_weather{city:Lyon}")[2] == said("мояcall:get_weather{city:Lyon}")[2] == []
+def test_a_marker_never_begins_inside_a_word_but_may_follow_chinese():
+    assert said("éçcall:get_weather{city:Lyon}")[2] == said("дляcall:get_weather{city:Lyon}")[2] == []
     assert said("好的call:get_weather{city:Lyon}")[2] == [LYON]
 
 
