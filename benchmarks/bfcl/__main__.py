@@ -35,7 +35,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     saved = parser.add_argument_group("saved answers")
     saved.add_argument("--parser", action="append", choices=PARSERS, help="only this parser; can be repeated")
     saved.add_argument(
-        "--record", metavar="URL", help="ask SmolLM3-3B on this vLLM what has no saved answer, and save it"
+        "--record", metavar="URL", help="ask SmolLM3-3B on this server what has no saved answer, and save it"
     )
     saved.add_argument("--write", action="store_true", help="write the table and the plot into docs/performance.md")
     live = parser.add_argument_group("a live model")

@@ -25,7 +25,7 @@ class Comparison:
     plain: Received | None = None
     delivered: Received = field(default_factory=Received)
     written: list[str] = field(default_factory=list)
-    """The generations that values may come from. A regeneration is not one: it must keep the first one's values."""
+    """The text of each try."""
     requests: int = 0
     unanswered: int = 0
     """Further requests for which no answer is saved."""
@@ -44,10 +44,10 @@ class Comparison:
         return altered(self.delivered.calls or [], "\n".join(self.written))
 
     def _is_right(self, received: Received | None) -> bool:
-        return received is not None and (calls := received.calls) is not None and self.question.accepts(calls)
+        calls = received.calls if received else None
+        return calls is not None and self.question.accepts(calls)
 
 
-_GREETING = {"messages": [{"role": "user", "content": "Hello."}], "max_tokens": 1, "stream": True}
 _current: ContextVar[Comparison] = ContextVar("comparison")
 
 
@@ -62,15 +62,16 @@ class _Tap(httpx.BaseTransport):
         if comparison is None or not request.url.path.endswith("/chat/completions"):
             return _again(self._model.server.send(request))
         body = json.loads(request.read())
-        earlier, comparison.requests = comparison.requests, comparison.requests + 1
-        if (answered := self._model.respond(comparison.answer, body, earlier)) is None:
+        earlier = comparison.requests
+        comparison.requests += 1
+        answered = self._model.respond(comparison.answer, body, earlier)
+        if answered is None:
             comparison.unanswered += 1
             return httpx.Response(503, json={"error": {"message": "No answer is saved for this request."}})
         response, text = answered
         if not earlier:
             comparison.plain = read(response)
-        if "tools" in body:
-            comparison.written.append(text)
+        comparison.written.append(text)
         return _again(response)
 
 
@@ -87,7 +88,8 @@ def run(
 
     def attempt(answer: SavedAnswer) -> Comparison:
         question = questions[answer.id]
-        _current.set(comparison := Comparison(answer, question))
+        comparison = Comparison(answer, question)
+        _current.set(comparison)
         body = model.settings(answer) | {"messages": question.messages, "tools": question.tools, "stream": True}
         comparison.delivered = read(client.post("chat/completions", json=body))
         if comparison.plain is None:
@@ -98,8 +100,6 @@ def run(
     with httpx.Client(
         base_url=server.base_url, headers=server.headers, timeout=server.timeout, transport=transport
     ) as client:
-        # streamkit learns from a server's first answer whether it is vLLM, so that one is not scored.
-        client.post("chat/completions", json=model.settings(answers[0]) | _GREETING)
         with ThreadPoolExecutor(concurrency) as pool:
             comparisons = list(pool.map(attempt, answers))
     errors = [comparison.plain.error for comparison in comparisons if comparison.plain and comparison.plain.error]

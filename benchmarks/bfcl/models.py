@@ -11,6 +11,9 @@ from benchmarks.bfcl.received import Received, read
 from streamkit.jsontext import Json
 
 END_OF_TURN = "<|im_end|>"
+_SAMPLING = ("temperature", "top_p", "max_tokens", "seed")
+# llama.cpp's defaults would narrow the sampling, and vLLM's would drop the control tokens.
+_UNFILTERED = {"top_k": 0, "min_p": 0, "skip_special_tokens": False}
 
 
 class Respondent(Protocol):
@@ -50,7 +53,7 @@ class SavedModel:
 
     server: httpx.Client
     weights: httpx.Client | None = None
-    """vLLM with the real model. It is asked what has no saved answer, which is then kept."""
+    """A server with the real model, vLLM or llama.cpp. It is asked what has no saved answer, which is then kept."""
 
     def settings(self, answer: SavedAnswer) -> Json:
         how = SETS[answer.set]
@@ -60,21 +63,26 @@ class SavedModel:
     def respond(self, answer: SavedAnswer, body: Json, earlier: int) -> tuple[httpx.Response, str] | None:
         key = fingerprint(body, earlier)
         if key not in answer.generations and self.weights:
-            answer.generations[key] = _generate(self.weights, body)
-        if (generation := answer.generations.get(key)) is None:
+            answer.generations[key] = self._generate(self.weights, body)
+        generation = answer.generations.get(key)
+        if generation is None:
             return None
         body = body | {"vllm_xargs": {"script": generation.text}}
-        if generation.cut:  # the text may now take fewer tokens than the model spent on it
+        if generation.cut:  # The text may now take fewer tokens than the model spent on it.
             counting = {"prompt": generation.text, "add_special_tokens": False}
             body["max_tokens"] = _beside(self.server, "tokenize", counting).raise_for_status().json()["count"]
         return self.server.post("chat/completions", json=body), generation.text
 
-
-def _generate(weights: httpx.Client, body: Json) -> Generation:
-    received = read(weights.post("chat/completions", json=body | {"stream": True, "return_token_ids": True}))
-    if received.error or (text := _raw_text(weights, MODEL, received)) is None:
-        raise CannotRun(f"{weights.base_url} gave no raw text to save: {received.error or 'it must be vLLM'}.")
-    return Generation(text.removesuffix(END_OF_TURN), cut=not text.endswith(END_OF_TURN))
+    def _generate(self, weights: httpx.Client, body: Json) -> Generation:
+        """vLLM renders the prompt and the weights only continue it, so no parser or grammar has a part in the text."""
+        chat = {key: body[key] for key in ("messages", "tools", "chat_template_kwargs") if key in body}
+        prompt = _beside(self.server, "tokenize", chat).raise_for_status().json()["tokens"]
+        sampling = {key: body[key] for key in _SAMPLING if key in body}
+        response = weights.post("completions", json={"model": MODEL, "prompt": prompt, **sampling, **_UNFILTERED})
+        if not response.is_success:
+            raise CannotRun(f"{weights.base_url} gave no text to save: HTTP {response.status_code}: {response.text}")
+        choice = response.json()["choices"][0]
+        return Generation(choice["text"].removesuffix(END_OF_TURN), cut=choice["finish_reason"] == "length")
 
 
 def _raw_text(server: httpx.Client, model: str, received: Received) -> str | None:

@@ -60,5 +60,18 @@ def remarks(comparisons: Comparisons) -> Iterator[str]:
                 yield f"Altered: {where}: {value!r} from {comparison.written!r}"
             if comparison.plain and comparison.plain.error:
                 yield f"The server failed: {where}: {comparison.plain.error!r}"
+        yield from _second_tries(server, some)
     if unanswered := sum(comparison.unanswered for some in comparisons.values() for comparison in some):
         yield f"{unanswered} further requests have no saved answer, and were refused. --record would get them."
+
+
+def _second_tries(server: str, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """For each set that had some, how they ended."""
+    for name, answer_set in SETS.items():
+        asked_again = [each for each in comparisons if each.answer.set == name and each.requests > 1]
+        if not asked_again:
+            continue
+        right = sum(each.right_with for each in asked_again)
+        failed = sum(each.delivered.calls is None for each in asked_again)
+        wrong = len(asked_again) - right - failed
+        yield f"Second tries: {server}, {answer_set.title}: {right} right, {wrong} wrong, {failed} ended in an error."

@@ -70,12 +70,15 @@ def play(answer, question=WANTS_LYON, weights=None):
     scripts = []
 
     def leak(request):
-        if "vllm_xargs" not in request:
-            return Reply("Hello.")
         scripts.append(request["vllm_xargs"]["script"])
         return Reply(scripts[-1])
 
-    with httpx.Client(base_url="http://127.0.0.1/v1", transport=ScriptedServer(leak)) as server:
+    def serve(request):
+        if request.url.path == "/tokenize":
+            return httpx.Response(200, json={"tokens": [1, 2]})
+        return ScriptedServer(leak).handle_request(request)
+
+    with httpx.Client(base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(serve)) as server:
         return comparisons.run(SavedModel(server, weights), [answer], {"q": question}, 1)[0], scripts
 
 
@@ -105,17 +108,20 @@ def test_the_same_request_sent_again_is_another_generation():
     assert fingerprint({"a": 1}, 0) == fingerprint({"a": 1, "stream": True}, 0) != fingerprint({"a": 1}, 1)
 
 
-def test_a_recorded_further_answer_is_played_again_and_its_values_are_held_to_the_first():
-    def vllm(request):
-        if request.url.path == "/detokenize":
-            return httpx.Response(200, json={"prompt": '{"city": "Lyon"}<|im_end|>'})
-        return httpx.Response(200, content=b'data: {"choices": [{"token_ids": [1, 2]}]}\n\n')
+def test_a_second_try_is_recorded_from_vllms_prompt_and_played_again():
+    prompts = []
+
+    def complete(request):
+        prompts.append(json.loads(request.content)["prompt"])
+        return httpx.Response(200, json={"choices": [{"text": CALL + "<|im_end|>", "finish_reason": "stop"}]})
 
     answer = saved(UNFINISHED)
-    with httpx.Client(base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(vllm)) as weights:
+    with httpx.Client(base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(complete)) as weights:
         play(answer, weights=weights)
     comparison, scripts = play(answer)
-    assert (comparison.right_with, comparison.altered, scripts) == (True, ["Lyon"], [UNFINISHED, '{"city": "Lyon"}'])
+    assert (prompts, comparison.right_with, comparison.altered, scripts) == ([[1, 2]], True, [], [UNFINISHED, CALL])
+    remark = "Second tries: leaking, Hard arguments: 1 right, 0 wrong, 0 ended in an error."
+    assert list(report.remarks({"leaking": [comparison]})) == [remark]
 
 
 def live(reply, *options):
