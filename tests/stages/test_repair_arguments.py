@@ -36,6 +36,19 @@ def test_one_second_try_covers_several_broken_calls_and_the_sound_ones_stay():
     assert (calls_of(stream.result()), len(server.requests)) == ([LYON, ("get_time", {}), oslo], 2)
 
 
+TWO_CITIES = {"messages": [{"role": "user", "content": "Is it raining in Oslo or Lyon?"}]}
+
+
+def test_a_second_try_counts_if_its_value_stands_in_the_messages():
+    stream, _ = served(sse(native("get_weather", '{"city": "L"yn"}')), Reply(calls=[LYON]), request=TWO_CITIES)
+    assert calls_of(stream.result()) == [LYON]
+
+
+def test_a_call_that_completes_the_broken_one_is_preferred():
+    stream, _ = served(BROKEN, Reply(calls=[("get_weather", {"city": "Oslo"}), LYON]), request=TWO_CITIES)
+    assert calls_of(stream.result()) == [LYON]
+
+
 def test_the_model_is_not_asked_for_a_step_that_would_fail_anyway():
     stream, server = served(sse(native("get_weather", CUT), native("read_file", '{"path": "a", "path": "b"}', 1)), "")
     with pytest.raises(StreamError) as raised:
@@ -99,10 +112,37 @@ def test_a_key_that_comes_twice_is_refused_or_passed_on_as_broken():
     assert (call.broken, call.raw) == (True, raw)
 
 
-@pytest.mark.parametrize(("query", "kinds"), [(r"\bTODO\b", ["control_character"]), (r"\\bTODO\\b", [])])
-def test_a_valid_backspace_passes_with_a_notice(query, kinds):
+@pytest.mark.parametrize(("query", "kinds"), [(r"a\f\n", ["control_character"]), (r"\\bTODO\\b", [])])
+def test_a_control_character_that_may_be_meant_passes_with_a_notice(query, kinds):
     step = run(sse(native("search_docs", raw := f'{{"query": "{query}"}}')))
     assert (step.calls[0].raw, kinds_of(step)) == (raw, kinds)
+
+
+UNESCAPED = {
+    # rule: the stream, and the value
+    "a native call": (native("search_docs", r'{"query": "a \\ b \\quad c"}'), r"a \\ b \quad c"),
+    "a broken one": (native("search_docs", r'{query: "\\(\w)",}'), r"\\(\w)"),
+    "single quotes": (native("search_docs", r"{'query': 'C:\temp\new.txt'}"), r"C:\temp\new.txt"),
+    "a call in the text": (
+        r'<tool_call>{"name": "search_docs", "arguments": {"query": "\\(\w)"}}</tool_call>',
+        r"\\(\w)",
+    ),
+    "a Python call": (r'[search_docs(query="\frac{a}{b}")]', r"\frac{a}{b}"),
+}
+
+
+@pytest.mark.parametrize(("delta", "query"), UNESCAPED.values(), ids=list(UNESCAPED))
+def test_backslashes_are_kept_however_the_call_came(delta, query):
+    step = run(sse(delta), {"messages": [{"role": "user", "content": r"Find a \\ b \quad c or \\(\w)"}]})
+    assert calls_of(step) == [("search_docs", {"query": query})]
+    assert kinds_of(step).count("kept_backslashes") == 1
+    assert json.loads(step.calls[0].arguments_json) == {"query": query}
+
+
+def test_a_call_that_stays_broken_keeps_the_models_own_text():
+    raw = r'{"path": "C:\temp\new.txt", "content": "un'
+    step = run(sse(native("write_file", raw)), pipeline=RepairArguments(pass_broken=True))
+    assert (step.calls[0].raw, kinds_of(step)) == (raw, ["broken_arguments"])
 
 
 def test_only_the_schema_of_a_called_tool_is_compiled_and_only_once(monkeypatch):
