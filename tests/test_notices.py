@@ -20,6 +20,7 @@ NOTICES = {
     "control_token": (sse("Lyon<|im_end|>"), {}, "<|im_end|>"),
     "repaired_arguments": (sse(native("get_weather", "{'city': 'Lyon'}")), {}, "{'city': 'Lyon'}"),
     "converted_arguments": (sse(native("search_docs", '{"query": 69}')), {}, '{"query": 69}'),
+    "kept_backslashes": (sse(native("read_file", r'{"path": "\fLyon"}')), {}, r'{"path": "\fLyon"}'),
     "schema_violation": (sse(native("get_weather", '{"town": "Lyon"}')), {}, '{"town": "Lyon"}'),
     "unusable_schema": (sse(WEATHER), REMOTE, ""),
     "tool_name": (sse(native("Lyon.get_time", "{}")), {}, "Lyon.get_time"),

@@ -9,7 +9,7 @@ Verdict = Literal["clean", "mended", "failed", "refused", "abandoned"]
 
 MENDS = frozenset(
     {"text_call", "imagined_call", "duplicate_call", "missing_call", "call_id", "tool_name"}
-    | {"repaired_arguments", "regenerated_arguments", "converted_arguments", "second_try"}
+    | {"repaired_arguments", "regenerated_arguments", "converted_arguments", "kept_backslashes", "second_try"}
     | {"reasoning_in_text", "control_token", "imagined_turn", "repeated_text", "cut_loop"}
     | {"fenced_answer", "answer_in_reasoning", "swallowed_call", "withdrawn_call", "damaged_call", "raw_text"}
     | {"fitted_request", "waited", "continued", "repeated_call"}
