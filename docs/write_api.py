@@ -41,7 +41,7 @@ INTERNAL = {
     "Request": "content hides_usage hides_token_ids has_one_choice",
     "Tool": "parameters",
     "Markup": "text position ended max_depth tools markers closers marked cut named opened closed_by_end parts reach "
-    "rewind skip_space run mismatch declared_name schema as_written check_object_ended accept_stray_closer broken",
+    "rewind skip_space run mismatch word accept_odd_name declared_name schema as_written accept_stray_closer broken",
 }
 # These come from streamkit's own functions, so their constructors are not shown.
 NOT_BUILT_BY_USERS = ("AsyncStream", "Stream", "Run", "Markup", "LawBroken")

@@ -16,7 +16,8 @@ def dump_bytes(value: object) -> bytes:
 
 def finite(literal: str) -> float:
     """The number that `literal` spells. NaN and the infinities raise `ValueError`."""
-    if not math.isfinite(number := float(literal)):
+    number = float(literal)
+    if not math.isfinite(number):
         raise ValueError("JSON has no such number")
     return number
 

@@ -35,13 +35,15 @@ class Cursor:
         text = self.text
         start = self.position if tight else self._after_space()
         left = len(text) - start
-        may_go_on = not self.ended or (self.cut and left)
-        if text.startswith(literals, start) or (may_go_on and left < max(map(len, literals), default=0)):
-            for literal in literals:
-                if text.startswith(literal, start):
-                    return literal
-                if may_go_on and left < len(literal) and literal.startswith(text[start:]):
-                    raise NotYet
+        may_go_on = not self.ended or (self.cut and left > 0)
+        may_be_begun = may_go_on and left < max(map(len, literals), default=0)
+        if not (may_be_begun or text.startswith(literals, start)):  # Most calls end here, with no loop in Python.
+            return ""
+        for literal in literals:
+            if text.startswith(literal, start):
+                return literal
+            if may_be_begun and literal.startswith(text[start:]):
+                raise NotYet
         return ""
 
     def accept(self, *literals: str, tight: bool = False) -> str:
@@ -59,7 +61,8 @@ class Cursor:
     def run(self, characters: re.Pattern[str]) -> str:
         """Take a run of characters, perhaps empty. The pattern must have the form `[...]*`."""
         start, end = characters.match(self.text, self.position).span()  # type: ignore[union-attr]
-        if end == len(self.text) and (not self.ended or (self.cut and end > start)):
+        may_go_on = not self.ended or (self.cut and end > start)
+        if end == len(self.text) and may_go_on:
             raise NotYet
         self.position = end
         return self.text[start:end]
@@ -69,10 +72,11 @@ class Cursor:
 
     def until(self, literal: str) -> str:
         """Take the text up to `literal`, and move past both."""
-        if (end := self.text.find(literal, self.position)) < 0:
+        start, end = self.position, self.text.find(literal, self.position)
+        if end < 0:
             raise NotYet
-        taken, self.position = self.text[self.position : end], end + len(literal)
-        return taken
+        self.position = end + len(literal)
+        return self.text[start:end]
 
     def at_end(self) -> bool:
         """Whether only white space is left."""

@@ -1,19 +1,15 @@
 """What a JSON Schema says about one place in the arguments."""
 
-import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote
 
-from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.arguments.lenient import Reader
-from streamkit.jsontext import Json, as_dict, as_list, as_str, dump
+from streamkit.jsontext import Json, as_dict, as_list, as_str
 
-_TYPE_NAMES = {
+# A bool is an int too, so it comes first.
+_JSON_TYPES = {
     type(None): "null",
     bool: "boolean",
     int: "integer",
@@ -22,61 +18,83 @@ _TYPE_NAMES = {
     list: "array",
     dict: "object",
 }
-_PYTHON_TYPES = {kind.__name__: name for kind, name in _TYPE_NAMES.items()}
-_PYTHON_TYPES |= {"none": "null", "tuple": "array", "set": "array", "double": "number", "any": ""}
+_PYTHON_NAMES = {kind.__name__: name for kind, name in _JSON_TYPES.items()}
+_PYTHON_NAMES |= {"none": "null", "tuple": "array", "set": "array", "double": "number", "any": ""}
 _TYPE_ARGUMENTS = re.compile(r"\[[^\[\]]*\]")
+_LONGEST_TYPE = 200
+
+
+def type_name_of(value: object) -> str:
+    """JSON Schema's name for the type of `value`."""
+    for kind, name in _JSON_TYPES.items():
+        if isinstance(value, kind):
+            return name
+    return ""
 
 
 def json_type_names(written: object) -> list[str]:
     """Schemas that were made from Python's annotations say `float`, or `List[str] | None`. `Any` is an empty name."""
     names = []
     for each in as_list(written) or [written]:
-        union, count = as_str(each)[:200].lower(), 1
-        while count:
-            union, count = _TYPE_ARGUMENTS.subn("", union)
-        names += [_PYTHON_TYPES.get(name, name) for name in map(str.strip, union.split("|"))]
+        union = as_str(each)[:_LONGEST_TYPE].lower()
+        while _TYPE_ARGUMENTS.search(union):
+            union = _TYPE_ARGUMENTS.sub("", union)
+        for name in map(str.strip, union.split("|")):
+            names.append(_PYTHON_NAMES.get(name, name))
     return list(dict.fromkeys(names))
 
 
+def steps_of(reference: str) -> list[str]:
+    """The keys that lead from a schema's root to the place that `#/$defs/port` names."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")[1:]]
+
+
 class Schema:
-    """All the branches that may apply at one place. It guides reading; validation is jsonschema-rs's job."""
+    """All the branches that may apply at one place. It guides reading, and `validation.py` judges the result."""
 
     def __init__(self, root: object, nodes: Iterable[object] | None = None) -> None:
-        self._root = as_dict(root)
-        self._nodes: list[Json] = []
+        self.root = as_dict(root)
+        self._nodes = self._with_branches([root] if nodes is None else list(nodes))
         self._below: dict[str | int, Self] = {}
-        waiting, seen = [root] if nodes is None else list(nodes), set()
+
+    def _with_branches(self, waiting: list[object]) -> list[Json]:
+        """These nodes and all that they refer to or are made of, each once."""
+        found: dict[int, Json] = {}
         while waiting:
-            if isinstance(node := waiting.pop(), dict) and id(node) not in seen:
-                seen.add(id(node))
-                self._nodes.append(node)
-                waiting.append(self._resolve(as_str(node.get("$ref"))))
-                waiting += (branch for key in ("anyOf", "oneOf", "allOf") for branch in as_list(node.get(key)))
+            node = waiting.pop()
+            if not isinstance(node, dict) or id(node) in found:
+                continue
+            found[id(node)] = node
+            waiting.append(self._resolve(as_str(node.get("$ref"))))
+            for keyword in ("anyOf", "oneOf", "allOf"):
+                waiting += as_list(node.get(keyword))
+        return list(found.values())
 
     def _resolve(self, reference: str) -> object:
         if not reference.startswith("#"):
             return None
-        node: object = self._root
-        for step in unquote(reference).split("/")[1:]:
-            node = as_dict(node).get(step.replace("~1", "/").replace("~0", "~"))
+        node: object = self.root
+        for step in steps_of(reference):
+            node = as_dict(node).get(step)
         return node
 
     def member(self, key: str) -> Self:
+        """The schema of an object's member."""
         if key not in self._below:
-            nodes = (as_dict(n.get("properties")).get(key, n.get("additionalProperties")) for n in self._nodes)
-            self._below[key] = type(self)(self._root, nodes)
+            nodes = [as_dict(node.get("properties")).get(key, node.get("additionalProperties")) for node in self._nodes]
+            self._below[key] = type(self)(self.root, nodes)
         return self._below[key]
 
     def item(self, index: int) -> Self:
-        leading = [as_list(node.get("prefixItems") or node.get("items")) for node in self._nodes]
-        index = min(index, max(map(len, leading), default=0))
+        """The schema of an array's item."""
+        # All the items after those that have a schema of their own share one.
+        index = min(index, max((len(_leading_items(node)) for node in self._nodes), default=0))
         if index not in self._below:
-            pairs = zip(self._nodes, leading, strict=True)
-            nodes = (first[index] if index < len(first) else node.get("items") for node, first in pairs)
-            self._below[index] = type(self)(self._root, nodes)
+            self._below[index] = type(self)(self.root, [_item_of(node, index) for node in self._nodes])
         return self._below[index]
 
     def at(self, path: Iterable[str | int]) -> Self:
+        """The schema at the end of a path of keys and indexes."""
         schema = self
         for step in path:
             schema = schema.item(step) if isinstance(step, int) else schema.member(step)
@@ -92,37 +110,27 @@ class Schema:
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """The types that some branch names. Empty when the schema does not say."""
+        """The types that some branch names. It is empty when the schema does not say."""
         names: set[str] = set()
         for node in self._nodes:
             names.update(json_type_names(node.get("type")))
-            allowed = [node["const"]] if "const" in node else as_list(node.get("enum"))
-            names.update(_TYPE_NAMES.get(type(value), "") for value in allowed)
-            names.add("null" if node.get("nullable") is True else "")
+            listed = [node["const"]] if "const" in node else as_list(node.get("enum"))
+            names.update(map(type_name_of, listed))
+            if node.get("nullable") is True:
+                names.add("null")
         return frozenset(names - {""})
 
     def allows(self, type_name: str) -> bool:
-        return not self.types or type_name in self.types or (type_name == "integer" and "number" in self.types)
+        if not self.types or type_name in self.types:
+            return True
+        return type_name == "integer" and "number" in self.types
 
-    def typed(self, text: str, max_depth: int = 128) -> Any:
-        """The value of text that was written without a type: what it reads as if that is allowed, else itself.
 
-        Where a string is allowed too, it is converted only if it would be written back as the same text.
-        """
-        if self.types == {"string"}:
-            return text
-        word = text.strip()
-        if self.types - {"null"} == {"boolean"} and word in ("0", "1"):
-            return word == "1"
-        word = word.lower() if word.lower() in ("true", "false", "null") and self.types else word
-        # The comma tells the reader that a number is complete.
-        cursor = Cursor(f"{word}\n,", max_depth=max_depth)
-        with suppress(NotMine, NotYet, ArithmeticError):
-            value = Reader(cursor).value()
-            if isinstance(value, float) and value.is_integer() and not self.allows("number"):
-                value = int(exact) if (exact := Decimal(word)) == int(exact) else value  # a float has too few digits
-            is_whole = cursor.position == len(word) and not word.startswith(("(", "#", "/"))
-            if is_whole and not isinstance(value, str) and self.allows(_TYPE_NAMES.get(type(value), "number")):
-                spellings = (dump(value), json.dumps(value, ensure_ascii=False), json.dumps(value))
-                return value if text in spellings or not self.allows("string") else text
-        return text
+def _leading_items(node: Json) -> list[object]:
+    """The schemas of a tuple's items. Older drafts list them under `items`."""
+    return as_list(node.get("prefixItems") or node.get("items"))
+
+
+def _item_of(node: Json, index: int) -> object:
+    leading = _leading_items(node)
+    return leading[index] if index < len(leading) else node.get("items")

@@ -5,19 +5,22 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
-from streamkit.arguments.lenient import Reader, put
+from streamkit.arguments.lenient import KeyTwice, Reader, put
 from streamkit.arguments.schema import Schema
 from streamkit.dialects.reasoning import CLOSERS, TURN_HEADERS
+from streamkit.digits import dump_exact
+from streamkit.events import ToolCall
 from streamkit.jsontext import Json, dump, load_object
-from streamkit.tool_names import NAMESPACES, Tools
+from streamkit.tool_names import NAME, NAMESPACES, Tools
 
 MARKUP_WORDS = ("function", "tool", "invoke", "param", "arg_")
 """What the names of closing tags begin with when a model misremembers its own."""
 
-NAME = re.compile(r"[\w.:-]*")
+Pairs = list[tuple[str, Any]]
+
 _LONGEST_HEAD = 256
 _EXTRA_CLOSERS = re.compile(r"[}\]]*")
-_NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([\w.:-]+)""")
+_NAMED_CALL = re.compile(r"""name["']?\s*:\s*["']([^"'\n]+)""")
 _LEFT_BEHIND = re.compile("|".join(map(re.escape, (*CLOSERS, *TURN_HEADERS))))
 
 
@@ -30,15 +33,43 @@ class Call(NamedTuple):
     """The values, or JSON text. Text that is broken goes on to repair."""
 
 
-def arguments_from(pairs: list[tuple[str, Any]]) -> Json | str:
-    """A key that comes twice with different values stays twice, in JSON text, which repair then refuses."""
+class _LenientJson(dict[str, Any]):
+    """Values that were read from faulty JSON. Their text still shows how each backslash was written."""
+
+    def __init__(self, values: Json, text: str) -> None:
+        super().__init__(values)
+        self.text = text
+
+
+def tool_call(name: str, arguments: Json | str, choice: int = 0) -> ToolCall:
+    """The event for a `Call`'s arguments."""
+    if isinstance(arguments, str):
+        return ToolCall.from_text(name, arguments, choice=choice)
+    if isinstance(arguments, _LenientJson):
+        return ToolCall(name, dict(arguments), raw=arguments.text, choice=choice)
+    return ToolCall(name, arguments, choice=choice)
+
+
+def members_from(pairs: Pairs) -> Json:
+    """The pairs as an object. A key that comes twice with different values raises `KeyTwice`."""
     members: Json = {}
-    try:
-        for key, value in pairs:
-            put(members, key, value)
-    except NotMine:
-        return "{" + ",".join(f"{dump(key)}:{dump(value)}" for key, value in pairs) + "}"
+    for key, value in pairs:
+        put(members, key, value)
     return members
+
+
+def arguments_from(pairs: Pairs) -> Json | str:
+    """A call's arguments. A key with two different values stays twice, in JSON text, which repair then refuses."""
+    try:
+        return _keeping_digits(members_from(pairs))
+    except KeyTwice:
+        return "{" + ",".join(f"{dump(key)}:{dump_exact(value)}" for key, value in pairs) + "}"
+
+
+def _keeping_digits(arguments: Json) -> Json | str:
+    """The arguments themselves, or their text if a float cannot hold the digits of one of their numbers."""
+    text = dump_exact(arguments)
+    return arguments if text == dump(arguments) else text
 
 
 @dataclass(eq=False, repr=False)
@@ -69,27 +100,65 @@ class Markup(Cursor):
 
     def rewind(self, position: int) -> None:
         """Move back, and remember how far the text was read."""
-        self.reach, self.position = max(self.reach, self.position), position
+        self.reach = max(self.reach, self.position)
+        self.position = position
 
     def name(self) -> str:
         """Read a tool's name, with any namespace."""
         self.skip_space()
-        if not (name := self.run(NAME)):
+        name = self.word()
+        if not name:
             raise self.mismatch()
         self.named = name
         return name
+
+    def word(self) -> str:
+        """Take what could be a name, which may be nothing."""
+        return self.accept_odd_name() + self.run(NAME)
+
+    def accept_odd_name(self) -> str:
+        """Take a declared name that holds a space or a mark. Only its declaration shows where such a name ends."""
+        if not self.tools.odd_names:
+            return ""
+        return self.accept(*self.tools.odd_names, tight=True)
+
+    def declared_name(self) -> str:
+        """Read a declared tool's name, in any case, with no more around it than a well-known namespace."""
+        start = self.position
+        self.accept(*NAMESPACES, tight=True)
+        longest = max(map(len, self.tools))
+        ahead = self.text[self.position : self.position + longest + 1].lower()
+        length = 0
+        for tool in map(str.lower, self.tools):
+            if not self.ended and tool.startswith(ahead):
+                raise NotYet
+            if ahead.startswith(tool):
+                length = max(length, len(tool))
+        if not length:
+            self.position = start
+            raise NotMine
+        self.named = self.text[self.position : self.position + length]
+        self.position += length
+        return self.named
+
+    @property
+    def schema(self) -> Schema:
+        """The schema of the tool that was named last."""
+        name = self.tools.resolve(self.named or "")
+        return Schema(self.tools[name] if name else None)
 
     def json(self) -> Json | str:
         """Read a JSON object, leniently."""
         if not self.peek("{"):
             raise self.mismatch()
         self.skip_space()
-        self.opened, start, reader = True, self.position, Reader(self)
+        self.opened = True
+        start, reader = self.position, Reader(self)
         try:
             value = reader.value()
             end = self.position
             if not self._closes_quotation(start):
-                self.check_object_ended()
+                self._check_object_ended()
         except (NotYet, NotMine) as fault:
             return self.broken(start, reader.last_string, fault)
         return self.as_written(value, start, end)
@@ -97,66 +166,59 @@ class Markup(Cursor):
     def _closes_quotation(self, start: int) -> bool:
         """Whether a quotation mark comes next that answers one straight before the marker."""
         opened_at = self.text.rfind(self.marker, max(start - _LONGEST_HEAD, 0), start)
-        return bool(self.marked and opened_at > 0 and self.text[opened_at - 1] == '"' and self.peek('"', tight=True))
+        is_quoted = self.marked and opened_at > 0 and self.text[opened_at - 1] == '"'
+        return is_quoted and bool(self.peek('"', tight=True))
 
-    def declared_name(self) -> str:
-        """Read a declared tool's name, with no more around it than a well-known namespace."""
-        start = self.position
-        self.accept(*NAMESPACES, tight=True)
-        rest = self.text[self.position : self.position + max(map(len, self.tools)) + 1]
-        lower_rest, lengths = rest.lower(), [0]
-        for tool in map(str.lower, self.tools):
-            if not self.ended and tool.startswith(lower_rest):
-                raise NotYet
-            lengths.append(len(tool) if lower_rest.startswith(tool) else 0)
-        if not (length := max(lengths)):
-            self.position = start
-            raise NotMine
-        self.position += length
-        self.named = rest[:length]
-        return self.named
-
-    @property
-    def schema(self) -> Schema:
-        """That of the tool last named."""
-        return Schema(self.tools.get(self.tools.resolve(self.named or "") or ""))
-
-    def as_written(self, value: Json, start: int, end: int) -> Json | str:
-        """Valid JSON keeps its bytes."""
-        written = self.text[start:end]
-        return value if load_object(written) is None else written
-
-    def check_object_ended(self) -> None:
+    def _check_object_ended(self) -> None:
         """A quote inside a value can end an object early, as in `"print("}")"`. What follows gives that away."""
         self.run(_EXTRA_CLOSERS)
         if self.peek('"', "'", ")", "{", ', "', ',"', tight=True):
             raise NotMine
 
+    def as_written(self, value: Json, start: int, end: int) -> Json | str:
+        """The arguments that were read between two positions. Valid JSON keeps its bytes."""
+        written = self.text[start:end]
+        if load_object(written) is not None:
+            return written
+        exact = _keeping_digits(value)
+        if isinstance(exact, dict):
+            return _LenientJson(value, written)
+        # A call has room for one text. If its escapes matter as well as its digits, repair will read both from this.
+        return written if "\\" in written else exact
+
     def accept_stray_closer(self) -> bool:
         """Move past a closing tag that is misspelt, or that the end of the text cut in half."""
         start = self.position
         if self.accept("</"):
-            word = self.run(NAME)
-            if (word.startswith(MARKUP_WORDS) and self.accept(">", tight=True)) or self.at_end():
+            is_misspelt = self.run(NAME).startswith(MARKUP_WORDS) and self.accept(">", tight=True)
+            if is_misspelt or self.at_end():
                 return True
         self.position = start
         return False
 
     def broken(self, start: int, doubt: int, fault: Exception) -> str:
-        """Take arguments that cannot be read, up to the first markup after the place of `doubt`."""
-        if not self.marked or (isinstance(fault, NotYet) and (self.cut or not self.ended)):
+        """Take arguments that cannot be read, from `start` to the first markup after the place of `doubt`."""
+        may_go_on = self.cut or not self.ended
+        ran_out = isinstance(fault, NotYet)
+        if not self.marked or (ran_out and may_go_on):
             raise fault
-        stops = re.compile("|".join(map(re.escape, (*self.closers, *self.markers))) or r"\Z")
-        stop = stops.search(self.text, doubt)
-        if stop is None and (self.cut or not self.ended):
+        end = self._next_markup(doubt)
+        if end is None and may_go_on:
             raise NotYet
-        if isinstance(fault, NotYet):
+        if ran_out:
             self.position = len(self.text)
-        self.rewind(stop.start() if stop else len(self.text))
-        raw, self.closed_by_end = self.text[start : self.position], stop is None
-        if token := _LEFT_BEHIND.search(raw):  # the model gave the call up, and went on
+        self.rewind(len(self.text) if end is None else end)
+        self.closed_by_end = end is None
+        raw = self.text[start : self.position]
+        if token := _LEFT_BEHIND.search(raw):  # The model gave the call up, and went on.
             self.rewind(start + token.start())
             raise NotMine
         if any(self.tools.resolve(name) for name in _NAMED_CALL.findall(raw)):
-            raise NotMine  # it ran into another call, which mending this one would lose
+            raise NotMine  # It ran into another call, which mending this one would lose.
         return raw
+
+    def _next_markup(self, position: int) -> int | None:
+        """Where the next of this dialect's markers and closers begins."""
+        pattern = "|".join(map(re.escape, (*self.closers, *self.markers))) or r"\Z"
+        found = re.compile(pattern).search(self.text, position)
+        return found.start() if found else None

@@ -1,24 +1,69 @@
-"""Calls as Python. Only literals are read.
+"""Calls as Python. Only literals are read, and nothing is run.
 
 [tide(port="Brest", days=2), clock()]
 ```tool_code\\nprint(default_api.tide(port="Brest"))\\n```
 """
 
 import re
-from typing import Any
 
 from streamkit.arguments.cursor import NotMine, NotYet
 from streamkit.arguments.lenient import Reader
-from streamkit.dialects.markup import Call, Markup, arguments_from
+from streamkit.dialects.markup import Call, Markup, Pairs, arguments_from
 
 _KEY = re.compile(r"[\w-]*")
+
+
+def read_list(markup: Markup) -> list[Call]:
+    """Read calls in square brackets. After a marker, the closing bracket may be missing."""
+    markup.expect("[")
+    start = markup.position - 1
+    calls = []
+    while True:
+        markup.skip_space()
+        calls.append(_read_call(markup))
+        markup.accept(",")
+        if markup.accept("]") or (markup.marked and _breaks_off(markup)):
+            break
+    markup.parts.append(markup.text[start : markup.position])
+    return calls
+
+
+def read_call_or_list(markup: Markup) -> list[Call]:
+    return read_list(markup) if markup.peek("[") else [_read_call(markup)]
+
+
+def read_statements(markup: Markup) -> list[Call]:
+    """Read calls as lines of a program, each perhaps inside `print`."""
+    calls = []
+    reader = Reader(markup)
+    reader.skip_comments()
+    while True:
+        markup.skip_space()
+        is_printed = markup.accept("print(")
+        calls += read_call_or_list(markup)
+        if is_printed and not _breaks_off(markup):
+            markup.expect(")")
+        markup.accept(";")
+        reader.skip_comments()
+        if _breaks_off(markup):
+            return calls
+
+
+def read_fence(markup: Markup) -> list[Call]:
+    """Read the rest of a `tool_code` fence."""
+    if not markup.skip_space():  # The fence has a longer label, such as `tool_codes`.
+        raise NotMine
+    calls = read_statements(markup)
+    markup.accept("```")
+    return calls
 
 
 def _read_call(markup: Markup) -> Call:
     name = markup.name() if markup.marked else markup.declared_name()
     markup.expect("(", tight=True)
-    markup.opened, start, reader = True, markup.position, Reader(markup, python=True)
-    pairs: list[tuple[str, Any]] = []
+    markup.opened = True
+    start, reader = markup.position, Reader(markup, python=True)
+    pairs: Pairs = []
     try:
         while not markup.accept(")"):
             markup.skip_space()
@@ -32,43 +77,5 @@ def _read_call(markup: Markup) -> Call:
     return Call(name, arguments_from(pairs))
 
 
-def read_list(markup: Markup) -> list[Call]:
-    markup.expect("[")
-    start = markup.position - 1
-    calls: list[Call] = []
-    while not calls or not (markup.accept("]") or (markup.marked and _breaks_off(markup))):
-        markup.skip_space()
-        calls.append(_read_call(markup))
-        markup.accept(",")
-    markup.parts.append(markup.text[start : markup.position])
-    return calls
-
-
-def read_call_or_list(markup: Markup) -> list[Call]:
-    return read_list(markup) if markup.peek("[") else [_read_call(markup)]
-
-
 def _breaks_off(markup: Markup) -> bool:
     return markup.at_end() or bool(markup.peek(*markup.closers))
-
-
-def read_statements(markup: Markup) -> list[Call]:
-    calls: list[Call] = []
-    Reader(markup).skip_comments()
-    while not calls or not _breaks_off(markup):
-        markup.skip_space()
-        printed = markup.accept("print(")
-        calls += read_call_or_list(markup)
-        if printed and not _breaks_off(markup):
-            markup.expect(")")
-        markup.accept(";")
-        Reader(markup).skip_comments()
-    return calls
-
-
-def read_fence(markup: Markup) -> list[Call]:
-    if not markup.skip_space():
-        raise NotMine
-    calls = read_statements(markup)
-    markup.accept("```")
-    return calls

@@ -1,72 +1,119 @@
 """Builds a row of the table of dialects from a family's tags."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from streamkit.dialects import grammar
 from streamkit.dialects.dialect import Dialect, Place, Unmarked
-from streamkit.dialects.grammar import Grammar, ReadCalls, attribute_key, attribute_name, label_key
+from streamkit.dialects.grammar import Grammar, ReadBody, ReadCalls, fenced
 from streamkit.dialects.json_calls import read_json_calls
 from streamkit.dialects.literals import longest_first
-from streamkit.dialects.tags import Parameters
+from streamkit.dialects.parameters import read_parameters
+from streamkit.dialects.tags import Tags, attribute_key, attribute_name, element_key, label, label_key
 
-Tags = tuple[str, ...]
-_FENCED_CALLS = partial(grammar.fenced, read_json_calls)
+Tokens = tuple[str, ...]
+
+_FENCED_CALLS = partial(fenced, read_json_calls)
 
 
-def row(family: str, wrappers: Tags, closers: Tags = (), openers: Tags = (), **parts: Any) -> Dialect:
-    """An opener that is no tag counts only after a wrapper."""
-    markers = (*wrappers, *(opener for opener in openers if opener[0] in "<]"))
+def row(family: str, wrappers: Tokens, closers: Tokens = (), openers: Tokens = (), **parts: Any) -> Dialect:
+    """A form that begins with a wrapper or an opener. An opener that is no tag counts only after a wrapper."""
+    markers = (*wrappers, *filter(_is_tag, openers))
     parse = Grammar(wrappers=longest_first(wrappers), openers=openers, **parts)
     return Dialect(family, markers, parse, closers=closers)
 
 
-def bare(family: str, closers: Tags = (), starts: Tags = (), place: Place = Place.SENTENCE, **parts: Any) -> Dialect:
+def bare(
+    family: str, closers: Tokens = (), starts: Tokens = (), place: Place = Place.SENTENCE, **parts: Any
+) -> Dialect:
     """A form with no marker."""
     return Unmarked(family, starts, Grammar(**parts), closers=closers, place=place)
 
 
-def listed(family: str, *wrappers: str, closers: Tags = (), calls: ReadCalls = _FENCED_CALLS) -> Dialect:
+def listed(family: str, *wrappers: str, closers: Tokens = (), calls: ReadCalls = _FENCED_CALLS) -> Dialect:
     """A form whose calls hold their own names."""
     return row(family, wrappers, (*closing(*wrappers), *closers), calls=calls)
 
 
-def tagged(family: str, wrappers: Tags, tags: Parameters, **parts: Any) -> Dialect:
-    return row(family, wrappers, tags.call_ends, body=tags, **parts)
+def tagged(family: str, wrappers: Tokens, tags: Tags, **parts: Any) -> Dialect:
+    """A form whose arguments stand between tags."""
+    return row(family, wrappers, tags.call_ends, body=body_of(tags), **parts)
 
 
-def closing(*tags: str) -> Tags:
-    """The closers of those that are XML tags and no special tokens: `<invoke ` gives `</invoke>`."""
-    elements = (tag for tag in tags if tag[0] in "<]" and not tag.endswith(("|>", "｜>")))
-    return tuple("</".join(tag.rsplit("<", 1)).rstrip("> ") + ">" for tag in elements)
+def body_of(tags: Tags) -> ReadBody:
+    return partial(read_parameters, tags)
 
 
-def function_tags(*wrappers: str, framed: bool = True) -> Parameters:
-    """`<function=tide><parameter=port>Brest</parameter></function>`"""
-    closers = ("</parameter>", "</parameter >", "</ parameter>", "< /parameter>")
-    ends, starts = ("</function>", *closing(*wrappers)), ("<function=", *wrappers)
-    return Parameters(("<parameter", "< parameter"), label_key, closers, ends, starts, ("parameter=",), framed)
+def function(family: str, *wrappers: str, framed: bool = True, openers: Tokens = ("<function=",)) -> Dialect:
+    """The form `<function=tide><parameter=port>Brest</parameter></function>`."""
+    tags = replace(function_tags(*wrappers), framed=framed)
+    return tagged(family, wrappers, tags, openers=openers, name=label)
 
 
-def function(family: str, *wrappers: str, framed: bool = True, openers: Tags = ("<function=",)) -> Dialect:
-    return tagged(family, wrappers, function_tags(*wrappers, framed=framed), openers=openers, name=grammar.label)
+def function_tags(*wrappers: str) -> Tags:
+    return Tags(
+        openers=("<parameter", "< parameter"),
+        slips=("parameter=",),
+        read_key=label_key,
+        closers=("</parameter>", "</parameter >", "</ parameter>", "< /parameter>"),
+        call_openers=("<function=", *wrappers),
+        call_ends=("</function>", *closing(*wrappers)),
+        framed=True,
+    )
 
 
-def invoke(family: str, prefixes: Tags, *wrappers: str, closers: Tags = (), tags: str = "invoke parameter") -> Dialect:
-    """`<invoke name="tide"><parameter name="port">Brest</parameter></invoke>`, with a prefix in each tag."""
-    invokes, openers = (tuple(f"{prefix}{tag} " for prefix in prefixes) for tag in tags.split())
-    ends = (*closing(*invokes, *wrappers), *closers)
-    body = Parameters(openers, attribute_key, closing(*openers), ends, invokes, cdata=family == "minicpm")
-    return tagged(family, wrappers, body, openers=invokes, name=attribute_name("name", ">", "/>"))
+def invoke(
+    family: str,
+    prefixes: Tokens,
+    *wrappers: str,
+    closers: Tokens = (),
+    call: str = "invoke",
+    parameter: str = "parameter",
+    cdata: bool = False,
+) -> Dialect:
+    """The form `<invoke name="tide"><parameter name="port">Brest</parameter></invoke>`, with a prefix in each tag."""
+    call_openers = tuple(f"{prefix}{call} " for prefix in prefixes)
+    openers = tuple(f"{prefix}{parameter} " for prefix in prefixes)
+    tags = Tags(
+        openers=openers,
+        read_key=attribute_key,
+        closers=closing(*openers),
+        call_openers=call_openers,
+        call_ends=(*closing(*call_openers, *wrappers), *closers),
+        cdata=cdata,
+    )
+    return tagged(family, wrappers, tags, openers=call_openers, name=attribute_name("name", ">", "/>"))
 
 
-def key_tags(*wrappers: str, tag: str = "arg_{}") -> Parameters:
-    """`<arg_key>port</arg_key><arg_value>Brest</arg_value>`"""
-    key, value, kind = map(tag.format, ("key", "value", "type"))
-    read_key = grammar.element_key(f"</{key}>", f"<{value}>", kind)
-    return Parameters((f"<{key}>",), read_key, (f"</{value}>",), closing(*wrappers), wrappers)
-
-
-def keyed(family: str, *wrappers: str, tag: str = "arg_{}", fillers: Tags = ()) -> Dialect:
+def keyed(family: str, *wrappers: str, tag: str = "arg_{}", fillers: Tokens = ()) -> Dialect:
+    """The form `tide<arg_key>port</arg_key><arg_value>Brest</arg_value>`. `tag` has a gap for `key` and `value`."""
     tags = key_tags(*wrappers, tag=tag)
-    return tagged(family, wrappers, tags, fillers=(*fillers, *tags.closers, *closing(*tags.openers)))
+    # Models sometimes close the name as if it were a key or a value.
+    stray_closers = (*tags.closers, *closing(*tags.openers))
+    return tagged(family, wrappers, tags, fillers=(*fillers, *stray_closers))
+
+
+def key_tags(*wrappers: str, tag: str = "arg_{}") -> Tags:
+    key, value = tag.format("key"), tag.format("value")
+    return Tags(
+        openers=(f"<{key}>",),
+        read_key=element_key(key, tag.format("type"), value),
+        closers=(f"</{value}>",),
+        call_openers=wrappers,
+        call_ends=closing(*wrappers),
+    )
+
+
+def closing(*openers: str) -> Tokens:
+    """The closers of XML tags: `<invoke ` gives `</invoke>`. A special token has none that can be told from it."""
+    closers = []
+    for opener in filter(_is_tag, openers):
+        if not opener.endswith(("|>", "｜>")):
+            prefix, _, name = opener.rpartition("<")
+            closers.append(f"{prefix}</{name.rstrip('> ')}>")
+    return tuple(closers)
+
+
+def _is_tag(text: str) -> bool:
+    """MiniMax M3's tags begin with a square bracket."""
+    return text.startswith(("<", "]"))

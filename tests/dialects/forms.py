@@ -54,6 +54,9 @@ FORMS = {
     "Llama 3.1": f"<function=get_weather>{JSON}</function>",
     "pythonic": '[get_weather(city="Brest", days=2)]',
     "Llama 4": "<|python_start|>[get_weather(city='Brest', days=2)]<|python_end|>",
+    "Llama 4, JSON": f"<|python_start|><|python_end|>{NAMED}",
+    "DeepSeek V3, objects": f"<｜tool▁calls▁begin｜>  <｜tool▁call▁begin｜> {NAMED} <｜tool▁call▁end｜>"
+    "  <｜tool▁calls▁end｜>",
     "DeepSeek V3": "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>get_weather\n"
     f"```json\n{JSON}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
     "DeepSeek V3.1": f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>get_weather<｜tool▁sep｜>{JSON}<｜tool▁call▁end｜>",
@@ -87,6 +90,7 @@ FORMS = {
     "<|END_ACTION|>",
     "Apertus": f'<|tools_prefix|>[{{"get_weather": {JSON}}}]<|tools_suffix|>',
     "Inkling": f"<|message_model|>get_weather<|content_invoke_tool_json|>{NAMED}<|end_message|>",
+    "Inkling, name first": f"get_weather<|content_invoke_tool_json|>{NAMED}<|end_message|>",
     "Inkling, no name": f"<|message_model|><|content_invoke_tool_json|>{NAMED}<|end_message|>",
     "GigaChat 3": f"function call<|role_sep|>\n{NAMED}",
     "GigaChat 3.1": f"<|function_call|>{NAMED}",
@@ -115,6 +119,8 @@ FORMS = {
     "PLaMo": "«begin_tool_requests»«begin_tool_request»«begin_tool_name»get_weather«end_tool_name»"
     f"«begin_tool_arguments»<|plamo:constrain|>json<|plamo:msg|>{JSON}"
     "«end_tool_arguments»«end_tool_request»«end_tool_requests»".replace("«", "<|plamo:").replace("»", ":plamo|>"),
+    "Solar Open": "<|tool_calls|><|tool_call:begin|>k3v9x0q2mb<|tool_call:name|>get_weather<|tool_call:args|>"
+    f"{JSON}<|tool_call:end|><|calls|>",
     "LFM2": "<|tool_call_start|>[get_weather(city='Brest', days=2)]<|tool_call_end|>",
     "Olmo 3": "<function_calls>get_weather(city='Brest', days=2)</function_calls>",
 }

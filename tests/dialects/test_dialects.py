@@ -1,7 +1,7 @@
 import pytest
 
 from tests.dialects.forms import FORMS, JSON, outcome
-from tests.support import failure, said, sse
+from tests.support import calls_of, failure, run, said, sse, tool
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=list(FORMS))
@@ -32,6 +32,7 @@ def test_tags_inside_a_value_are_data(content):
 
 
 BREST = {"city": "Brest", "days": 2}
+PROPERTIES = {"city": {"type": "string"}, "days": {"type": "integer"}}
 VALUES = {
     "= does not part Gemma's pairs": (
         "call:run_shell{command:mount -o ro,timeout=5}",
@@ -73,3 +74,16 @@ def test_where_values_end(written, arguments):
 def test_a_closer_in_a_value_does_not_end_a_call_that_is_cut(written):
     error = failure(sse(written, finish="length"))
     assert (error.kind, error.partial.text) == ("truncated_call", "")
+
+
+@pytest.mark.parametrize("name", ["get weather", "sky :: now/today (beta)", "l'été>hiver", "मौसम+हवा"])
+def test_a_declared_name_may_hold_any_character(name):
+    request = {"tools": [tool(name, properties=PROPERTIES), tool("get"), tool("sky")]}
+    for family, form in FORMS.items():
+        step = run(sse(*form.replace("get_weather", name)), request)
+        assert (step.text, calls_of(step)) == ("", [(name, BREST)]), family
+
+
+def test_an_odd_name_that_is_not_declared_stays_text():
+    written = FORMS["GLM"].replace("get_weather", "get weathers")
+    assert outcome(written, {"tools": [tool("get weather"), tool("get")]})[:2] == (written, [])

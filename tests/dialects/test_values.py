@@ -25,6 +25,24 @@ def test_a_value_may_quote_or_name_markup(family):
         assert (step.text, calls_of(step)) == ("", [("get_weather", {"city": value, "days": 2})])
 
 
+XML = {
+    "the end of an element": "  <value>30</value>\n</parameter>",
+    "an element named as another parameter": '<job>\n<parameter name="days">30</parameter>',
+    "the start of an element": '  <parameter name="size">\n    <value>30</value>',
+    "the seam between two elements": '    <value>30</value>\n  </parameter>\n  <parameter name="size">',
+    "elements that close themselves": '<suite>\n<parameter name="days" value="3"/>\n</suite>',
+    "elements with no name": "<parameters>\n<parameter>a</parameter>\n<parameter>b</parameter>\n</parameters>",
+    "elements named as a call's": '<invoke>\n <function>\n  <parameter name="a"></parameter></function>\n</invoke>',
+    "a list of the closers": "A call ends in:\n</parameter>\n</function>\n</invoke>\n</tool_call>\nin that order.",
+}
+
+
+@pytest.mark.parametrize("value", XML.values(), ids=list(XML))
+@pytest.mark.parametrize("family", ["Qwen", "DSML", "MiniMax M2"])
+def test_a_piece_of_xml_keeps_its_tags(family, value):
+    assert outcome(FORMS[family].replace("Brest", value))[:2] == ("", [("get_weather", {"city": value, "days": 2})])
+
+
 def shell(body):
     return f"<tool_call>\n<function=run_shell>\n<parameter=command>\n{body}\n</function>\n</tool_call>"
 
@@ -38,6 +56,10 @@ ENDS = {
     "a frame of CR LF": (shell("ls\n</parameter>").replace("\n", "\r\n"), {"command": "ls"}),
     "the next opener on the same line": (shell("ls<parameter=timeout>5</parameter>"), {"command": "ls", "timeout": 5}),
     "an opener without its bracket": (shell("ls\n</parameter>parameter=timeout>5"), {"command": "ls", "timeout": 5}),
+    "a missing closer before a value that names one": (
+        shell("ls\n<parameter=timeout>\n</parameter> a\n</parameter>"),
+        {"command": "ls", "timeout": "</parameter> a"},
+    ),
     "a quote that a token closes": ('<|tool_call>call:run_shell{command:"ls<|"|>}<tool_call|>', {"command": "ls"}),
     "a token that a quote closes": ('<|tool_call>call:run_shell{command:<|"|>ls"}<tool_call|>', {"command": "ls"}),
     "but a closer with its opener is data": (
@@ -46,6 +68,10 @@ ENDS = {
     ),
     "and so is another family's opener": (
         '<invoke name="run_shell"><parameter name="command">grep <parameter=timeout> a</parameter></invoke>',
+        {"command": "grep <parameter=timeout> a"},
+    ),
+    "and one that a sentence names": (
+        shell("grep <parameter=timeout> a\n</parameter>"),
         {"command": "grep <parameter=timeout> a"},
     ),
     "and so is one before a word": (
@@ -107,3 +133,27 @@ def test_an_untyped_value_that_may_be_a_string_is_converted_only_if_it_reads_the
     request = {"tools": [tool("pin", properties={"at": {"type": types}})]}
     step = run(sse(f"<function=pin><parameter=at>{written}</parameter></function>"), request)
     assert calls_of(step) == [("pin", {"at": value})]
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["ls\n<parameter=weeks>\n3\n</parameter>", 'ls\n<parameter name="timeout">\n3\n</parameter>'],
+    ids=["a parameter that the tool lacks", "a parameter in another spelling"],
+)
+def test_a_closer_that_two_openers_could_own_is_an_error(body):
+    assert failure(sse(shell(body))).kind == "invalid_arguments"
+
+
+UNTYPED = {"tools": [tool("pin", properties={"at": {"type": "array"}})]}
+
+
+@pytest.mark.parametrize(
+    ("written", "items"),
+    [
+        ('<|tool_call>call:pin{at:[None,<|"|>None<|"|>,True,3.10]}<tool_call|>', [None, "None", True, 3.1]),
+        ("call:pin{at:[None,True,3.10]}", ["None", "True", "3.10"]),
+    ],
+    ids=["with its tokens", "stripped"],
+)
+def test_a_bare_word_of_gemma_is_a_literal_only_where_strings_have_quotes(written, items):
+    assert outcome(written, UNTYPED)[1] == [("pin", {"at": items})]

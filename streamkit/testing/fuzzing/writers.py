@@ -17,12 +17,15 @@ def as_json(value: object) -> str:
 
 @dataclass(frozen=True)
 class Form:
+    """One way to write calls as text."""
+
     name: str
     body: Callable[[MeantCall], str]
     _: KW_ONLY
     opener: str = ""
-    """Before the calls. `closer` follows them, and may be lost without harm."""
+    """What stands before the calls."""
     closer: str = ""
+    """What follows them. It may be lost without harm."""
     between: str = ""
     cannot_hold: str = ""
     """A pattern for the strings that have no certain spelling in this form."""
@@ -34,40 +37,38 @@ class Form:
         return self.opener + self.between.join(map(self.body, calls)) + self.closer
 
     def can_write(self, calls: list[MeantCall]) -> bool:
-        values = [value for call in calls for value in call.arguments.values()]
-        if self.has_bare_keys and not all(key.isidentifier() for key in _keys(values)):
+        values = [inner for call in calls for value in call.arguments.values() for inner in _with_all_inside(value)]
+        keys = [key for value in values if isinstance(value, dict) for key in value]
+        if self.has_bare_keys and not all(key.isidentifier() for key in keys):
             return False
-        return not (self.cannot_hold and any(re.search(self.cannot_hold, text, re.S) for text in _strings(values)))
+        if not self.cannot_hold:
+            return True
+        return not any(re.search(self.cannot_hold, value, re.DOTALL) for value in values if isinstance(value, str))
 
 
-def _keys(value: Any) -> Iterator[str]:
-    yield from value if isinstance(value, dict) else ()
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _keys(inner)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
+def _with_all_inside(value: Any) -> Iterator[Any]:
+    yield value
+    if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+            yield from _with_all_inside(inner)
 
 
 def _named(call: MeantCall, key: str = "arguments") -> str:
     return as_json({"name": call.name, key: call.arguments})
 
 
-def _pairs(value: Any, quote: str) -> str:
+def _pairs(value: Any, quote: str, null: str) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_pairs(inner, quote)}" for key, inner in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_pairs(inner, quote, null)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(_pairs(inner, quote) for inner in value) + "]"
-    return f"{quote}{value}{quote}" if isinstance(value, str) else as_json(value)
+        return "[" + ",".join(_pairs(inner, quote, null) for inner in value) + "]"
+    if isinstance(value, str):
+        return f"{quote}{value}{quote}"
+    return null if value is None else as_json(value)
 
 
-def _gemma(template: str, quote: str) -> Callable[[MeantCall], str]:
-    return lambda call: template % (call.name + _pairs(call.arguments, quote))
+def _gemma(template: str, quote: str, null: str = "null") -> Callable[[MeantCall], str]:
+    return lambda call: template % (call.name + _pairs(call.arguments, quote, null))
 
 
 def _with_json(template: str) -> Callable[[MeantCall], str]:
@@ -104,6 +105,10 @@ def _elements(value: Any) -> str:
         pairs = value.items() if isinstance(value, dict) else (("item", inner) for inner in value)
         return "".join(f"<{key}>{_elements(inner)}</{key}>" for key, inner in pairs)
     return value if isinstance(value, str) else as_json(value)
+
+
+def _inkling(call: MeantCall) -> str:
+    return f"{call.name}<|content_invoke_tool_json|>{_named(call, 'args')}<|end_message|>"
 
 
 def _python(call: MeantCall) -> str:
@@ -185,15 +190,26 @@ FORMS = (
     Form("granite", _named, opener="<|tool_call|>[", between=",", closer="]"),
     Form("phi", _named, opener="functools[", between=", ", closer="]"),
     Form("lmstudio", lambda call: f"[TOOL_REQUEST]{_named(call)}[END_TOOL_REQUEST]"),
-    # The families that only spell one of those forms in their own way.
+    # These families only spell one of the forms above in their own way.
     Form("longcat", lambda call: f"<longcat_tool_call>{_named(call)}</longcat_tool_call>"),
     Form("nemotron", _named, opener="<TOOLCALL>[", between=", ", closer="]</TOOLCALL>"),
     Form("gigachat", lambda call: f"<|function_call|>{_named(call)}"),
     Form("internlm", lambda call: f"<|action_start|><|plugin|>{_named(call, 'parameters')}<|action_end|>"),
+    Form("inkling", lambda call: f"<|message_model|>{_inkling(call)}"),
     Form(
-        "inkling",
-        lambda call: f"<|message_model|>{call.name}<|content_invoke_tool_json|>{_named(call, 'args')}<|end_message|>",
+        "solar",
+        _with_json("<|tool_call:begin|>k3v9x0q2mb<|tool_call:name|>%s<|tool_call:args|>%s<|tool_call:end|>"),
+        opener="<|tool_calls|>",
+        closer="<|calls|>",
     ),
+    Form(
+        "deepseek with objects",
+        lambda call: f" <｜tool▁call▁begin｜> {_named(call, 'parameters')} <｜tool▁call▁end｜> ",
+        opener="<｜tool▁calls▁begin｜> ",
+        closer=" <｜tool▁calls▁end｜>",
+    ),
+    Form("llama 4 with JSON", lambda call: _named(call, "parameters"), opener="<|python_start|><|python_end|>"),
+    Form("gemma with None", _gemma("<|tool_call>call:%s<tool_call|>", _GEMMA_QUOTE, null="None"), has_bare_keys=True),
     Form(
         "cohere",
         _with_json('{"tool_call_id":"0","tool_name":"%s","parameters":%s}'),
@@ -243,12 +259,13 @@ FORMS = (
         opener=_plamo("«begin_tool_requests»"),
         closer=_plamo("«end_tool_requests»"),
     ),
-    # Those with no marker.
+    # These have no marker.
     Form("bare JSON", _named, between="\n", has_marker=False),
     Form("bare array", _named, opener="[", between=", ", closer="]", has_marker=False),
     Form("pythonic", _python, opener="[", between=", ", closer="]", has_marker=False),
     Form("mistral stripped", _with_json("%s%s"), has_marker=False),
     Form("mistral stripped with ids", _with_json("%sa1B2c3D4e%s"), has_marker=False),
+    Form("inkling, name first", _inkling, between="<|message_model|>", has_marker=False),
     Form("kimi stripped", _with_json("functions.%s:0%s"), has_marker=False),
     Form("harmony stripped", _with_json("assistantcommentary to=functions.%s json%s"), has_marker=False),
 )
