@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 
-from streamkit.arguments.schema import Schema, json_type_names
+from streamkit.arguments.schema import Schema, json_type_names, steps_of
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load
 
 
@@ -50,9 +49,9 @@ class Subschema:
         return self._validator.is_valid(value, self.pointer)
 
     @property
-    def names_a_type(self) -> bool:
-        """If not, a value of another type would pass only by dodging the rule, as "3" dodges a minimum."""
-        return bool(Schema(self._validator.schema, [self.node]).types)
+    def types(self) -> frozenset[str]:
+        """The types that it names, in any of its branches."""
+        return Schema(self._validator.schema, [self.node]).types
 
     def branches(self, keyword: str) -> list["Subschema"]:
         """The subschemas that `keyword` lists."""
@@ -60,12 +59,14 @@ class Subschema:
 
     def also(self, value: object) -> Iterator["Subschema"]:
         """The other subschemas that `value` must fit in this same place."""
-        if (reference := unquote(as_str(self.node.get("$ref")))) == "#" or reference.startswith("#/"):
-            steps = [step.replace("~1", "/").replace("~0", "~") for step in reference.split("/")[1:]]
-            yield Subschema(self._validator)._below(*steps)
+        reference = as_str(self.node.get("$ref"))
+        if reference == "#" or reference.startswith("#/"):
+            yield Subschema(self._validator)._below(*steps_of(reference))
         yield from self.branches("allOf")
-        if "if" in self.node and (keyword := "then" if self._below("if").accepts(value) else "else") in self.node:
-            yield self._below(keyword)
+        if "if" in self.node:
+            keyword = "then" if self._below("if").accepts(value) else "else"
+            if keyword in self.node:
+                yield self._below(keyword)
 
     def member(self, key: str) -> "Subschema | None":
         """The rule for an object's member, if there is one."""
@@ -87,14 +88,16 @@ class Subschema:
         node: Any = self.node
         pointer = self.pointer
         for step in map(str, steps):
-            is_index = isinstance(node, list) and step.isdecimal() and int(step) < len(node)
-            node = node[int(step)] if is_index else as_dict(node).get(step)
+            if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+                node = node[int(step)]
+            else:
+                node = as_dict(node).get(step)
             pointer += "/" + step.replace("~", "~0").replace("/", "~1")
         return Subschema(self._validator, node, pointer)
 
 
 def validator_for(schema: object) -> Validator | None:
-    """None when the schema is invalid or refers outside itself. Nothing is ever fetched."""
+    """The schema's validator, or None when it is invalid or refers outside itself. Nothing is ever fetched."""
     try:
         return _compile(dump(schema))
     except (ValueError, TypeError, RecursionError):
@@ -103,7 +106,8 @@ def validator_for(schema: object) -> Validator | None:
 
 def fits(value: object, schema: object) -> bool:
     """Whether `value` fits `schema`. An unusable schema refuses nothing."""
-    return (validator := validator_for(schema)) is None or validator.is_valid(value)
+    validator = validator_for(schema)
+    return validator is None or validator.is_valid(value)
 
 
 @lru_cache(maxsize=256)
@@ -122,8 +126,8 @@ def _with_json_names(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     plain = {key: value if key in ("const", "enum") else _with_json_names(value) for key, value in node.items()}
-    if isinstance(written := node.get("type"), str | list):
-        plain["type"] = names = json_type_names(written)
-        if "" in names:
+    if isinstance(node.get("type"), str | list):
+        plain["type"] = json_type_names(node["type"])
+        if "" in plain["type"]:  # Python's `Any` allows every type.
             del plain["type"]
     return plain

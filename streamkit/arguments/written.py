@@ -1,6 +1,5 @@
 """What JSON text shows and its values do not: spelling, layout and escapes."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,13 +27,13 @@ class Written:
         spellings = self._spellings.get(number, ())
         return next(iter(spellings)) if len(spellings) == 1 else None
 
-    def container(self, container: Json | list[Any]) -> str:
+    def text_of(self, container: Json | list[Any]) -> str:
         """The text of one of the value's objects or arrays, with its layout where that is known."""
         text = self._text[slice(*self._spans.get(id(container), (0, 0)))]
         with suppress(ValueError):
             if load(text) == container:
                 return text
-        return self.respell(json.dumps(container, ensure_ascii=False))
+        return self.respell(dump_exact(container, comma=", ", colon=": "))
 
     def respell(self, text: str) -> str:
         """JSON `text` with each fraction as it was written: a float may not hold all its digits."""

@@ -1,10 +1,10 @@
-import json
 from functools import reduce
 
 import pytest
 
 from streamkit.arguments.convert import convert
 from streamkit.arguments.validation import validator_for
+from streamkit.digits import dump_exact, load_exact
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 WORDS = {"type": "array", "items": STRING}
@@ -14,7 +14,11 @@ RULES = {
     "a number in a string": (INTEGER, '"3"', "3"),
     "a leading zero would be lost": (INTEGER, '"007"', '"007"'),
     "so would a fraction": (INTEGER, '"2.5"', '"2.5"'),
-    "so would digits": ({"type": "number"}, '"0.12345678901234567890123"', '"0.12345678901234567890123"'),
+    "however small it is": (INTEGER, '"1.0000000000000000001"', '"1.0000000000000000001"'),
+    "a number keeps its digits": ({"type": "number"}, '"0.12345678901234567890123"', "0.12345678901234567890123"),
+    "and its zeros": ({"type": "number"}, '"20.00"', "20.00"),
+    "also in a list": ({"type": "array"}, '"[19.90, 19.9]"', "[19.90, 19.9]"),
+    "an integer has no zeros after a point": (INTEGER, '"20.00"', "20"),
     "a number for a string keeps its spelling": (STRING, "1.10", '"1.10"'),
     "a value that passes is never touched": ({"type": ["string", "integer"]}, '"3"', '"3"'),
     "one that would still fail is left": (INTEGER | {"maximum": 2}, '"3"', '"3"'),
@@ -54,7 +58,8 @@ RULES = {
 @pytest.mark.parametrize(("schema", "value", "result"), RULES.values(), ids=list(RULES))
 def test_conversion_loses_nothing(schema, value, result):
     raw = f'{{"a": {value}}}'
-    assert json.dumps(convert(json.loads(raw), validator_for({"properties": {"a": schema}}), raw)["a"]) == result
+    converted = convert(load_exact(raw), validator_for({"properties": {"a": schema}}), raw)
+    assert dump_exact(converted["a"], comma=", ", colon=": ") == result
 
 
 CITY = {"properties": {"city": STRING, "days": INTEGER}, "required": ["city"]}

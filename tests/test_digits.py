@@ -1,0 +1,45 @@
+"""A number reaches the caller with the digits that the model wrote."""
+
+import pytest
+
+from streamkit.digits import as_integer, dump_exact, load_exact
+from tests.dialects.forms import FORMS
+from tests.support import run, sse, tool
+
+REQUEST = {"tools": [tool("get_weather", properties={"city": {"type": "string"}, "days": {"type": "number"}})]}
+SPELLINGS = ("19.90", "1.234567890123456789", "1E5")
+
+
+def test_json_is_written_as_it_was_read():
+    text = '{"a":[19.90,19.9,1e5,-0.0,0.10000000000000000001,12345678901234567891],"1.10":"1.10"}'
+    assert dump_exact(load_exact(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("spelling", "integer"),
+    [("20.00", 20), ("1e23", 10**23), ("1.0000000000000000001", None), ("1e-99999999999999999999", None)],
+)
+def test_only_a_whole_number_is_an_integer(spelling, integer):
+    assert as_integer(load_exact(spelling)) == integer
+
+
+def with_days(form, spelling):
+    before, _, after = form.partition("days")
+    return before + "days" + after.replace("2", spelling, 1)
+
+
+def assert_keeps_digits(step, spelling):
+    [call] = step.calls
+    assert dump_exact(load_exact(call.arguments_json)["days"]) == spelling
+
+
+@pytest.mark.parametrize("family", FORMS)
+def test_every_dialect_keeps_digits(family):
+    for spelling in SPELLINGS:
+        assert_keeps_digits(run(sse(with_days(FORMS[family], spelling)), REQUEST), spelling)
+
+
+@pytest.mark.parametrize("city", ["'Brest'", r'"C:\data"'])
+def test_faulty_json_in_markup_keeps_digits(city):
+    written = f'<tool_call>{{"name": "get_weather", "arguments": {{"city": {city}, "days": 19.90,}}}}</tool_call>'
+    assert_keeps_digits(run(sse(written), REQUEST), "19.90")
