@@ -18,6 +18,7 @@ COMMANDS = (
     "replay",
     "survey",
     "serve",
+    "connect",
     "chat",
     "models",
     "fuzz",

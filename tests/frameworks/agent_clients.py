@@ -27,18 +27,21 @@ def anthropic_on(url, http):
     return anthropic.AsyncAnthropic(base_url=url.removesuffix("/v1"), api_key="key", http_client=http, max_retries=0)
 
 
-async def with_openai(url, http, question, save, streamed):
-    responses, items = openai_on(url, http).responses, [{"role": "user", "content": question}]
+async def with_openai(url, http, question, save, streamed, by_id=False):
+    responses, items, earlier = openai_on(url, http).responses, [{"role": "user", "content": question}], {}
     while True:
         request = {"model": "m", "input": items, "tools": [{"type": "function", "name": "save", "parameters": SCHEMA}]}
         if streamed:
-            async with responses.stream(**request) as stream:
+            async with responses.stream(**request, **earlier) as stream:
                 response = await stream.get_final_response()
         else:
-            response = await responses.create(**request)
+            response = await responses.create(**request, **earlier)
         if not (calls := [item for item in response.output if item.type == "function_call"]):
             return response.output_text
-        items += response.output
+        if by_id:
+            items, earlier = [], {"previous_response_id": response.id}
+        else:
+            items += response.output
         for call in calls:
             output = await save(**json.loads(call.arguments))
             items.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
@@ -64,18 +67,18 @@ async def with_anthropic(url, http, question, save, streamed):
         history += [{"role": "assistant", "content": message.content}, {"role": "user", "content": results}]
 
 
-async def with_openai_agents(model_class, url, http, question, save, streamed):
+async def with_openai_agents(model_class, url, http, question, save, streamed, **settings):
     tools = [agents.function_tool(save, strict_mode=False)]
     agent = agents.Agent("a", model=model_class("m", openai_on(url, http)), tools=tools)
     if not streamed:
-        return (await agents.Runner.run(agent, question)).final_output
-    result = agents.Runner.run_streamed(agent, question)
+        return (await agents.Runner.run(agent, question, **settings)).final_output
+    result = agents.Runner.run_streamed(agent, question, **settings)
     async for _ in result.stream_events():
         pass
     return result.final_output
 
 
-async def with_pydantic_ai(model_class, url, http, question, save, streamed):
+async def with_pydantic_ai(model_class, url, http, question, save, streamed, **settings):
     async def handler(_, events):
         async for _ in events:
             pass
@@ -84,15 +87,15 @@ async def with_pydantic_ai(model_class, url, http, question, save, streamed):
         provider = AnthropicProvider(anthropic_client=anthropic_on(url, http))
     else:
         provider = OpenAIProvider(openai_client=openai_on(url, http))
-    agent = pydantic_ai.Agent(model_class("m", provider=provider), tools=[save])
+    agent = pydantic_ai.Agent(model_class("m", provider=provider), tools=[save], model_settings=settings)
     return (await agent.run(question, event_stream_handler=handler if streamed else None)).output
 
 
-async def with_langchain(on_responses, url, http, question, save, streamed):
+async def with_langchain(on_responses, url, http, question, save, streamed, **settings):
     # From a Responses stream it keeps reasoning only as a summary.
     api = {"use_responses_api": True, "reasoning": {"summary": "auto"}} if on_responses else {}
     model = langchain_openai.ChatOpenAI(
-        model="m", base_url=url, api_key="key", http_async_client=http, max_retries=0, **api
+        model="m", base_url=url, api_key="key", http_async_client=http, max_retries=0, **api, **settings
     )
     agent, state = langchain.agents.create_agent(model, [save]), {"messages": [{"role": "user", "content": question}]}
     if not streamed:

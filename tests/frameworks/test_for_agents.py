@@ -3,18 +3,15 @@
 import asyncio
 import gc
 import json
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import httpx2
 import pytest
 
 from gpu_ci.processes import free_port, running
 from streamkit.testing import Reply, ScriptedServer
-from tests.docs import blocks
 from tests.frameworks.agent_clients import CLIENTS
 from tests.translated import typed_events
 
@@ -125,15 +122,6 @@ async def run_in_python(client, url, question, streamed=True):
     return run
 
 
-def run_on_node(url, folder):
-    shutil.copytree(Path(__file__).with_name("ai_sdk"), folder, dirs_exist_ok=True)
-    (folder / "settings.js").write_text(blocks("js")["coding-agents.md-1"].replace("http://localhost:8100/v1", url))
-    quietly = ["--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
-    subprocess.run(["npm", "install", *quietly], cwd=folder, check=True)
-    printed = subprocess.check_output(["node", "run.js", *REPLIES], cwd=folder)
-    return {(("AI SDK", api), question): Run(**fields) for api, question, fields in json.loads(printed)}
-
-
 @pytest.fixture(scope="module")
 def python_runs(url):
     """All at once, since the long calls take real time."""
@@ -146,8 +134,9 @@ def python_runs(url):
 
 
 @pytest.fixture(scope="module")
-def node_runs(url, tmp_path_factory):
-    return run_on_node(url, tmp_path_factory.mktemp("ai_sdk"))
+def node_runs(url, ai_sdk):
+    printed = subprocess.check_output(["node", "run.js", url, "chat,responses,messages", *REPLIES], cwd=ai_sdk)
+    return {(("AI SDK", api), question): Run(**fields) for api, question, fields in json.loads(printed)}
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
+// node run.js URL API,API... QUESTION...
 // Asks each question on each API, and prints what came of it. settings.js is the block in docs/coding-agents.md.
 import { stepCountIs, streamText, tool } from "ai";
 import { z } from "zod";
-import { models, providerOptions } from "./settings.js";
+import { models } from "./settings.js";
 
 globalThis.AI_SDK_LOG_WARNINGS = false;
 
@@ -11,7 +12,7 @@ async function run(model, prompt) {
     inputSchema: z.object({ text: z.string().default("") }),
     execute: async ({ text }) => `Saved ${outcome.ran.push(text)}.`,
   });
-  const result = streamText({ model, prompt, providerOptions, tools: { save }, stopWhen: stepCountIs(3), onError() {} });
+  const result = streamText({ model, prompt, tools: { save }, stopWhen: stepCountIs(4), onError() {} });
   for await (const part of result.fullStream) {
     if (part.type === "tool-input-start") outcome.showed_call = true;
     if (part.type === "error") outcome.error ??= part.error.message ?? JSON.stringify(part.error);
@@ -20,7 +21,8 @@ async function run(model, prompt) {
   return outcome;
 }
 
-const runs = Object.entries(models).flatMap(([api, model]) =>
-  process.argv.slice(2).map(async (question) => [api, question, await run(model, question)]),
+const [apis, ...questions] = process.argv.slice(3);
+const runs = apis.split(",").flatMap((api) =>
+  questions.map(async (question) => [api, question, await run(models[api], question)]),
 );
 console.log(JSON.stringify(await Promise.all(runs)));
