@@ -31,6 +31,9 @@ def serve(
     workers: Annotated[int, _option("workers", "How many processes serve.", min=1)] = 1,
     pipeline: Annotated[str | None, _option("pipeline", "Your own pipeline.", metavar="MODULE:NAME")] = None,
     stage: Annotated[list[str] | None, _option("stage", "A stage to add. Repeatable.", metavar="MODULE:NAME")] = None,
+    remedy: Annotated[
+        list[str] | None, _option("remedy", "Your remedy for a refusal. Repeatable.", metavar="MODULE:NAME")
+    ] = None,
     on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
     observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
     profiles: Annotated[bool, _option("profiles", "Apply each model's own sampling settings.")] = False,
@@ -57,6 +60,9 @@ def serve(
         Literal["text", "json"], _option("log_format", "The form of the log's lines.", metavar="text|json")
     ] = "text",
     idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
+    restart_wait: Annotated[
+        float | None, _option("restart_wait", "Seconds to wait for a server that restarts (120).", min=0)
+    ] = None,
     drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
 ) -> None:
     """Run the pipeline as a proxy in front of a server.
@@ -71,6 +77,7 @@ def serve(
         "upstream": upstream[0],
         "ca_file": ca_file,
         "stage": stage and " ".join(stage),
+        "remedy": remedy and " ".join(remedy),
         "pipeline": pipeline,
         "on_notice": on_notice,
         "observe_only": observe_only,
@@ -88,6 +95,7 @@ def serve(
         "save_limit": save_limit,
         "save_rotate": save_rotate,
         "idle_timeout": idle_timeout,
+        "restart_wait": restart_wait,
     }
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in settings.items() if value is not None})
     try:

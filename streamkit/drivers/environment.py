@@ -45,9 +45,14 @@ def options_from(environment: Mapping[str, str]) -> Options:
     aliases = environment.get(f"{PREFIX}ALIAS", "").split()
     if aliases:
         options["aliases"] = dict(map(_alias, aliases))
-    stages = environment.get(f"{PREFIX}STAGE", "").replace(",", " ").split()
+    stages = _objects_named(environment, "stage")
     if stages:
-        options["stages"] = [_parsed("stage", name, None) for name in stages]
+        options["stages"] = stages
+    remedies: list[Any] = []
+    for named in _objects_named(environment, "remedy"):
+        remedies += named if isinstance(named, list | tuple) else [named]
+    if remedies:
+        options["remedies"] = remedies
     limits = read_variables(environment, {field.name: field.type for field in fields(Limits)})
     if limits:
         options["limits"] = Limits(**limits)
@@ -58,6 +63,11 @@ def read_variables(environment: Mapping[str, str], kinds: Mapping[str, Any]) -> 
     """The values of those that are set. `kinds` has each one's type, or None for a `module:name`."""
     texts = {name: environment.get(PREFIX + name.upper(), "").strip() for name in kinds}
     return {name: _parsed(name, text, kinds[name]) for name, text in texts.items() if text}
+
+
+def _objects_named(environment: Mapping[str, str], name: str) -> list[Any]:
+    names = environment.get(PREFIX + name.upper(), "").replace(",", " ").split()
+    return [_parsed(name, text, None) for text in names]
 
 
 def _alias(text: str) -> tuple[str, str]:

@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple, Unpack
 
+from streamkit.drivers import own_routes
 from streamkit.drivers.options import Options, listeners_for, setup_for
-from streamkit.drivers.own_routes import NO_SUCH_ROUTE, OwnRoutes, is_vendor
-from streamkit.errors import Refusal
 from streamkit.exchange.bodies import HttpBody, StreamedBody, UnchangedBody, WholeBody
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.fetching import CountingExchange, ListingExchange
@@ -26,14 +25,12 @@ from streamkit.wire.chat.writer import CHAT
 from streamkit.wire.headers import Headers, value_of
 from streamkit.wire.messages import MESSAGES
 from streamkit.wire.responses import RESPONSES
-from streamkit.wire.translation.requests import NeedsBuiltInTool
 from streamkit.wire.translation.translated import Translated, translate
 
 log = logging.getLogger("streamkit")
 
 _ROUTE = re.compile(r"/(chat/+completions|responses|messages|messages/count_tokens)/*\Z")
 _TRANSLATED = {"responses": RESPONSES, "messages": MESSAGES, "messages/count_tokens": MESSAGES}
-_BAD_REQUEST = (400, 422)
 
 
 class Guarded(NamedTuple):
@@ -56,11 +53,6 @@ class Way(NamedTuple):
 UNCHANGED = Way(None)
 
 
-class _Upstream(NamedTuple):
-    facts: ServerFacts
-    routes: OwnRoutes
-
-
 class Guard:
     def __init__(self, **options: Unpack[Options]) -> None:
         self.setup = setup = setup_for(options)
@@ -72,12 +64,7 @@ class Guard:
         # A transport may be pointed at any server and stores nothing, so unless asked it takes no chances.
         self._is_cautious = not (options.get("translate") or options.get("for_agents"))
         aliases = options.get("aliases")
-
-        @lru_cache(maxsize=256)
-        def upstream_at(address: str) -> _Upstream:
-            return _Upstream(ServerFacts(aliases, lists_models=True), OwnRoutes())
-
-        self._upstream_at = upstream_at
+        self._server_at = lru_cache(maxsize=256)(lambda _: ServerFacts(aliases, lists_models=True))
 
     def route_of(self, method: str, path: str, host: str = "") -> str | None:
         """None for a request that is only handed on."""
@@ -88,7 +75,7 @@ class Guard:
         if route not in _TRANSLATED:
             return route
         is_assistants_api = "/threads/" in path
-        if is_assistants_api or not self.translates or is_vendor(_TRANSLATED[route].name, host):
+        if is_assistants_api or not self.translates or own_routes.is_vendor(_TRANSLATED[route].name, host):
             return None
         return route
 
@@ -109,31 +96,18 @@ class Guard:
 
     def ways_for(self, request: Translated, headers: Headers, address: str = "") -> Iterator[Way]:
         """The server's own route comes first where it may do what the translation cannot, and else last."""
-        routes = self._upstream_at(address).routes
+        server = self._server_at(address)
         if request.error or request.notices or self._is_cautious:
-            if routes.list_is_due:
-                yield Way(self._listing(routes, headers), lambda _: False)
-            if self._own_route_may_do_more(request, routes):
-                yield Way(None, partial(_own_answer_stands, request, routes))
+            if server.list_is_due:
+                listing = ListingExchange(self.setup, server)
+                yield Way(Guarded(listing, listing.body, _with_bearer(headers), Observer(Request())), lambda _: False)
+            if own_routes.may_do_more(request, server, can_store=not self._is_cautious):
+                yield Way(None, partial(own_routes.own_answer_stands, request, server))
                 yield Way(self.translated(request, headers, address))
                 return
         guarded = self.translated(request, headers, address)
-        yield Way(guarded, lambda _: not _lacks_chat_route(guarded.exchange))
+        yield Way(guarded, lambda _: not own_routes.lacks_chat_route(guarded.exchange.error))
         yield UNCHANGED
-
-    def _own_route_may_do_more(self, request: Translated, routes: OwnRoutes) -> bool:
-        is_bare = routes.is_bare(request.model)
-        if request.error:
-            return not (is_bare and isinstance(request.error, NeedsBuiltInTool))
-        if routes.is_missing(request.api.name, request.model):
-            return False
-        if self._is_cautious and request.api.name == RESPONSES.name and request.body.get("store") is not False:
-            return True  # a later request may refer to this one, and only the server could store it
-        return not is_bare or bool(request.body.get("top_logprobs"))
-
-    def _listing(self, routes: OwnRoutes, headers: Headers) -> Guarded:
-        listing = ListingExchange(self.setup, routes.listed)
-        return Guarded(listing, listing.body, _with_bearer(headers), Observer(Request()))
 
     def translated(self, request: Translated, headers: Headers, address: str = "") -> Guarded:
         """Answers from chat completions, or with the reason why that cannot be done."""
@@ -153,7 +127,7 @@ class Guard:
         setup = self._limited_setup if keeps_text else self.setup
         room = 0 if request.is_streamed or setup.only_observes else setup.limits.event_size
         observer = Observer(request, self._listeners, headers, only_observes=setup.only_observes, room=room)
-        server = self._upstream_at(address).facts
+        server = self._server_at(address)
         exchange = (ObservedExchange if setup.only_observes else Exchange)(request, setup, observer, server)
         output: HttpBody
         if setup.only_observes:
@@ -165,23 +139,6 @@ class Guard:
         exchange.write_to(output)
         observer.envelope = exchange.envelope
         return Guarded(exchange, output, observer.headers, observer)
-
-
-def _own_answer_stands(request: Translated, routes: OwnRoutes, status: int) -> bool:
-    if status in NO_SUCH_ROUTE:
-        if not request.error:  # otherwise it may be a stored response that is missing, and not the route
-            routes.found_missing(request.api.name, request.model)
-        return False
-    if status in _BAD_REQUEST:
-        # The translation can do without what the server has refused, or says better than a bare server what is wrong.
-        return not (request.notices or routes.is_bare(request.model))
-    return True
-
-
-def _lacks_chat_route(exchange: Exchange) -> bool:
-    """As at a provider that speaks only Messages. An unknown model gets a 404 too, but one that says so."""
-    error = exchange.error
-    return isinstance(error, Refusal) and error.http_status in NO_SUCH_ROUTE and "model" not in error.original.lower()
 
 
 def _with_bearer(headers: Headers) -> Headers:

@@ -1,59 +1,60 @@
-"""What an upstream's own Responses and Messages routes can do that a translation cannot."""
+"""When the server's own Responses or Messages route gets a request unchanged, in place of its translation."""
 
 import re
-import time
 
-from streamkit.jsontext import Json, as_dict, as_list, as_str
+from streamkit.errors import Refusal, StreamError
+from streamkit.exchange.server import ServerFacts
+from streamkit.profiles.others import GptOss
+from streamkit.wire.translation.requests import NeedsBuiltInTool
+from streamkit.wire.translation.translated import Translated
 
 NO_SUCH_ROUTE = frozenset({404, 405, 501})
 
+_BAD_REQUEST = (400, 422)
 # To translate for the provider whose own API it is would only lose its signatures, stored state and hosted tools.
 _VENDORS = {
     "responses": re.compile(r"(?:\A|\.)(?:api\.openai\.com|(?:openai|services\.ai|cognitiveservices)\.azure\.com)\Z"),
     "messages": re.compile(r"(?:\A|\.)(?:api\.anthropic\.com|services\.ai\.azure\.com)\Z"),
 }
-# What vLLM, llama.cpp and Ollama write in a model's `owned_by`.
-_BARE_SERVERS = ("vllm", "llamacpp", "library")
-_SECONDS_TO_TRUST = 300
-_MOST_MODELS = 1024
+# What vLLM, SGLang, llama.cpp and Ollama write in a model's `owned_by`.
+_BARE_SERVERS = ("vllm", "sglang", "llamacpp", "library")
 
 
 def is_vendor(api: str, host: str) -> bool:
     return bool(_VENDORS[api].search(host))
 
 
-class OwnRoutes:
-    """All is known by model, since a gateway may have another server behind each."""
-
-    def __init__(self) -> None:
-        self._bare_models: set[str] = set()
-        self._missing: set[tuple[str, str]] = set()
-        self._trusted_until = 0.0
-
-    @property
-    def list_is_due(self) -> bool:
-        return self._trusted_until <= time.monotonic()
-
-    def listed(self, listing: Json) -> None:
-        """A new list also gives each missing route another chance, since the server may have been replaced."""
-        entries = map(as_dict, as_list(listing.get("data"))[:_MOST_MODELS])
-        self._bare_models = {as_str(entry.get("id")) for entry in entries if _is_bare(entry)}
-        self._missing.clear()
-        self._trusted_until = time.monotonic() + _SECONDS_TO_TRUST
-
-    def is_bare(self, model: str) -> bool:
-        """Whether its server only runs the model. Such a server drops built-in tools too, and says nothing of it."""
-        return model in self._bare_models or f"{model}:latest" in self._bare_models
-
-    def is_missing(self, api: str, model: str) -> bool:
-        return (api, model) in self._missing
-
-    def found_missing(self, api: str, model: str) -> None:
-        if len(self._missing) < _MOST_MODELS:
-            self._missing.add((api, model))
+def may_do_more(request: Translated, server: ServerFacts, *, can_store: bool) -> bool:
+    """Whether the server's own route may keep something that the translation would lose."""
+    is_bare = _is_bare(server, request.model)
+    if request.error:
+        return not (is_bare and isinstance(request.error, NeedsBuiltInTool))
+    if server.lacks_route.get((request.api.name, request.model)):
+        return False
+    if request.api.name == "responses" and request.body.get("store") is not False and not can_store:
+        return True  # a later request may refer to this one
+    return not is_bare or bool(request.body.get("top_logprobs"))
 
 
-def _is_bare(entry: Json) -> bool:
-    # vLLM runs a browser and Python for gpt-oss.
-    may_have_tools = "gpt-oss" in as_str(entry.get("root")).lower()
-    return entry.get("owned_by") in _BARE_SERVERS and not may_have_tools
+def own_answer_stands(request: Translated, server: ServerFacts, status: int) -> bool:
+    """If it does not, the translation answers."""
+    if status in NO_SUCH_ROUTE:
+        if not request.error:  # otherwise it may be a stored response that is missing, and not the route
+            server.lacks_route.learn((request.api.name, request.model), True)
+        return False
+    if status in _BAD_REQUEST:
+        # The translation can do without what the server has refused, or says better than a bare server what is wrong.
+        return not (request.notices or _is_bare(server, request.model))
+    return True
+
+
+def lacks_chat_route(error: StreamError | None) -> bool:
+    """As at a provider that speaks only Messages. An unknown model gets a 404 too, but one that says so."""
+    return isinstance(error, Refusal) and error.http_status in NO_SUCH_ROUTE and "model" not in error.original.lower()
+
+
+def _is_bare(server: ServerFacts, model: str) -> bool:
+    """Whether the server only runs the model. Such a one drops built-in tools too, and says nothing of it."""
+    owner = server.owner(model) or server.owner(f"{model}:latest")
+    may_have_tools = isinstance(server.profile(model), GptOss)  # vLLM and SGLang can run its browser and Python
+    return owner in _BARE_SERVERS and not may_have_tools

@@ -16,6 +16,7 @@ from streamkit.wire.translation.reports import is_overflow
 
 _MOST_HELD = 1024 * 1024
 _ADVICE_ON_RETRIES = ("retry-after", "x-should-retry")
+_PAUSE_FOR_CODEX = "2"
 
 
 class HttpBody(EventStream):
@@ -30,18 +31,23 @@ class HttpBody(EventStream):
         error = self._error
         if isinstance(error, Refusal) and error.raw_headers:
             upstream = error.raw_headers
-        for name in _ADVICE_ON_RETRIES:
-            if error and name in error.headers:
-                upstream = [*without(upstream, name.encode()), (name.encode(), error.headers[name].encode("latin-1"))]
+        for name, value in self._advice_on_retries(error).items() if error else ():
+            upstream = [*without(upstream, name.encode()), (name.encode(), value.encode("latin-1"))]
         return with_type(upstream, self.content_type) if self.content_type else for_decoded_body(upstream)
+
+    def _advice_on_retries(self, error: StreamError) -> dict[str, str]:
+        advice = {name: error.headers[name] for name in _ADVICE_ON_RETRIES if name in error.headers}
+        if self.status >= 500 and is_overflow(error):
+            advice.setdefault("x-should-retry", "false")
+        if self.status == 429 and self._api.name == "responses" and "insufficient_quota" not in error.original:
+            advice.setdefault("retry-after", _PAUSE_FOR_CODEX)  # without one, Codex gives up at once
+        return advice
 
     def refuse(self, error: StreamError) -> Sequence[bytes]:
         self._error = error
-        self.status, self.content_type = error.status, JSON
-        if isinstance(error, Refusal) and self._api is CHAT:  # handed on as it came
-            self.status, self.content_type = error.http_status, None
-        elif self._api is not CHAT and is_overflow(error):  # some servers say 500, which clients would retry
-            self.status = 400
+        self.status = self._api.status_of(error)
+        is_handed_on = isinstance(error, Refusal) and self._api is CHAT
+        self.content_type = None if is_handed_on else JSON
         return b"", self._api.error_body(error)
 
 
@@ -102,6 +108,9 @@ class UnchangedBody(HttpBody):
     """For a response that is only observed. It writes only a failure to get any response."""
 
     content_type = None
+
+    def _advice_on_retries(self, error: StreamError) -> dict[str, str]:
+        return {}
 
     def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
         return ()

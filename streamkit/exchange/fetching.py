@@ -1,15 +1,17 @@
 """Exchanges that fetch one JSON object from the server, and generate nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from streamkit.errors import Refusal, StreamError
 from streamkit.events import Event
 from streamkit.exchange.bodies import WholeBody
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import SECONDS_FOR_A_FETCH, Fetch, Send
+from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
-from streamkit.jsontext import Json, dump_bytes
+from streamkit.jsontext import dump_bytes
 from streamkit.request import Request
+from streamkit.wire.failures import could_not_connect
 from streamkit.wire.messages import MESSAGES, estimate_tokens
 
 
@@ -41,15 +43,17 @@ class CountingExchange(_FetchingExchange):
 
 
 class ListingExchange(_FetchingExchange):
-    """Gives the server's list of models to `take`, where it has to be known before a request's way is chosen."""
+    """Learns the server's list of models, where that has to be known before a request's way is chosen."""
 
-    def __init__(self, setup: Setup, take: Callable[[Json], None]) -> None:
-        super().__init__(Send(Request(), "models", timeout=SECONDS_FOR_A_FETCH), setup)
-        self._take = take
+    def __init__(self, setup: Setup, server: ServerFacts) -> None:
+        super().__init__(Send(Request(), "models", timeout=SECONDS_FOR_A_FETCH, is_aside=True), setup)
+        self._server = server
+        server.asks_for_list()
 
     def close(self, ending: list[Event]) -> Iterable[bytes]:
         error = self._fetch.error
-        # A refused key or a busy server says nothing of the models, so the next request asks again.
         if error is None or error.status in (404, 405):
-            self._take(self._fetch.answer)
+            self._server.listed(self._fetch.answer)
+        elif not could_not_connect(error):
+            self._server.gave_no_list()
         return b"", b""

@@ -54,6 +54,8 @@ class ServerFacts:
         self.marks = Facts[str]()
         """The software whose marks the model's latest answer bore."""
         self.refuses_token_ids = Facts[bool]()
+        self.lacks_route = Facts[bool]()
+        """By an API's name and the model: whether the server has no route of its own for it."""
         self.keeps_spaces = Facts[bool]()
         """Whether the model's tokenizer gives its text back exactly."""
         self.fits = Facts[tuple[Fit, ...]]()

@@ -35,5 +35,8 @@ class Api(Protocol):
     def writer(self, body: Json, envelope: Envelope) -> Writer:
         """`body` is the client's. `envelope` fills as the upstream's response is read."""
 
+    def status_of(self, error: StreamError) -> int:
+        """The status that makes this API's clients retry the error only if it may pass."""
+
     def error_body(self, error: StreamError) -> bytes:
         """The body of a response that has the error's status."""

@@ -92,7 +92,7 @@ def test_a_server_with_no_chat_route_gets_the_request_unchanged(ask):
 
 def test_a_missing_route_is_asked_once():
     guard = Guard(translate=True)
-    guard._upstream_at("").routes.listed({})
+    guard._server_at("").listed({})
     content = json.dumps({"input": "Go."} | BOTH_TOOLS).encode()
     assert not next(guard.ways("responses", content, [])).stands(404)
     assert next(guard.ways("responses", content, [])).guarded

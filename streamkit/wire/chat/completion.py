@@ -5,14 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from streamkit.jsontext import Json, dump_bytes, merge
+from streamkit.wire.chat.strict import is_strict, make_strict
 
 
 def completion_body(chunks: list[Json], original: bytes) -> bytes:
     """`original` itself, if that already says the same."""
     completion = _completion(chunks)
     with suppress(ValueError, RecursionError):
-        if _filled(json.loads(original)) == _filled(completion):
-            return original
+        own = json.loads(original)
+        if _filled(own) == _filled(completion):
+            return original if is_strict(original) else dump_bytes(make_strict(own))
     return dump_bytes(completion)
 
 

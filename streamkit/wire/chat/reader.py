@@ -10,6 +10,7 @@ from streamkit.limits import Limits
 from streamkit.request import Request
 from streamkit.wire.chat.decode import Decoder
 from streamkit.wire.chat.envelope import Envelope
+from streamkit.wire.chat.strict import is_strict
 from streamkit.wire.chat.template import Chunk, ChunkTemplate, IdsTemplate
 from streamkit.wire.chat.token_ids import NO_IDS, without_ids
 from streamkit.wire.framing import Framer, framed
@@ -61,13 +62,15 @@ class ChatReader:
 
     def _can_leave(self, payload: bytes, events: list[Event]) -> bool:
         """Asked for ids, the server also sends a chunk for each token that its parser holds back."""
-        return self.decoder.verbatim and (self._hidden_ids is None or bool(events) or b'"role"' in payload)
+        says_something = self._hidden_ids is None or bool(events) or b'"role"' in payload
+        return self.decoder.verbatim and says_something and is_strict(payload)
 
     def _take_as_template(self, data: bytes, events: list[Event]) -> None:
         """The events are those of a plain chunk: perhaps one piece of text, and then perhaps its ids."""
         if not (gap := self.decoder.gap_for(events[0])) or not (around := gap.around(data)):
             return
         head, tail = around
+        gap = gap._replace(can_leave=gap.can_leave and is_strict(data))
         if self._hidden_ids is None and len(events) == 1:
             self.read_like_last = ChunkTemplate(head, tail, gap, self._limits).read
         elif NO_IDS in (tail := without_ids(tail)):

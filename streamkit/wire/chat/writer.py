@@ -40,6 +40,9 @@ class Chat:
     def writer(self, body: Json, envelope: Envelope) -> ChatWriter:
         return ChatWriter(envelope, body)
 
+    def status_of(self, error: StreamError) -> int:
+        return error.http_status if isinstance(error, Refusal) else error.status
+
     def error_body(self, error: StreamError) -> bytes:
         return error.body if isinstance(error, Refusal) else error_body(error)
 

@@ -18,6 +18,11 @@ _TYPES = {
 }
 
 
+def status_of(error: StreamError) -> int:
+    """Some servers answer an overflow with 500, which clients would retry."""
+    return 400 if is_overflow(error) else error.status
+
+
 def error_fields(error: StreamError) -> Json:
     """This API has no code for an overflow: its clients look for Anthropic's words."""
     if is_overflow(error):
