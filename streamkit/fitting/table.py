@@ -13,6 +13,7 @@ from streamkit.fitting.messages import rewriting
 from streamkit.fitting.refusal import message_of
 from streamkit.fitting.remedy import Fit, Remedy
 from streamkit.profiles import calls, turns
+from streamkit.profiles.history import no_reasoning
 
 _LLAMA_GRAMMAR = r"[Ff]ailed to parse grammar"
 _XGRAMMAR = r"features not supported by xgrammar"
@@ -43,7 +44,7 @@ _LIMITS_AND_FIELDS = (
     Remedy(
         name="effort_level",
         wording=r"Unexpected reasoning effort|is not supported by (?:Mistral models|Harmony)"
-        r"|reasoning_effort must be either|Harmony does not support reasoning.effort",
+        r"|reasoning_effort (?:must be either|should be one of)|Harmony does not support reasoning.effort",
         learn=effort.supported_levels,
         change=effort.with_nearest_level,
         notice="reasoning_effort became the nearest level that the model has",
@@ -51,7 +52,7 @@ _LIMITS_AND_FIELDS = (
     ),
     Remedy(
         name="no_effort",
-        wording=r"reasoning_effort=[^\n]{1,60} is not supported for this model",
+        wording=r"reasoning_effort(?:=[^\n]{1,60} is)? not supported for this model",
         change=effort.without_level,
         notice="reasoning_effort was left out, since the model has no levels",
         cure=_MEND_THE_CLIENT,
@@ -288,10 +289,18 @@ _TOO_MANY_TOOLS = Remedy(
 _TURNS = (
     Remedy(
         name="null_content",
-        wording=_NULL_CONTENT,
+        wording=rf"{_NULL_CONTENT}|messages must contain 'content'"
+        r"|\.content', 'msg': 'Input should be a valid string', 'input': 'None'",
         change=rewriting(messages.no_null_content),
         notice="null content became an empty string",
         cure="Have the client send an empty string.",
+    ),
+    Remedy(
+        name="past_reasoning",
+        wording=r"Think not implemented for tokenizer|think tokens are not available",
+        change=rewriting(no_reasoning),
+        notice="past reasoning was left out, since the model's tokenizer has no place for it",
+        cure=_MEND_THE_CLIENT,
     ),
     Remedy(
         name="empty_answers",

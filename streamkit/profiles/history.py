@@ -30,7 +30,7 @@ def mended(messages: list[Json], profile: Profile) -> tuple[list[Json], list[Not
     return messages, notices
 
 
-def _no_reasoning(messages: list[Json]) -> Iterator[Json]:
+def no_reasoning(messages: list[Json]) -> Iterator[Json]:
     def without(fields: Json) -> Json:
         if fields.keys().isdisjoint(REASONING_FIELDS):
             return fields
@@ -87,7 +87,7 @@ RULES = {
     "calls in the text": _rule(calls.calls_in_the_text, "past calls were written into the text"),
     "no result without a call": _rule(calls.no_result_without_a_call, "results with no call became user messages"),
     "no call without a result": _rule(calls.no_past_call_without_a_result, "calls with no result were marked as such"),
-    "no reasoning": _rule(_no_reasoning, "past reasoning was left out"),
+    "no reasoning": _rule(no_reasoning, "past reasoning was left out"),
     "reasoning with calls": _rule(_reasoning_with_calls, "steps with calls got the reasoning field that they lacked"),
     "signed calls": Rule(_signed_calls, "calls with no thought signature got a stand-in"),
 }

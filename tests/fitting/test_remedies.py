@@ -110,6 +110,16 @@ FITTED = {
         {"reasoning_effort": "none"},
         {"reasoning_effort": "low"},
     ),
+    "levels as mistral-common lists them": (
+        "reasoning_effort should be one of ['none', 'high'], got medium.",
+        {"reasoning_effort": "medium"},
+        {"reasoning_effort": "high"},
+    ),
+    "no place for past reasoning": (
+        "Think not implemented for tokenizer < V13.",
+        history(ANSWER | {"reasoning": "x"}),
+        history(ANSWER),
+    ),
     "no levels": ("reasoning_effort='none' is not supported for this model", {"reasoning_effort": "none"}, {}),
     "no thinking": ('"small" does not support thinking', {"reasoning_effort": "low"}, {}),
     "an unknown field goes, and a limit is renamed": (

@@ -5,24 +5,18 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
-from types import SimpleNamespace
 
 import pytest
 
 import streamkit
-from gpu_ci.backends import scripted
-from gpu_ci.processes import free_port, running
 from tests.support import LYON, ROOT, TOOLS, calls_of
 
 pytestmark = pytest.mark.timeout(300)
 
 
 @pytest.fixture(scope="module", params=["gemma", "qwen", "mistral"])
-def server(request, tmp_path_factory):
-    port, log = free_port(), tmp_path_factory.mktemp("vllm") / "log"
-    command = [*scripted(request.param, "right", 1).command, "--host", "127.0.0.1", "--port", str(port)]
-    with running(command, f"http://127.0.0.1:{port}/health", log):
-        yield SimpleNamespace(family=request.param, url=f"http://127.0.0.1:{port}/v1", log=log)
+def server(request, well_set_up):
+    return well_set_up(request.param)
 
 
 @pytest.fixture
@@ -58,7 +52,7 @@ def test_a_tool_that_the_grammar_refuses_costs_one_request_once(server, client, 
     tools = [TOOLS["get_weather"], {"type": "function", "function": other}]
     for _ in range(2):
         assert calls_of(client.complete("Will it rain in Lyon?", tools=tools)) == [LYON]
-    assert failures(client) == [True] * (server.family in refusing) + [False, False]
+    assert failures(client) == ([True, False, False] if server.family in refusing else [False, False])
 
 
 @dataclass
