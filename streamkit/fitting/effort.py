@@ -9,8 +9,6 @@ from streamkit.request import Request
 
 _SCALE = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _LIST_OF_LEVELS = re.compile(r"(?:Supported (?:types|values) are|must be either|should be one of)([^.\]\n]{1,200})")
-    r"(?:Supported (?:types|values) are|must be either|should be one of)(.{1,400}?)(?:, got|\.\s|$)", re.M
-)
 _HARMONY = ("low", "medium", "high")
 _FIELD, _TEMPLATE = "reasoning_effort", "chat_template_kwargs"
 
