@@ -26,7 +26,7 @@ _SHAPES = re.compile(
       | (?P<command>
             (?:nabla|notin|new(?:command|line|page)|noindent|nonumber|rho|right(?:arrow)?|rangle|rceil|rfloor
                 |theta|times|tilde|tfrac|triangle)(?![a-zA-Z])
-          | (?:text[a-z]{{0,2}}|ref)\{{
+          | (?:text(?:bf|it|rm|sc|sf|tt)?|ref)\{{
         )
       | (?P<short_command>(?<=[ $]\\)(?:neq?|nu|tan|tau|to)(?![a-zA-Z]))
       | (?P<boundary>(?<!\w\\)b[\w(\[](?:[^\\]|\\[^bn]){{0,60}}\\b)
