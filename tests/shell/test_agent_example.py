@@ -9,7 +9,7 @@ from tests.support import CALL, ROOT
 ENDINGS = {
     "an answer": ([CALL, "Yes."], 0, "Yes."),
     "a failure": ([Reply("Well", ending="error")], 1, "No answer: "),
-    "a loop": ([CALL], 1, "paused for repetition"),
+    "a loop": ([CALL], 1, "paused for steps"),
 }
 
 
