@@ -25,6 +25,10 @@ _CLOSERS = {
 _APOSTROPHES = "'‘’"
 # An apostrophe inside a word is no quotation mark.
 _MARK = re.compile(rf"[{QUOTATION_MARKS}](?!(?<=\w['’])\w)")
+# Prose whose quotations are whole and simple changes nothing, so one search can skip all of it.
+_UNMARKED = f"[^{QUOTATION_MARKS}]"
+_SIMPLE_PAIRS = "|".join(f"{opener}{_UNMARKED}*+[{_CLOSERS[opener]}]" for opener in "“„«「『")
+_SETTLED = re.compile(rf'(?:{_UNMARKED}++|{_SIMPLE_PAIRS}|(?<=[\s(\[{{])"{_UNMARKED}*+")*+')
 _ENDS_A_PHRASE = re.compile(r"[.,;:!?)]?(?:\s|\Z)")
 
 
@@ -36,9 +40,14 @@ class Quotations:
 
     def follow(self, text: str, start: int, end: int) -> None:
         """Take in `text[start:end]`. It looks at one character on either side."""
-        for found in _MARK.finditer(text, start, end + 1):
-            if found.start() < end:
-                self._take(found[0], text[found.start() - 1])
+        while True:
+            if not self.open_marks:
+                start = _SETTLED.match(text, start, end).end()  # type: ignore[union-attr]
+            found = _MARK.search(text, start, end + 1)
+            if not found or found.start() >= end:
+                return
+            self._take(found[0], text[found.start() - 1])
+            start = found.end()
 
     def _take(self, mark: str, before: str) -> None:
         for opener in self.open_marks:
