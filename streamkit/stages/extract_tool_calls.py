@@ -10,12 +10,18 @@ from streamkit.dialects.reader import CallReader, table_for
 from streamkit.dialects.reasoning import PLAIN_BLOCKS, Block
 from streamkit.dialects.refusals import REFUSALS
 from streamkit.dialects.tokens import TokenScanner
+from streamkit.dialects.unknown import unknown_markup
 from streamkit.errors import Failure, truncated_call
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
+from streamkit.markdown import code_in
+from streamkit.pipeline.draft import Draft
 from streamkit.pipeline.stage import Context, RoutedStage, Stage
 from streamkit.stages.duplicates import without_duplicates
 from streamkit.stages.surface_errors import call_cut_by
+
+# A lost call stands at the end of an answer, so only that much of a long one is searched.
+_REVIEWED_SIZE = 24_000
 
 
 def further_blocks(context: Context) -> tuple[Block, ...]:
@@ -32,19 +38,6 @@ def known_dialects(stages: Iterable[Stage]) -> Iterator[Dialect]:
     for stage in stages:
         if isinstance(stage, ExtractToolCalls):
             yield from stage.dialects
-
-
-def unasked_calls(text: str, context: Context) -> Iterator[Notice]:
-    """One notice for the marked calls in the finished `text`, if the request allowed none."""
-    if context.request.allows_calls:
-        return
-    stage = next((stage for stage in context.stages if isinstance(stage, ExtractToolCalls)), None)
-    if stage is None:
-        return
-    reader = CallReader(table_for(stage.dialects), context.request.tools, context.limits.depth)
-    markup = "\n".join(parse.written for parse in reader.calls_in(text))
-    if markup:
-        yield _refusal("unasked_call", markup)
 
 
 def as_ended(last: Finish | Failure, scanner: TokenScanner) -> Finish | Failure:
@@ -100,6 +93,20 @@ class ExtractToolCalls(RoutedStage):
             Finish: self._finish,
             Failure: self._failure,
         }
+
+    def review(self, draft: Draft) -> Draft:
+        """Report markup that stayed in the answer, because no dialect knows it or the request allows no calls."""
+        text = _end_of(draft.text)
+        unknown = unknown_markup(text, draft.request, known_dialects(self._context.stages))
+        if unknown:
+            message = "The text holds markup that no dialect knows, so a call may be lost. See `streamkit survey`."
+            draft = draft.with_notice(Notice("unknown_markup", message, "\n".join(unknown)))
+        if not draft.request.allows_calls:
+            reader = CallReader(table_for(self.dialects), draft.request.tools, self._context.limits.depth)
+            unasked = [parse.written for parse in reader.calls_in(text)]
+            if unasked:
+                draft = draft.with_notice(_refusal("unasked_call", "\n".join(unasked)))
+        return draft
 
     def _new_finder(self) -> CallFinder:
         context = self._context
@@ -195,6 +202,20 @@ class ExtractToolCalls(RoutedStage):
         signature = self._context.profile.stand_in_signature
         extra = {"extra_content": {"google": {"thought_signature": signature}}} if signature else {}
         return call.replace(recovered=True, extra=extra)
+
+
+def _end_of(text: str) -> str:
+    """The end of a long answer, from a place outside code. From inside a fence, its closer would seem to open one."""
+    start = len(text) - _REVIEWED_SIZE
+    if start <= 0:
+        return text
+    for code_start, code_end in code_in(text):
+        if code_start >= start:
+            break
+        if code_end is None:
+            return ""
+        start = max(start, code_end)
+    return text[start:]
 
 
 def _named(dialect: Dialect | str) -> list[Dialect]:

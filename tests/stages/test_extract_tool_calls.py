@@ -4,7 +4,7 @@ import pytest
 
 from streamkit import ExtractToolCalls
 from streamkit.dialects import Dialect
-from tests.support import CALL, LYON, calls_of, failure, native, run, said, sse
+from tests.support import CALL, LYON, calls_of, failure, kinds_of, native, run, said, sse
 
 BARE = '{"name": "get_weather", "arguments": {"city": "Lyon"}}'
 GEMMA = '<|tool_call>call:get_weather{city:<|"|>Lyon<|"|>}<tool_call|>'
@@ -50,6 +50,12 @@ def test_only_the_chosen_dialects_are_read():
 
 def test_unmarked_forms_can_be_turned_off():
     assert said(f"{CALL}\n{BARE}", pipeline=ExtractToolCalls(unmarked=False)) == (BARE, "", [LYON])
+
+
+def test_the_end_of_a_long_answer_is_searched_for_unknown_markup_outside_code():
+    fence = "```\n" + "".join(f"line {number}\n" for number in range(4000))
+    assert kinds_of(run(sse(fence, "```\n<|run|>"), pipeline=ExtractToolCalls())) == ["unknown_markup"]
+    assert kinds_of(run(sse(fence, "<|run|>\n```"), pipeline=ExtractToolCalls())) == []
 
 
 def test_bad_dialects_are_refused():
