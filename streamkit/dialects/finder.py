@@ -13,7 +13,7 @@ from streamkit.dialects.found import Found
 from streamkit.dialects.fragments import bare_tags_end, ends_text, is_cut_call
 from streamkit.dialects.keeper import CallKeeper
 from streamkit.dialects.lines import LineSoFar, abridged, sentence_goes_on
-from streamkit.dialects.markup import Call
+from streamkit.dialects.markup import Call, tool_call
 from streamkit.dialects.reader import FENCE, ON_A_LINE, CallReader, Parse, table_for
 from streamkit.dialects.reasoning import CLOSERS, OWN_HEADERS, PLAIN_RESULT_HEADERS, PROSE_OPENERS, Block
 from streamkit.dialects.refusals import retry_undeclared, retry_unreadable
@@ -341,6 +341,4 @@ class CallFinder(CallKeeper):
 
     def _tool_call(self, call: Call) -> ToolCall:
         name = self._tools.resolve(call.name) or call.name
-        if isinstance(call.arguments, str):
-            return ToolCall.from_text(name, call.arguments, choice=self._choice)
-        return ToolCall(name, call.arguments, choice=self._choice)
+        return tool_call(name, call.arguments, self._choice)
