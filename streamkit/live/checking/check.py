@@ -72,9 +72,7 @@ class Check:
     ) -> None:
         (provider, self._model), transport = split_name(name), TapeTransport()
         guarded = Client(name, pipeline=pipeline, transport=transport, **options)
-        plain = Client(
-            name, pipeline=Pipeline(), profile=Profile(), tools_in_prompt=False, transport=transport, **options
-        )
+        plain = Client(name, pipeline=Pipeline(), profile=Profile(), remedies=None, transport=transport, **options)
         provider = replace(provider, base_url=options.get("base_url") or provider.base_url)
         key, limits = options.get("api_key"), options.get("limits") or Limits()
         endpoint = Endpoint(provider, key, None, transport, limits) if provider.name == "vllm" else None
