@@ -22,7 +22,7 @@ _RENAMED = ("", "max_completion_tokens")
 _OF_ANOTHER_ROLE = {("messages", "tool_calls"), ("messages", "tool_call_id")}
 _PATHS = re.compile(
     r"""Extra inputs are not permitted, field: '([^'\n]{1,300})'"""
-    r"""|extra_forbidden["'], ?["']loc["']: ?[(\[](.{1,300}?)[)\]], ?["']msg"""
+    r"""|extra_forbidden["'], ?["']loc["']: ?(.{1,300}?), ?["']msg"""
 )
 
 

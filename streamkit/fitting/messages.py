@@ -39,6 +39,12 @@ def no_null_content(messages: list[Json]) -> Iterator[Json]:
         yield message | {"content": ""} if is_null else message
 
 
+def no_null_beside_calls(messages: list[Json]) -> Iterator[Json]:
+    """Most servers take that null, so it is changed only for one that has refused it."""
+    for message in messages:
+        yield message | {"content": ""} if message.get("content") is None else message
+
+
 def no_empty_answer(messages: list[Json]) -> Iterable[Json]:
     """The user messages on either side of one are joined."""
     kept = turns.no_empty_answer(messages)

@@ -296,6 +296,13 @@ _TURNS = (
         cure="Have the client send an empty string.",
     ),
     Remedy(
+        name="null_beside_calls",
+        wording=r'invalid message content type: <nil>|can only concatenate str \(not "NoneType"\)',
+        change=rewriting(messages.no_null_beside_calls),
+        notice="null content beside past calls became an empty string",
+        cure="Have the client send an empty string.",
+    ),
+    Remedy(
         name="past_reasoning",
         wording=r"Think not implemented for tokenizer|think tokens are not available",
         change=rewriting(no_reasoning),

@@ -9,6 +9,7 @@ import pytest
 from streamkit.fitting import REMEDIES, Remedy, fit_for, fitted, is_final
 from streamkit.request import Request
 from streamkit.wire.failures import http_error, upstream_error
+from tests.support import ROOT
 
 
 def said(role, content="a", **more):
@@ -239,6 +240,11 @@ FITTED = {
         history(said("assistant", None), called("a")),
         history(said("assistant", ""), called("a")),
     ),
+    "beside calls too, if nothing else is null": (
+        "invalid message content type: <nil>",
+        history(called("a")),
+        history(called("a") | {"content": ""}),
+    ),
     "an empty answer goes": (
         "Invalid assistant message: role='assistant' content=None tool_calls=None",
         history(USER, said("assistant", ""), USER),
@@ -411,3 +417,8 @@ def test_a_users_own_remedy_learns_from_its_groups():
 def test_a_bad_wording_is_refused_at_once(wording, complaint):
     with pytest.raises(ValueError, match=complaint):
         Remedy(name="mine", wording=wording, change=lambda request: request, notice="nothing")
+
+
+def test_the_docs_name_every_remedy():
+    page = (ROOT / "docs/refusals.md").read_text("utf-8")
+    assert [remedy.name for remedy in REMEDIES if f"`{remedy.name}`" not in page] == []
