@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 import anyio
 from anyio.lowlevel import checkpoint_if_cancelled
 
-from streamkit.asgi.behind import Reach, source_behind
+from streamkit.asgi.behind import Behind, Reach, is_zipped, source_behind
 from streamkit.asgi.messages import Send, send_whole
 from streamkit.drivers.guard import Guarded
 from streamkit.drivers.pumps import pump
@@ -129,4 +129,10 @@ class Answer:
         if send.is_first:
             self._answered = headers
             self._observer.answered(headers)
-        return await source_behind(call, status, headers)
+        source = await source_behind(call, status, headers)
+        if not (send.timeout or is_zipped(headers)):
+            self._pump_reads(call)
+        return source
+
+    def _pump_reads(self, call: Behind) -> None:
+        """From now on, the pump passes each of the call's parts to the exchange as it is."""

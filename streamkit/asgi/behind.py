@@ -22,11 +22,14 @@ class Behind(Protocol):
 Reach = Callable[[Send, Headers], Behind]
 
 
+def is_zipped(headers: Headers) -> bool:
+    """Some gateways compress though they were asked not to."""
+    return value_of(headers, b"content-encoding").lower() in (b"gzip", b"deflate")
+
+
 async def source_behind(call: Behind, status: int, headers: Headers) -> AsyncSource:
     """Raises for a status other than 2xx."""
-    # Some gateways compress though they were asked not to.
-    is_zipped = value_of(headers, b"content-encoding").lower() in (b"gzip", b"deflate")
-    source = _BodyBehind(call, _unzipped(call.parts()) if is_zipped else call.parts())
+    source = _BodyBehind(call, _unzipped(call.parts()) if is_zipped(headers) else call.parts())
     if not 200 <= status < 300:
         raise await refusal(status, source, headers)
     return source

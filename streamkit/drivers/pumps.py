@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 
 from streamkit.drivers.async_stages import through_async_stages
-from streamkit.drivers.sources import AsyncSource, SyncSource, as_bytes
+from streamkit.drivers.sources import AsyncSource, FeedingFailed, SyncSource, as_bytes
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
 
@@ -83,8 +83,12 @@ async def _pump(exchange: Exchange, send: SendAsync, *, closes: bool) -> AsyncGe
                 while exchange.wants_input:
                     try:
                         part = await read()
+                    except FeedingFailed as failed:
+                        raise failed.crash from failed.crash.__cause__
                     except Exception as error:
                         fault = None if isinstance(error, StopAsyncIteration) else error
+                        break
+                    if not exchange.wants_input:  # The source has fed it the rest meanwhile.
                         break
                     for item in exchange.receive(part if type(part) is bytes else as_bytes(part)):
                         yield item

@@ -20,6 +20,13 @@ _LONGEST_ERROR_BODY = 4 * 1024 * 1024
 _DRAIN_SECONDS = 0.05
 
 
+class FeedingFailed(Exception):
+    """A source that feeds the exchange by itself passes on what that raised, which is no fault of the upstream's."""
+
+    def __init__(self, crash: Exception) -> None:
+        self.crash = crash
+
+
 def is_running(parts: object) -> bool:
     """Whether it is a generator that another thread or task is reading. Such a one cannot be closed."""
     return bool(getattr(parts, "gi_running", False) or getattr(parts, "ag_running", False))

@@ -10,7 +10,6 @@ from typing import Unpack
 
 import uvicorn
 
-from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind
 from streamkit.asgi.front import Front, ServerOptions, server_options
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
@@ -19,6 +18,7 @@ from streamkit.drivers.guard import Guarded
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
 from streamkit.proxy.logs import about_request, log_config
+from streamkit.proxy.relay import ProtocolWithLine, answer_for
 from streamkit.proxy.scraping import WORKERS_FOLDER, metrics_page
 from streamkit.proxy.tasks import OpenAnswers, until_client_leaves
 from streamkit.proxy.unguarded import hand_on
@@ -58,7 +58,7 @@ class Proxy:
         async def take(guarded: Guarded | None, send: Send) -> None:
             if guarded:
                 with about_request(lambda: guarded.observer.log_fields):
-                    await self._answers.run(Answer(guarded, reach, send), receive)
+                    await self._answers.run(answer_for(scope, guarded, reach, send), receive)
             else:
                 call = self._upstream.call(scope["method"], url, scope["headers"], content)
                 await until_client_leaves(hand_on(call, scope, send), receive)
@@ -73,13 +73,12 @@ class Proxy:
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
-        await self._upstream.open()
         # A full collection would halt every stream for a tenth of a second.
         gc.freeze()
         gc.set_threshold(10_000, 20, 20)
         await send({"type": "lifespan.startup.complete"})
         await receive()
-        await self._upstream.aclose()
+        self._upstream.close()
         await send({"type": "lifespan.shutdown.complete"})
 
 
@@ -103,6 +102,7 @@ def run(host: str, port: int, workers: int, drain_seconds: int, *, logs_json: bo
             port=port,
             workers=workers,
             lifespan="on",
+            http=ProtocolWithLine,
             ws="none",
             log_config=log_config(as_json=logs_json),
             access_log=False,  # a query may hold a key

@@ -5,13 +5,15 @@ import logging
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
-import aiohttp
 from yarl import URL
 
 from streamkit.asgi.messages import Scope
+from streamkit.drivers.sources import FeedingFailed
 from streamkit.errors import StreamError, stalled
+from streamkit.proxy.connection import Connection, Response
+from streamkit.proxy.pool import ConnectError, Pool
 from streamkit.wire.headers import Headers, value_of, without
 
 log = logging.getLogger("streamkit")
@@ -37,21 +39,12 @@ class Upstream:
             )
         self._base = self._url.raw_path.rstrip("/").removesuffix("/chat/completions")
         self.idle_timeout = idle_timeout
-        self._trust = _trusting(ca_file) if ca_file else None
+        uses_tls = self._url.scheme == "https"
+        trust = _trusting(ca_file) if uses_tls or ca_file else None  # A bad file is reported in any case.
+        self._pool = Pool(self._url.raw_host or "", self._url.port or 0, trust if uses_tls else None)
 
-    async def open(self) -> None:
-        self._session = aiohttp.ClientSession(
-            # uvicorn, and so vLLM, closes an idle connection after 5 s. Reusing one at that moment would fail.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=self._trust or True),
-            # Its read timeout would set a new timer for every chunk, so `UpstreamCall` keeps the time itself.
-            timeout=aiohttp.ClientTimeout(sock_connect=10),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
-        )
-
-    async def aclose(self) -> None:
-        await self._session.close()
+    def close(self) -> None:
+        self._pool.close()
 
     def url_for(self, scope: Scope) -> URL:
         """The proxy's `/v1` stands for the upstream's base. Only the path and the query come from the client."""
@@ -83,35 +76,42 @@ class Upstream:
         return None if repeats_post else location  # such as a file to download
 
     def call(self, method: str, url: URL, headers: Headers, body: bytes) -> "UpstreamCall":
-        return UpstreamCall(self, self._session, method, url, headers, body)
+        return UpstreamCall(self, self._pool, method, url, headers, body)
 
 
 class UpstreamCall:
-    def __init__(
-        self, upstream: Upstream, session: aiohttp.ClientSession, method: str, url: URL, headers: Headers, body: bytes
-    ) -> None:
-        self._upstream = upstream
-        self._session, self._method, self._url, self._headers, self._body = session, method, url, headers, body
-        self._response: aiohttp.ClientResponse | None = None
+    def __init__(self, upstream: Upstream, pool: Pool, method: str, url: URL, headers: Headers, body: bytes) -> None:
+        self._upstream, self._pool = upstream, pool
+        self._method, self._url, self._headers, self._body = method, url, headers, body
+        self._connection: Connection | None = None
+        self._response: Response
         self._timer: asyncio.TimerHandle | None = None
-        self._waits_since: float | None = None
-        """None while no read waits, as when the client is slow."""
+        self._crash: Exception | None = None
 
     async def head(self) -> tuple[int, Headers]:
-        sent = _end_to_end(self._headers, b"host", b"content-length")
-        headers = [(name.decode("latin-1"), value.decode(errors="replace")) for name, value in sent]
         try:
             async with asyncio.timeout(self._upstream.idle_timeout):
-                self._response = await self._session.request(
-                    self._method, self._url, headers=headers, data=self._body or None, allow_redirects=False
-                )
-        except (aiohttp.ClientError, TimeoutError) as fault:
+                await self._ask()
+        except OSError as fault:
             raise self._failure(fault) from fault
         status, self._body = self._response.status, b""  # it may be a large copy
         # A 304 gives the length of a body that it leaves out, and uvicorn would wait for that body.
         not_sent = [b"content-length"] if status == 304 else []
-        answered = _end_to_end([(name.lower(), value) for name, value in self._response.raw_headers], *not_sent)
-        return status, self._relocated(status, answered)
+        return status, self._relocated(status, _end_to_end(self._response.headers, *not_sent))
+
+    async def _ask(self) -> None:
+        host = (self._url.host_port_subcomponent or "").encode()
+        headers = [(b"host", host), *_end_to_end(self._headers, b"host", b"content-length")]
+        while True:
+            connection = self._connection = await self._pool.take()
+            self._response = connection.send(self._method, self._url.raw_path_qs, headers, self._body)
+            try:
+                return await self._response.wait_for_head()
+            except OSError:
+                # The upstream may have closed an idle connection just now. Only a request with no effect is repeated.
+                if not (connection.was_used and self._method in ("GET", "HEAD")):
+                    raise
+                self.close()
 
     def _relocated(self, status: int, headers: Headers) -> Headers:
         if not (given := value_of(headers, b"location").decode("latin-1")):
@@ -123,50 +123,65 @@ class UpstreamCall:
         return headers
 
     async def parts(self) -> AsyncIterator[bytes]:
-        assert self._response
-        read = self._response.content.readany
-        self._waits_since = time.monotonic()
-        self._watch(self._response.content)
-        try:
-            while part := await read():
-                self._waits_since = None
-                yield part
-                self._waits_since = time.monotonic()
-        except (aiohttp.ClientError, TimeoutError) as fault:
-            raise self._failure(fault) from fault
+        self._watch()
+        while True:
+            try:
+                part = await self._response.read()
+            except OSError as fault:
+                raise self._failure(fault) from fault
+            if self._crash:
+                raise FeedingFailed(self._crash)
+            if part is None:
+                return
+            yield part
 
-    def _watch(self, body: aiohttp.StreamReader) -> None:
+    def offer_parts_to(self, shortcut: Callable[[bytes], bool]) -> None:
+        """While the reader of `parts` waits, it gets only those that `shortcut` does not take."""
+        self._response.shortcut = shortcut
+
+    def wake_reader(self, crash: Exception | None = None) -> None:
+        """For a shortcut that has come to the end of its work, or has crashed."""
+        self._crash = crash
+        self._response.interrupt()
+
+    def _watch(self) -> None:
         """Fail a read that has waited too long, or else look again when one could have."""
-        if (timeout := self._upstream.idle_timeout) is None:
+        timeout, quiet_since = self._upstream.idle_timeout, self._response.quiet_since
+        if timeout is None:
             return
-        waited = 0 if self._waits_since is None else time.monotonic() - self._waits_since
+        waited = 0 if quiet_since is None else time.monotonic() - quiet_since
         if waited >= timeout:
-            body.set_exception(TimeoutError())
+            self._response.fail(TimeoutError())
         else:
-            self._timer = asyncio.get_running_loop().call_later(max(timeout - waited, 0.01), self._watch, body)
+            self._timer = asyncio.get_running_loop().call_later(max(timeout - waited, 0.01), self._watch)
 
     def close(self, *, ended_well: bool = False) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._response:
-            self._response.release()  # which closes the connection unless the body has ended
+        connection, self._connection = self._connection, None
+        if connection:
+            self._pool.give_back(connection)
 
-    def _failure(self, fault: Exception) -> StreamError:
-        if isinstance(fault, TimeoutError) and not isinstance(fault, aiohttp.ConnectionTimeoutError):
-            return stalled(f"The upstream sent nothing for {self._upstream.idle_timeout:g} s.")
-        if isinstance(fault, aiohttp.ClientConnectorCertificateError):
-            reason = getattr(fault.certificate_error, "verify_message", "no reason given").rstrip(".")
+    def _failure(self, fault: OSError) -> StreamError:
+        timeout = self._upstream.idle_timeout
+        if isinstance(fault, TimeoutError) and timeout is not None:
+            return stalled(f"The upstream sent nothing for {timeout:g} s.")
+        origin = fault.__cause__ if isinstance(fault, ConnectError) else fault
+        if isinstance(origin, ssl.SSLCertVerificationError):
             remedy = "If a private CA signed it, give that CA's certificate with --ca-file."
-            cause = f"The upstream's TLS certificate was not accepted: {reason}."
+            cause = f"The upstream's TLS certificate was not accepted: {origin.verify_message.rstrip('.')}."
             return StreamError(cause, kind="incomplete", remedy=remedy)
-        # aiohttp's own message may quote the URL, whose query may hold a key.
-        cause = f"The connection to the upstream failed ({type(fault).__name__})."
+        # Its message may name the upstream's address, which is not the client's business.
+        cause = f"The connection to the upstream failed ({type(origin).__name__})."
         return StreamError(cause, kind="incomplete", remedy="Check that it is running, and retry.")
 
 
-def _trusting(ca_file: str) -> ssl.SSLContext:
+def _trusting(ca_file: str | None) -> ssl.SSLContext:
     """The system's authorities, and those in the file."""
     context = ssl.create_default_context()
+    context.set_alpn_protocols(["http/1.1"])
+    if not ca_file:
+        return context
     try:
         context.load_verify_locations(ca_file)
     except OSError as fault:

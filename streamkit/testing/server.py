@@ -129,11 +129,11 @@ class ScriptedServer:
 
 
 @contextmanager
-def listening(app: Any, port: int = 0) -> Iterator[str]:
+def listening(app: Any, port: int = 0, **settings: Any) -> Iterator[str]:
     with needs_extra("fuzz"):
         import uvicorn
-    config = uvicorn.Config(app, log_config=None, log_level="critical", ws="none", timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
+    settings |= {"log_config": None, "log_level": "critical", "ws": "none", "timeout_graceful_shutdown": 1}
+    server = uvicorn.Server(uvicorn.Config(app, **settings))
     with socket.create_server(("127.0.0.1", port), backlog=2048) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

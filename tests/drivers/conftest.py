@@ -10,6 +10,7 @@ import pytest
 import streamkit
 from streamkit.asgi import Middleware
 from streamkit.proxy.app import Proxy
+from streamkit.proxy.relay import ProtocolWithLine
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.server import listening
 from tests.support import REQUEST
@@ -25,18 +26,18 @@ class Switch:
             return None
         if not isinstance(self.app, Proxy):
             return await self.app(scope, receive, send)
-        await (upstream := self.app._upstream).open()
+        upstream = self.app._upstream
         try:
             await self.app(scope, receive, send)
         finally:
-            await upstream.aclose()
+            upstream.close()
 
 
 @pytest.fixture(scope="package")
 def ports():
     front, back = Switch(), Switch()
     with ExitStack() as stack:
-        urls = [stack.enter_context(listening(app)) for app in (front, back)]
+        urls = [stack.enter_context(listening(app, http=ProtocolWithLine)) for app in (front, back)]
         yield front, back, *urls, stack.enter_context(httpx2.Client())
 
 

@@ -120,7 +120,7 @@ def test_importing_streamkit_loads_no_heavy_library():
         "typer",
         "rich",
         "uvicorn",
-        "aiohttp",
+        "httptools",
         "hypothesis",
         "openai",
         "httpx",

@@ -2,11 +2,11 @@
 
 import asyncio
 import ssl
+from contextlib import closing
 
 import pytest
 import trustme
-from aiohttp import web
-from aiohttp.test_utils import TestServer as Listening
+import uvloop
 from yarl import URL
 
 from streamkit import StreamError
@@ -15,22 +15,27 @@ from streamkit.proxy.upstream import Upstream
 CA = trustme.CA()
 
 
+async def not_found(reader, writer):
+    with closing(writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+        writer.transport.abort()
+
+
 async def status_from(name, ca_file):
     CA.issue_cert(name).configure_cert(context := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
-    await (server := Listening(web.Application())).start_server(ssl=context)
-    await (upstream := Upstream(url := f"https://127.0.0.1:{server.port}/v1", 5, ca_file)).open()
-    try:
-        return (await upstream.call("GET", URL(url), [], b"").head())[0]
-    finally:
-        await upstream.aclose()
-        await server.close()
+    async with await asyncio.start_server(not_found, "127.0.0.1", 0, ssl=context) as server:
+        url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        with closing(Upstream(url, 5, ca_file)) as upstream, closing(upstream.call("GET", URL(url), [], b"")) as call:
+            return (await call.head())[0]
 
 
-def test_it_is_trusted_with_the_cas_file_and_only_for_its_own_name():
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def test_it_is_trusted_with_the_cas_file_and_only_for_its_own_name(run):
     with CA.cert_pem.tempfile() as ca_file:
-        assert asyncio.run(status_from("127.0.0.1", ca_file)) == 404
+        assert run(status_from("127.0.0.1", ca_file)) == 404
         with pytest.raises(StreamError, match="certificate was not accepted: IP address mismatch"):
-            asyncio.run(status_from("other.test", ca_file))
+            run(status_from("other.test", ca_file))
 
 
 def test_without_it_the_error_names_the_certificate_and_the_flag():

@@ -1,7 +1,7 @@
 """Only the time for which one read waits counts as the upstream's silence."""
 
 import asyncio
-from contextlib import aclosing, closing
+from contextlib import closing
 
 import pytest
 from yarl import URL
@@ -15,8 +15,7 @@ TIMEOUT = 0.5
 
 def read(reply):
     async def reading(base):
-        async with aclosing(Upstream(base, TIMEOUT)) as upstream:
-            await upstream.open()
+        with closing(Upstream(base, TIMEOUT)) as upstream:
             with closing(upstream.call("POST", URL(f"{base}/chat/completions"), [], b'{"stream": true}')) as call:
                 await call.head()
                 return b"".join([part async for part in call.parts()])
