@@ -27,8 +27,8 @@ def _step(number: int) -> list[dict]:
     ]
 
 
-def agent_request() -> dict:
-    messages = [{"role": "system", "content": PROSE * 30}, {"role": "user", "content": "Fix the failing test."}]
+def agent_request(task: str = "Fix the failing test.") -> dict:
+    messages = [{"role": "system", "content": PROSE * 30}, {"role": "user", "content": task}]
     numbers = count()
     while len(json.dumps(messages)) < HISTORY_BYTES:
         messages += _step(next(numbers))

@@ -1,6 +1,7 @@
 """Tables, and their places in docs/performance.md."""
 
 import re
+import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +11,10 @@ PAGE = Path(__file__).parents[1] / "docs/performance.md"
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     head, *body = ("| " + " | ".join(map(str, row)) + " |" for row in (headings, *rows))
     return "\n".join([head, "|---|" + "--:|" * (len(headings) - 1), *body])
+
+
+def median_and_range(values: Sequence[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def publish(writes: bool, **sections: str) -> None:

@@ -1,6 +1,7 @@
 """How to start each proxy, with one worker, in front of an upstream on this machine."""
 
 import json
+import resource
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -52,10 +53,6 @@ def _streamkit(upstream: str, port: int, _: Path) -> Launch:
     return Launch(["-m", "streamkit", "serve", "--upstream", f"{upstream}/v1", "--port", str(port)], "/healthz")
 
 
-def _bare_relay(upstream: str, port: int, _: Path) -> Launch:
-    return Launch(["-m", "benchmarks.bare_relay", upstream, str(port)], "/health")
-
-
 def _litellm(upstream: str, port: int, folder: Path) -> Launch:
     model = {"model": "hosted_vllm/m", "api_base": f"{upstream}/v1", "api_key": "none"}
     config = folder / "litellm.yaml"
@@ -70,7 +67,6 @@ _LAUNCHES: dict[str, Callable[[str, int, Path], Launch]] = {
     "nginx": _nginx,
     "vllm-router": _router,
     "streamkit": _streamkit,
-    "bare relay": _bare_relay,
     "LiteLLM": _litellm,
 }
 
@@ -85,9 +81,11 @@ class Running(NamedTuple):
     def memory(self) -> int:
         return self.process.memory_info().rss
 
-    def private_memory(self) -> int:
-        """Without the pages of libraries, which all workers share. Only Linux tells them apart."""
-        return (info := self.process.memory_info()).rss - info.shared
+
+def allow_many_connections() -> None:
+    """The proxies inherit the limit."""
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 65536), hard_limit))
 
 
 @contextmanager

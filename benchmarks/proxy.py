@@ -1,12 +1,12 @@
-"""The proxy on real sockets, beside nginx, vllm-router and LiteLLM. Each is started afresh for each row."""
+"""The proxy on real sockets, beside nginx, vllm-router and LiteLLM. Each is started afresh for each measurement."""
 
 import argparse
 import asyncio
-import resource
 import shutil
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import NamedTuple
@@ -14,93 +14,135 @@ from typing import NamedTuple
 import uvloop
 
 from benchmarks.coding_agent import agent_request
-from benchmarks.load import Load, http_request
-from benchmarks.page import publish, table
-from benchmarks.proxies import Running, started
-from benchmarks.workloads import REQUEST
+from benchmarks.delay import TEXTS
+from benchmarks.load import MARK, Load, http_request
+from benchmarks.page import median_and_range, publish, table
+from benchmarks.proxies import Running, allow_many_connections, started
+from benchmarks.workloads import CHAT, request_on
+from streamkit.testing.replies import tokens
 
-PEERS = {"nginx": "nginx", "vllm-router": "vllm-router", "LiteLLM": "litellm"}
+PEERS = {"vllm-router": "vllm-router", "nginx": "nginx", "LiteLLM": "litellm"}
 """With the name of each one's command."""
-WITH_IDS = "streamkit, with token ids"
+BASELINE = "vllm-router"
+SAMPLES = {
+    "prose": ("english", "french-and-german"),
+    "mixed": ("markdown", "python", "html", "json", "maths", "typescript"),
+}
 OPEN_REQUESTS = 50
 SECONDS_OF_REQUESTS = 3
+MOST_STREAMS_FOR_LITELLM = 100  # More would take more than its one core.
+
+
+class Row(NamedTuple):
+    proxy: str
+    text: str = "prose"
+    route: str = CHAT
+    with_ids: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.with_ids:
+            return f"{self.proxy}, with token ids"
+        return self.proxy if self.route == CHAT else f"{self.proxy}, {self.route.title()}"
+
+
+AGENT_ROWS = [Row("streamkit"), Row("streamkit", with_ids=True), *map(Row, PEERS)]
+STREAM_ROWS = [
+    *AGENT_ROWS,
+    Row("streamkit", "mixed"),
+    Row(BASELINE, "mixed"),
+    Row("streamkit", "mixed", "responses"),
+    Row("streamkit", "mixed", "messages"),
+]
 
 
 class Figures(NamedTuple):
-    microseconds_per_chunk: float
-    megabytes: float
-    private_megabytes: float
-    delay_p50: float
-    delay_p99: float
-    intact: int
+    cpu: float
+    """Microseconds for a chunk, or milliseconds for a request."""
+    memory: float
+    """Megabytes in all, or kilobytes for a request."""
+    delay_p50: float = 0
+    delay_p99: float = 0
+
+
+Runs = dict[Row, list[Figures]]
 
 
 @asynccontextmanager
-async def fresh(name: str, program: str) -> AsyncIterator[tuple[Running, Load]]:
-    load = Load(is_vllm=name == WITH_IDS)
+async def fresh(row: Row, program: str) -> AsyncIterator[tuple[Running, Load]]:
+    text = "".join(f"{TEXTS[name]}\n" for name in SAMPLES[row.text])
+    load = Load(tokens(text), is_vllm=row.with_ids)
     server = await asyncio.start_server(load.serve, "127.0.0.1", 0, backlog=2048)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with ExitStack() as stack:
         stack.callback(server.close)
-        proxy = await asyncio.to_thread(stack.enter_context, started(name.partition(",")[0], url, program))
-        await load.ask(proxy.port, http_request(REQUEST))  # the first request loads code
+        proxy = await asyncio.to_thread(stack.enter_context, started(row.proxy, url, program))
+        await load.ask(proxy.port, small_request(row))  # the first request loads code
         yield proxy, load
     if load.broken:
-        print(f"Through {name}, {load.broken} answers did not arrive intact.", file=sys.stderr)
-    assert bool(load.detokenized) == (name == WITH_IDS)
+        sys.exit(f"Through {row.label}, {load.broken} answers did not arrive intact.")
+    assert bool(load.detokenized) == row.with_ids
 
 
-async def streaming(proxy: Running, load: Load, streams: int, seconds: int) -> Figures:
+def small_request(row: Row) -> bytes:
+    return http_request(request_on(row.route, MARK), row.route)
+
+
+async def streaming(row: Row, program: str, streams: int, seconds: int) -> Figures:
     """They count only while all streams are open."""
-    async with load.streams_open(proxy.port, http_request(REQUEST), streams, per_second=500):
-        first, cpu = len(load.delays), proxy.cpu_seconds()
-        await asyncio.sleep(seconds)
-        delays, cpu = load.delays[first:], proxy.cpu_seconds() - cpu
-        memory = proxy.memory() / 1e6, proxy.private_memory() / 1e6
-    percentiles = statistics.quantiles(delays, n=100)
-    return Figures(cpu / len(delays) * 1e6, *memory, percentiles[49], percentiles[98], streams - load.broken)
+    async with fresh(row, program) as (proxy, load):
+        async with load.streams_open(proxy.port, small_request(row), streams, per_second=500):
+            load.delays.clear()
+            load.chunks, cpu = 0, proxy.cpu_seconds()
+            await asyncio.sleep(seconds)
+            cpu_per_chunk = (proxy.cpu_seconds() - cpu) / load.chunks
+            percentiles = statistics.quantiles(load.delays, n=100)
+            figures = Figures(cpu_per_chunk * 1e6, proxy.memory() / 1e6, percentiles[49], percentiles[98])
+    return figures
 
 
-async def serving_an_agent(proxy: Running, load: Load, requests: int) -> tuple[float, float]:
-    """ms of CPU for each request, one after another; and KB for each of those that are then open at once."""
-    request, cpu = http_request(agent_request()), proxy.cpu_seconds()
-    done, deadline = 0, time.monotonic() + SECONDS_OF_REQUESTS
-    while done < requests and time.monotonic() < deadline:
-        await load.ask(proxy.port, request)
-        done += 1
-    cpu, memory = proxy.cpu_seconds() - cpu, proxy.memory()
-    async with load.streams_open(proxy.port, request, OPEN_REQUESTS, per_second=50):
-        memory = proxy.memory() - memory
-    return cpu / done * 1e3, memory / OPEN_REQUESTS / 1e3
+async def serving_an_agent(row: Row, program: str, requests: int) -> Figures:
+    """The CPU time is for requests one after another, and the memory for those that are then open at once."""
+    request = http_request(agent_request(MARK))
+    async with fresh(row, program) as (proxy, load):
+        done, deadline, cpu = 0, time.monotonic() + SECONDS_OF_REQUESTS, proxy.cpu_seconds()
+        while done < requests and time.monotonic() < deadline:
+            await load.ask(proxy.port, request)
+            done += 1
+        cpu, memory = proxy.cpu_seconds() - cpu, proxy.memory()
+        async with load.streams_open(proxy.port, request, OPEN_REQUESTS, per_second=50):
+            memory = proxy.memory() - memory
+    return Figures(cpu / done * 1e3, memory / OPEN_REQUESTS / 1e3)
 
 
-async def streams_table(programs: dict[str, str], counts: list[int], seconds: int) -> str:
+def ratio_to_baseline(row: Row, runs: Runs) -> str:
+    """Each run is compared with the baseline's of the same lap, on the same text."""
+    baseline = runs.get(Row(BASELINE, row.text))
+    if not baseline or row.proxy == BASELINE:
+        return ""
+    return median_and_range([own.cpu / other.cpu for own, other in zip(runs[row], baseline, strict=True)], ".2f")
+
+
+def streams_table(runs: Runs) -> str:
     rows = []
-    for streams in counts:
-        figures = {}
-        for name, program in programs.items():
-            if name != "LiteLLM" or streams <= 100:  # more would take more than its one core
-                async with fresh(name, program) as (proxy, load):
-                    figures[name] = await streaming(proxy, load, streams, seconds)
-        for name, (cpu, memory, private, p50, p99, intact) in figures.items():
-            ratio = f"{cpu / figures['vllm-router'][0]:.2f}" if "vllm-router" in figures else ""
-            costs = [f"{cpu:.0f}", ratio, f"{memory:.0f}", f"{private:.0f}"]
-            rows.append([name, f"{streams:,}", f"{intact:,}", *costs, f"{p50:.2f}", f"{p99:.1f}"])
-    headings = ["Through", "Streams", "Intact", "CPU per chunk, µs", "÷ vllm-router", "RSS, MB", "Private, MB"]
-    return table([*headings, "Delay p50, ms", "p99, ms"], rows)
+    for row, figures in runs.items():
+        cpu, memory, p50, p99 = zip(*figures, strict=True)
+        costs = [median_and_range(cpu, ".0f"), ratio_to_baseline(row, runs), median_and_range(memory, ".0f")]
+        rows.append([row.label, row.text, *costs, f"{statistics.median(p50):.2f}", f"{statistics.median(p99):.1f}"])
+    return table(["Through", "Text", "CPU per chunk, µs", f"÷ {BASELINE}", "RSS, MB", "Delay p50, ms", "p99, ms"], rows)
 
 
-async def agent_table(programs: dict[str, str], requests: int) -> str:
+def agent_table(runs: Runs) -> str:
     rows = []
-    for name, program in programs.items():
-        async with fresh(name, program) as (proxy, load):
-            cpu, memory = await serving_an_agent(proxy, load, requests)
-        rows.append([name, f"{cpu:.1f}", f"{memory:,.0f}"])
-    return table(["Through", "CPU per request, ms", "Memory per open request, KB"], rows)
+    for row, figures in runs.items():
+        cpu = median_and_range([run.cpu for run in figures], ".1f")
+        memory = statistics.median(run.memory for run in figures)
+        rows.append([row.label, cpu, ratio_to_baseline(row, runs), f"{memory:,.0f}"])
+    return table(["Through", "CPU per request, ms", f"÷ {BASELINE}", "Memory per open request, KB"], rows)
 
 
 def installed(options: argparse.Namespace) -> dict[str, str]:
-    programs = dict.fromkeys(("streamkit", WITH_IDS, "bare relay"), sys.executable)
+    programs = {"streamkit": sys.executable}
     for name, command in PEERS.items():
         wanted = getattr(options, command.replace("-", "_"))
         if program := shutil.which(wanted):
@@ -113,19 +155,28 @@ def installed(options: argparse.Namespace) -> dict[str, str]:
 async def main(options: argparse.Namespace) -> None:
     programs = installed(options)
     if options.streams:
-        publish(options.write, proxy=await streams_table(programs, options.streams, options.seconds))
+        rows = [row for row in STREAM_ROWS if row.proxy in programs]
+        if options.streams > MOST_STREAMS_FOR_LITELLM:
+            rows = [row for row in rows if row.proxy != "LiteLLM"]
+        runs: Runs = defaultdict(list)
+        for row in rows * options.laps:
+            runs[row].append(await streaming(row, programs[row.proxy], options.streams, options.seconds))
+        publish(options.write, proxy=streams_table(runs))
     if options.requests:
-        publish(options.write, agent=await agent_table(programs, options.requests))
+        runs = defaultdict(list)
+        for row in [row for row in AGENT_ROWS if row.proxy in programs] * options.laps:
+            runs[row].append(await serving_an_agent(row, programs[row.proxy], options.requests))
+        publish(options.write, agent=agent_table(runs))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.proxy", description=__doc__)
     for command in PEERS.values():
         parser.add_argument(f"--{command}", default=command, metavar="PATH", help=f"the {command} command")
-    parser.add_argument("--streams", type=int, nargs="*", default=[100, 1000], help="how many are open at once")
+    parser.add_argument("--laps", type=int, default=5, help="how many times all the proxies take their turn")
+    parser.add_argument("--streams", type=int, default=1000, help="how many are open at once")
     parser.add_argument("--seconds", type=int, default=4, help="for how long they are measured")
     parser.add_argument("--requests", type=int, default=100, help="how many of a coding agent's requests are timed")
     parser.add_argument("--write", action="store_true", help="also put the tables into docs/performance.md")
-    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 65536), hard_limit))
+    allow_many_connections()
     uvloop.run(main(parser.parse_args()))

@@ -8,26 +8,14 @@ import httpx
 
 import streamkit
 from benchmarks.playback import BASE_URL
-from benchmarks.workloads import REPLIES, REQUEST, SIZE, TOOLS
+from benchmarks.workloads import CHAT, REPLIES, REQUEST, SIZE, request_on
 from streamkit.testing import Reply
 from streamkit.testing.replies import parts_of
 
 MOST = 2.0
 ROUNDS = 15
 
-FUNCTIONS = [tool["function"] for tool in TOOLS]
-SHARED = {"model": REQUEST["model"], "stream": True}
-ROUTES = {
-    "chat/completions": (REQUEST, b"data: [DONE]"),
-    "responses": (
-        SHARED | {"input": REQUEST["messages"], "tools": [{"type": "function", **tool} for tool in FUNCTIONS]},
-        b"event: response.completed",
-    ),
-    "messages": (
-        REQUEST | {"tools": [{"name": tool["name"], "input_schema": tool["parameters"]} for tool in FUNCTIONS]},
-        b"event: message_stop",
-    ),
-}
+ENDINGS = {CHAT: b"data: [DONE]", "responses": b"event: response.completed", "messages": b"event: message_stop"}
 STREAMS = {
     **{name: REPLIES[name](SIZE) for name in ("prose", "code", "native call", "call as text")},
     "reasoning": Reply("Done.", reasoning=" ".join(f"Step {n} gives {n * n}." for n in range(400))),
@@ -35,7 +23,7 @@ STREAMS = {
 
 
 def cpu_seconds(client: httpx.Client, route: str) -> float:
-    body, ending = ROUTES[route]
+    body, ending = request_on(route), ENDINGS[route]
     start = time.process_time()
     response = client.post(f"{BASE_URL}/{route}", json=body)
     seconds = time.process_time() - start
@@ -49,8 +37,8 @@ def microseconds_a_chunk(reply: Reply) -> list[float]:
     server = httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=iter(parts)))
     # The sync transport has the least work of its own, so it shows the largest ratio.
     with httpx.Client(transport=streamkit.Transport(server, translate=True)) as client:
-        laps = [{route: cpu_seconds(client, route) for route in ROUTES} for _ in range(ROUNDS)]
-    return [min(lap[route] for lap in laps) / len(parts) * 1e6 for route in ROUTES]
+        laps = [{route: cpu_seconds(client, route) for route in ENDINGS} for _ in range(ROUNDS)]
+    return [min(lap[route] for lap in laps) / len(parts) * 1e6 for route in ENDINGS]
 
 
 def main() -> int:

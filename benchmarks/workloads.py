@@ -11,6 +11,7 @@ from benchmarks.playback import BASE_URL
 from streamkit.testing import Reply, ScriptedServer
 from tests.support import after_step
 
+CHAT = "chat/completions"
 PROSE = (
     "The night train reaches the coast at 6:15, so sleep early. If it is late (snow does that), call the hotel.\n\n"
     "## Before you go\n\n- Book a **lower** berth\n- Print `route.pdf`, or open [the timetable](https://example.org/t)\n\n"
@@ -37,6 +38,18 @@ REQUEST = {
     "tools": TOOLS,
     "messages": [{"role": "user", "content": "Go."}],
 }
+
+
+def request_on(route: str, prompt: str = "Go.") -> dict:
+    """`REQUEST` as a client of that route writes it."""
+    request = REQUEST | {"messages": [{"role": "user", "content": prompt}]}
+    functions = [tool["function"] for tool in TOOLS]
+    if route == "responses":
+        request["input"] = request.pop("messages")
+        request["tools"] = [{"type": "function", **function} for function in functions]
+    elif route == "messages":
+        request["tools"] = [{"name": tool["name"], "input_schema": tool["parameters"]} for tool in functions]
+    return request
 
 
 def copies(text: str, size: int) -> str:
