@@ -19,7 +19,7 @@ class that it extends, and an event is built from its fields, in their order. `J
 
 # Each heading, with the parts of the package whose public names stand under it.
 SECTIONS = {
-    "Ways in": ("drivers", "asgi", "storing", "limits"),
+    "Ways in": ("drivers", "asgi", "storing", "limits", "fitting"),
     "Events and errors": ("events", "errors", "observing"),
     "Pipelines and stages": ("pipeline", "request", "stages"),
     "Dialects": ("dialects", "arguments"),

@@ -1,6 +1,6 @@
 """Has the model go on from where its answer broke off."""
 
-from streamkit.errors import incomplete
+from streamkit.errors import malformed
 from streamkit.events import Event, Reasoning, Text
 from streamkit.request import Request, text_of
 
@@ -54,7 +54,7 @@ class Seam:
         kept: list[Event] = []
         for event in events:
             if isinstance(event, Reasoning) and event.text.strip() and not self._has_text:
-                raise incomplete("The server began to reason anew where it should have continued the answer.")
+                raise malformed("the server began a new answer where it should have continued one", event.text)
             if not isinstance(event, Text):
                 kept.append(event)
             elif text := self._new_part(event.text):

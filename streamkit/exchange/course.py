@@ -45,7 +45,6 @@ class Course:
         """The try whose outcome is the step's, unless a later one does better."""
         self._given, self._setup, self._server, self._envelope, self._gate = given, setup, server, envelope, gate
         self._tally = self.case.tally
-        self._said = ""
         self._given_notices: set[Notice] = set()
 
     def legs(self) -> Legs[None]:
@@ -67,7 +66,7 @@ class Course:
 
     def _run(self, attempt: Attempt, earlier: Draft | None) -> Legs[None]:
         """One try: its request is sent until `retry` has no more to offer, and then the stages review it."""
-        self.case.attempt, self.case.errors = attempt, []
+        self.case.begin(attempt)
         move: Resend | None = Resend(attempt.request)
         while move:
             applied = yield from self._send(attempt, move, is_first_try=earlier is None)
@@ -116,13 +115,13 @@ class Course:
         """Gives whether the step may still need another, where the limits allow more than one."""
         first, cause = self.standing, move.fault.cause
         self._tally.second_tries += 1
-        self._said += first.text_that_left if self.case.attempt is first else ""
+        said = first.text_that_left
         # If the client has had nothing, the second try can stream. Otherwise it waits, in case the first stands.
         is_held = self._gate.said.has_output or bool(first.draft.calls)
         if not is_held:
             self._gate.transcripts[0].forget_fields()
         try:
-            request = second_tries.request_for(self._given, move.message, self._said, self._tally.second_tries)
+            request = second_tries.request_for(self._given, move.message, said, self._tally.second_tries)
             again = self._attempt(request if self._setup.is_sent else self._prepared(request)[0], is_held=is_held)
         except StreamError:
             yield [Notice("failed_second_try", f"{cause} A stage refused to let it be asked for again.")]
@@ -130,12 +129,12 @@ class Course:
         yield from self._run(again, earlier=first.draft)
         yield list(second_tries.drop_answered_calls(again, first.draft.calls))
 
-        if second_tries.has_worked(again, move, self._said):
+        if second_tries.has_worked(again, move, said):
             if is_held:
                 self._gate.transcripts[0].forget_fields()
             dropped = second_tries.what_is_dropped(first, again)
             yield [Notice("second_try", f"{cause} It was asked for again, which worked.", dropped)]
-            yield list(second_tries.what_leaves(again, self._said))
+            yield list(second_tries.what_leaves(again, said))
             again.held = [event for event in again.held if isinstance(event, ENDING)]
             self.standing = again
             return False

@@ -61,8 +61,7 @@ class Tally:
     retries: int = 0
     """At most `Setup.retries`."""
     pauses: int = 0
-    """As many as fit into `Limits.restart_wait`, from `waits_since` on."""
-    waits_since: float = 0
+    """In one outage, as many as fit into `Limits.restart_wait`."""
     fits: list[Fit] = field(default_factory=list)
     """Each remedy at most once."""
     has_dropped_token_ids: bool = False
@@ -85,6 +84,11 @@ class Case:
     """What was last sent for it, before it was fitted to the server."""
     errors: list[StreamError] = field(default_factory=list)
     """How each of its responses has failed."""
+    waits_since: float | None = None
+    """When the outage that it is waiting out began."""
+
+    def begin(self, attempt: Attempt) -> None:
+        self.attempt, self.errors, self.waits_since = attempt, [], None
 
 
 # Rows for a response that did not arrive
@@ -95,12 +99,12 @@ def _wait_for_restart(case: Case) -> Move | None:
     tally, now = case.tally, time.monotonic()
     if not (case.server.has_answered and case.patience):
         return _retry_as_an_sdk_would(case)
-    if not tally.pauses:
-        tally.waits_since = now
-    time_left = case.patience - (now - tally.waits_since)
-    delay = min(pause_for_restart(tally.pauses), time_left)
-    if time_left <= 0 or not case.server.may_wait(delay, has_waited=tally.pauses > 0):
-        case.errors.append(_unreachable(waited=now - tally.waits_since))
+    if case.waits_since is None:
+        case.waits_since = now
+    waited = now - case.waits_since
+    delay = min(pause_for_restart(tally.pauses), case.patience - waited)
+    if delay <= 0 or not case.server.may_wait(delay, has_waited=waited > 0):
+        case.errors.append(_unreachable(waited))
         return None
     tally.pauses += 1
     return Resend(case.last_move.request, delay, case.last_move.seam)
@@ -240,7 +244,10 @@ TABLE: dict[str, Callable[[Case], Move | None]] = {
 def resend_after(case: Case, error: StreamError) -> Resend | None:
     """The next request of a try whose response has failed. Without one, `error_that_stands` is the try's error."""
     case.errors.append(error)
-    move = _next_move(case, mishap_of(case, error)) if case.setup.may_send else None
+    mishap = mishap_of(case, error)
+    if mishap != "no_connection":
+        case.waits_since = None
+    move = _next_move(case, mishap) if case.setup.may_send else None
     return move if isinstance(move, Resend) else None
 
 
@@ -264,7 +271,7 @@ def mishap_of(case: Case, error: StreamError) -> str:
     """The row for a response that has failed, or an empty string if sending again could not help."""
     attempt = case.attempt
     is_loading = isinstance(error, Refusal) and error.status == 503 and "retry-after" not in error.headers
-    if could_not_connect(error) or (is_loading and case.tally.pauses):  # llama.cpp listens before it has loaded.
+    if could_not_connect(error) or (is_loading and case.waits_since):  # llama.cpp listens before it has loaded.
         return "no_connection"
     if error.kind not in ("http", "upstream", "incomplete", "stalled"):
         return ""

@@ -2,15 +2,16 @@
 
 import json
 
+import httpx
 import pytest
 from typer.testing import CliRunner
 
-from streamkit import ToolCallDelta, default_pipeline
+from streamkit import ToolCallDelta, Transport, default_pipeline
 from streamkit.cli import build
 from streamkit.exchange import outputs, progress
-from streamkit.testing import Reply
+from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.replies import tokens
-from tests.support import CALL, native, payloads, sse
+from tests.support import CALL, REQUEST, URL, native, payloads, sse
 
 CONTENT = 'def f():\n\treturn "é"\n' * 12
 WRITE = json.dumps({"path": "a.py", "content": CONTENT})
@@ -77,6 +78,23 @@ class TestALongCall:
             "type": "changed_call",
             "code": 502,
         }
+
+    @pytest.mark.parametrize("change", [{"name": "read_file"}, {"arguments": {"INVALID_JSON": WRITE}, "raw": WRITE}])
+    def test_fails_if_it_is_renamed_or_passed_on_as_broken(self, ask, change):
+        def on_calls(event):
+            return event.replace(**change) if type(event).__name__ == "ToolCall" else event
+
+        response = ask(sse(*writing(WRITE)), stream_calls=True, pipeline=on_calls)
+        assert payloads(response.content)[-1]["error"]["type"] == "changed_call"
+
+    def test_that_is_cut_has_its_second_try_when_the_client_sends_the_request_again(self):
+        server = ScriptedServer(Reply(body=sse(*writing(WRITE[:-9]), finish="length")))
+        with httpx.Client(transport=Transport(server, stream_calls=True)) as client:
+            other = REQUEST | {"messages": [{"role": "user", "content": "Other."}]}
+            responses = [client.post(URL, json=request) for request in (REQUEST, other, REQUEST)]
+        assert [payloads(response.content)[-1]["error"]["code"] for response in responses] == [502, 502, 422]
+        assert [len(request["messages"]) for request in server.requests] == [1, 1, 2]
+        assert "token limit" in server.requests[2]["messages"][-1]["content"]
 
     def test_keeps_its_place_behind_a_short_one(self, ask):
         parts = sse(native("get_weather", "{'city': 'Lyon'}"), *writing(WRITE, 1))

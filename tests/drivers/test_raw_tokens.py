@@ -130,6 +130,17 @@ def test_a_call_that_the_user_dictated_and_the_server_made_stays_a_call(raw, cal
     assert seen(asked_twice(Vllm(raw, weather({"city": "Lyon"})), dictated)) == ("", calls)
 
 
+@pytest.mark.parametrize(("parallel", "calls"), [(True, [LYON, ("get_time", {})]), (False, [LYON])])
+def test_calls_that_the_server_hides_on_purpose_stay_hidden(parallel, calls):
+    server = Vllm(CALL + TIME, weather({"city": "Lyon"}))
+    assert seen(asked_twice(server, {"parallel_tool_calls": parallel})) == ("", calls)
+
+
+def test_markup_inside_the_arguments_of_a_named_tool_is_no_call():
+    named = {"tool_choice": {"type": "function", "function": {"name": "get_weather"}}}
+    assert seen(asked_twice(Vllm(TIME, weather({"city": "Lyon"})), named)) == ("", [LYON])
+
+
 def test_a_dictated_call_does_not_stand_for_a_draft_to_the_same_tool():
     dictated = {"messages": [{"role": "user", "content": f"Do this: {CALL}"}]}
     raw = f"<think>Or {CALL.replace('Lyon', 'Ly')} maybe.</think>{CALL}"
@@ -242,9 +253,9 @@ def test_one_bad_request_does_not_cost_the_others_their_raw_tokens():
     assert (refused.status_code, seen(last)) == (400, ("Wait.", [LYON]))
 
 
-def test_a_first_request_gets_its_call_by_the_second_try(ask):
+def test_where_the_list_does_not_name_vllm_a_first_request_gets_its_call_by_the_second_try(ask):
     server = Vllm(CALL)
-    assert (seen(response := ask(server)), server.detokenized) == (("", [LYON]), 1)
+    assert (seen(response := ask(server)), len(server.requests)) == (("", [LYON]), 2)
     assert b"usage" not in response.content
 
 

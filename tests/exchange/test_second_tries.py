@@ -9,7 +9,7 @@ from streamkit.drivers.replay import replay
 from streamkit.testing import Reply
 from streamkit.testing.replies import DONE, event, usage_chunk
 from streamkit.wire.recording import Recording
-from tests.support import CALL, LYON, REQUEST, after_step, calls_of, kinds_of, native, payloads, served, sse
+from tests.support import CALL, LYON, REQUEST, URL, after_step, calls_of, kinds_of, native, payloads, served, sse
 
 BLANK = sse()
 WEATHER = sse(native("get_weather", '{"city": "Lyon"}'), finish="tool_calls")
@@ -22,6 +22,8 @@ TIME = ("get_time", {})
 CUT = Reply("Saving.", calls=[("write_file", '{"path": "a", "content": "Lo')], finish_reason="length")
 DICE = Reply(calls=[TIME] * 12)
 ENDLESS = Reply("Let me check once more. " * 200, finish_reason="length")
+COUNTS = {"prompt_tokens": 900, "completion_tokens": 7, "total_tokens": 907}
+COUNTS |= {"prompt_tokens_details": {"cached_tokens": 800}, "completion_tokens_details": {"reasoning_tokens": 3}}
 FROM_STREAMKIT = {"message": "The step ended with no output.", "type": "empty", "code": 502}
 BROKEN = Reply(calls=[("get_weather", '{"city": "L')])
 
@@ -123,6 +125,64 @@ def test_second_tries(replies, fields, expected):
 )
 def test_the_options(options, expected):
     assert outcome(BLANK, BLANK, "Rain.", **options) == expected
+
+
+@pytest.mark.parametrize(("second", "requests"), [(LOOP, 3), (Reply(status=500), 2), (Reply(status=429), 2)])
+def test_a_third_try_follows_only_a_fault_of_the_models(second, requests):
+    assert outcome(BLANK, second, "Rain.", limits=Limits(second_tries=2))[-1] == requests
+
+
+@pytest.mark.parametrize("ending", [{"finish": "length"}, {"finish": "content_filter"}])
+def test_an_objection_to_a_step_that_was_cut_brings_no_second_try(ending):
+    nudge.turns = [False, True]
+    assert outcome(sse("Rain", **ending), "More.", pipeline=streamkit.default_pipeline() | nudge) == ("Rain", [], 1)
+
+
+def test_nor_does_a_step_whose_usage_shows_the_limit():
+    first = [*BLANK[:-1], event(usage_chunk(10, 64)), DONE]
+    assert outcome(first, "Rain.", request={"max_tokens": 64}) == ("empty", 1)
+
+
+def test_nor_does_a_step_that_a_stage_has_ended():
+    def end_at_once(event):
+        return Finish("stop") if isinstance(event, Text) else event
+
+    assert outcome("Rain.", pipeline=streamkit.default_pipeline() | end_at_once) == ("empty", 1)
+
+
+TOLD = {
+    "a cut call": (CUT, ["Go.", "Saving."], "token limit"),
+    "calls that loop": (DICE, ["Go."], "same tool calls"),
+    "more calls than the limit": (Reply(calls=[("get_weather", {"city": f"{n}"}) for n in range(21)]), ["Go."], "once"),
+    "an answer that loops, which is shown without its loop": (ENDLESS, ["Go.", ENDLESS.text[:24]], "over and over"),
+}
+
+
+@pytest.mark.parametrize(("first", "history", "words"), TOLD.values(), ids=list(TOLD))
+def test_what_the_model_is_told(first, history, words):
+    stream, server = served(first, WEATHER, limits=Limits(calls=20))
+    assert calls_of(stream.result()) == [LYON]
+    *sent, told = server.requests[1]["messages"]
+    assert ([message["content"] for message in sent], told["role"]) == (history, "user")
+    assert words in told["content"]
+
+
+def test_a_second_try_does_not_bear_the_first_ones_idempotency_key():
+    server = streamkit.testing.ScriptedServer("", "Rain.")
+    with httpx.Client(transport=streamkit.Transport(server, profiles=True)) as client:
+        client.post(URL, json=REQUEST | {"model": "Qwen/Qwen3-8B"}, headers={"idempotency-key": "k1"})
+    assert [headers.get("idempotency-key") for headers in server.headers] == ["k1", None]
+
+
+def test_the_ledger_counts_both_prompts_and_the_step_one():
+    first = [*BLANK[:-1], event(usage_chunk(900, 7) | {"usage": COUNTS}), DONE]
+    second = [*sse("Rain.")[:-1], event(usage_chunk(900, 7) | {"usage": COUNTS}), DONE]
+    entries, server = [], streamkit.testing.ScriptedServer(Reply(body=first), Reply(body=second))
+    with streamkit.SyncClient("vllm:scripted", transport=server) as client:
+        usage = client.complete("Go.", on_entry=entries.append).usage
+    details = {"prompt_tokens_details": {"cached_tokens": 800}, "completion_tokens_details": {"reasoning_tokens": 6}}
+    assert usage == streamkit.Usage(900, 14, 914, details)
+    assert [(entry.input_tokens, entry.output_tokens, entry.estimated) for entry in entries] == [(1800, 14, False)]
 
 
 def test_the_client_sees_one_response_with_one_prompt_and_all_completions():
