@@ -1,27 +1,20 @@
-"""A stage that asks for a second try: the model announces a call, and stops without making it."""
+"""A stage that reviews the step: the model announces a call, and stops without making it."""
 
 import re
-from collections.abc import Iterator
 
 import streamkit
-from streamkit import Context, Event, Finish, SecondTry, Stage, Text, ToolCall
+from streamkit import Draft, Fault, Stage
 from streamkit.testing import Reply, ScriptedServer
 
 ANNOUNCEMENT = re.compile(r"\b(?:let me|i will|i'll) (?:now )?(?:check|look|search|call|run)\b[^.?!]*[.:]?\s*\Z", re.I)
 
 
 class Nudge(Stage):
-    def begin(self, context: Context) -> None:
-        self.owes_a_call, self.ending = context.request.allows_calls, ""
-
-    def feed(self, event: Event) -> Iterator[Event]:
-        if isinstance(event, Text):
-            self.ending = (self.ending + event.text)[-200:]
-        elif isinstance(event, ToolCall):
-            self.owes_a_call = False
-        elif isinstance(event, Finish) and self.owes_a_call and ANNOUNCEMENT.search(self.ending):
-            yield SecondTry("The model announced a call and stopped.", message="Go on: make that call now.")
-        yield event
+    def review(self, draft: Draft) -> Draft:
+        owes_a_call = draft.request.allows_calls and not draft.calls
+        if owes_a_call and ANNOUNCEMENT.search(draft.text[-200:]):
+            return draft.replace(fault=Fault("The model announced a call and stopped.", "Go on: make that call now."))
+        return draft
 
 
 pipeline = streamkit.default_pipeline() | Nudge()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamkit import Fault, Notice, Pipeline, Stage, StreamError, Text, ToolCall, default_pipeline
+from streamkit import Failure, Fault, Notice, Pipeline, Stage, StreamError, Text, ToolCall, default_pipeline
 from streamkit.testing import Reply
 from tests.support import CALL, LYON, calls_of, failure, kinds_of, native, run, served, sse
 
@@ -87,6 +87,14 @@ def test_a_fault_that_stays_ends_the_step_as_it_says():
     with pytest.raises(StreamError) as raised:
         stream.result()
     assert (raised.value, raised.value.partial.calls, len(server.requests)) == (error, (), 2)
+
+
+def test_a_later_stage_that_rewords_a_failure_does_not_cost_the_second_try():
+    def reword(event):
+        return Failure(StreamError("Hidden.", kind=event.error.kind)) if isinstance(event, Failure) else event
+
+    stream, _ = served(Reply(calls=[("get_weather", '{"city": "L')]), CALL, pipeline=default_pipeline() | reword)
+    assert calls_of(stream.result()) == [LYON]
 
 
 def test_an_error_that_it_raises_is_final():

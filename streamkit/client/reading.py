@@ -10,6 +10,7 @@ from streamkit.client.types import value_of
 from streamkit.errors import CUT_REMEDIES, StreamError
 from streamkit.events import Finish, Step
 from streamkit.jsontext import dump
+from streamkit.markdown import code_in, unfenced
 from streamkit.profiles import Profile
 
 T = TypeVar("T")
@@ -65,5 +66,7 @@ def _after_preamble(text: str) -> str:
     preamble, answer = text[: opening.start()].rstrip(" \t"), text[opening.start() :]
     if not _LEADS_IN.search(preamble) or _DOUBT.search(preamble) or preamble.rstrip().endswith(('":', "':")):
         return text
-    fenced, fence, after = answer.rstrip().rpartition("```")
-    return fenced if fence and "```" in preamble and _FAREWELL.fullmatch(after) else answer
+    for start, end in code_in(text):
+        if end is not None and start < opening.start() < end and _FAREWELL.fullmatch(text[end:].rstrip()):
+            return unfenced(text[start:end])
+    return answer

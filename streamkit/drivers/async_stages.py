@@ -12,6 +12,7 @@ from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.outputs import HEARTBEAT_SECONDS
 from streamkit.limits import exceeded
 
+# While no event comes, this one passes through the stages, so that the driver can send a heartbeat.
 _PULSE = Extra()
 
 
@@ -20,57 +21,68 @@ async def through_async_stages(
 ) -> AsyncGenerator[Any, None]:
     """A generator pulls, so two cannot share a source without tasks. Other choices wait until the first has ended."""
     waiting: dict[int, list[Event]] = {}
-    held: list[Event] = []
-
-    async def with_ending() -> AsyncGenerator[list[Event], None]:
-        async with aclosing(reads):
-            async for events in reads:
-                yield events
-        yield exchange.ending
-
-    async def first_choice() -> AsyncGenerator[Event, None]:
-        room, last_event = exchange.setup.limits.held_size, time.monotonic()
-        async for events in batches:
-            for event in events:
-                if event.choice == 0:
-                    last_event = time.monotonic()
-                    yield event
-                    continue
-                waiting.setdefault(event.choice, []).append(event)
-                if (room := room - len(getattr(event, "text", " "))) < 0:
-                    yield Failure(exceeded(exchange.setup.limits, "held_size"))
-                    return
-            if time.monotonic() - last_event >= HEARTBEAT_SECONDS:  # lets the driver send a heartbeat
-                last_event = time.monotonic()
-                yield _PULSE
-
-    async def replay(choice: int) -> AsyncGenerator[Event, None]:
-        for event in waiting[choice]:
-            yield event
-
+    ending: list[Event] = []
     with exchange:
-        async with aclosing(with_ending()) as batches:
+        async with aclosing(_with_ending(exchange, reads)) as batches:
             choice: int | None = 0
             while choice is not None:
+                source = _replayed(waiting[choice]) if choice else _first_choice(exchange, batches, waiting)
                 async with AsyncExitStack() as stack:
-                    events = await _closed_by(stack, replay(choice) if choice else first_choice())
+                    events = _closed_by(stack, source)
                     for stage in exchange.setup.pipeline.async_stages:
-                        events = await _closed_by(stack, stage(events))
+                        events = _closed_by(stack, stage(events))
                     try:
                         async for event in events:
                             if isinstance(event, ENDING):
-                                held.append(_checked(event, choice))
+                                ending.append(_checked(event, choice))
                                 continue
-                            for item in exchange.admit([] if event is _PULSE else [_checked(event, choice)]):
+                            leaving = [] if event is _PULSE else [_checked(event, choice)]
+                            for item in exchange.admit(leaving):
                                 yield item
                     except StreamError as error:
-                        held.append(Failure(error))
+                        ending.append(Failure(error))
                 choice = min((other for other in waiting if other > choice), default=None)
-        for item in exchange.close(held):
+        for item in exchange.close(ending):
             yield item
 
 
-async def _closed_by(stack: AsyncExitStack, events: AsyncIterator[Event]) -> AsyncIterator[Event]:
+async def _with_ending(
+    exchange: Exchange, reads: AsyncGenerator[list[Event], None]
+) -> AsyncGenerator[list[Event], None]:
+    async with aclosing(reads):
+        async for events in reads:
+            yield events
+    yield exchange.ending
+
+
+async def _first_choice(
+    exchange: Exchange, batches: AsyncIterator[list[Event]], waiting: dict[int, list[Event]]
+) -> AsyncGenerator[Event, None]:
+    """The events of the other choices are put into `waiting`."""
+    limits = exchange.setup.limits
+    room, last_event_at = limits.held_size, time.monotonic()
+    async for events in batches:
+        for event in events:
+            if event.choice == 0:
+                last_event_at = time.monotonic()
+                yield event
+                continue
+            waiting.setdefault(event.choice, []).append(event)
+            room -= len(getattr(event, "text", " "))
+            if room < 0:
+                yield Failure(exceeded(limits, "held_size"))
+                return
+        if time.monotonic() - last_event_at >= HEARTBEAT_SECONDS:
+            last_event_at = time.monotonic()
+            yield _PULSE
+
+
+async def _replayed(events: list[Event]) -> AsyncGenerator[Event, None]:
+    for event in events:
+        yield event
+
+
+def _closed_by(stack: AsyncExitStack, events: AsyncIterator[Event]) -> AsyncIterator[Event]:
     if isinstance(events, AsyncGenerator):
         stack.push_async_callback(events.aclose)
     return events

@@ -43,13 +43,15 @@ def lower_read_timeout(request: Any, limits: Limits) -> None:
 def arguments_for(send: Send, first: Any, headers: Headers | None = None) -> dict[str, Any]:
     """Those of a request that goes where the caller's own went, with its headers and timeouts."""
     path, mark, query = first.url.raw_path.decode().partition("?")
-    timeout = {"timeout": dict.fromkeys(("connect", "read", "write", "pool"), send.timeout)} if send.timeout else {}
+    extensions = dict(first.extensions)
+    if send.timeout:
+        extensions["timeout"] = dict.fromkeys(("connect", "read", "write", "pool"), send.timeout)
     return {
         "method": send.method,
         "url": str(first.url.copy_with(raw_path=(send.path(path) + mark + query).encode())),
         "headers": send.headers(headers or first.headers.raw),
         "content": send.content,
-        "extensions": first.extensions | timeout,
+        "extensions": extensions,
     }
 
 

@@ -33,8 +33,14 @@ def is_running(parts: object) -> bool:
 
 
 def _take_closable(owners: list[Any]) -> Iterator[Any]:
+    """Each is taken out before it is closed, so that a second call, as from another thread, does not close it too."""
     while places := [place for place, owner in enumerate(owners) if not is_running(owner)]:
         yield owners.pop(places[0])
+
+
+def _with_its_iterable(iterator: object, iterable: object) -> list[object]:
+    """Both may need closing."""
+    return [iterator] if iterator is iterable else [iterator, iterable]
 
 
 class SyncSource:
@@ -42,7 +48,7 @@ class SyncSource:
         """`owners` are closed with the parts. A connection `drains`: once read to its end, it can be used again."""
         self.drains = drains
         self.parts: Iterator[Any] = iter(parts)
-        self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
+        self._open = [*_with_its_iterable(self.parts, parts), *owners]
 
     def drain(self) -> None:
         with suppress(Exception):  # The response is already complete.
@@ -57,7 +63,7 @@ class SyncSource:
 class AsyncSource:
     def __init__(self, parts: AsyncIterable[Any] | Iterable[Any], *owners: object, drains: bool = False) -> None:
         self.parts: AsyncIterator[Any] = aiter(parts if isinstance(parts, AsyncIterable) else _lifted(parts))
-        self._open = [self.parts, *([] if parts is self.parts else [parts]), *owners]
+        self._open = [*_with_its_iterable(self.parts, parts), *owners]
         self._drains = drains
 
     async def drain(self) -> None:

@@ -57,7 +57,8 @@ class _Sending:
     """One guarded request, and what the server has first said to it."""
 
     def __init__(self, request: Any, guarded: Guarded) -> None:
-        self._request, (self.exchange, self._body, self._headers, self._observer) = request, guarded
+        self._request = request
+        self.exchange, self._body, self._headers, self._observer = guarded
         self._first: Response = None
         self._latest: Response = None
         self.fault: Exception | None = None
@@ -100,10 +101,11 @@ class _Sending:
         has_waited_in_vain = error is not None and error.kind == "unreachable"
         if self.fault and not has_waited_in_vain:  # The caller's library knows what to do with its own errors.
             raise self.fault
-        upstream, body = self._first, self._body
-        headers = self._observer.marked(body.headers(upstream.headers.raw if upstream else []))
-        extensions = {k: v for k, v in (upstream.extensions if upstream else {}).items() if k != "reason_phrase"}
-        return library_of(self._request).Response(body.status, headers=headers, stream=stream, extensions=extensions)
+        upstream, status = self._first, self._body.status
+        headers = self._observer.marked(self._body.headers(upstream.headers.raw if upstream else []))
+        extensions = dict(upstream.extensions) if upstream else {}
+        extensions.pop("reason_phrase", None)  # It may belong to another status.
+        return library_of(self._request).Response(status, headers=headers, stream=stream, extensions=extensions)
 
 
 class Transport(_Base, EitherTransport):

@@ -139,8 +139,11 @@ def _parts(source: Any) -> Iterable[Any] | AsyncIterable[Any]:
     if isinstance(source, bytes | bytearray | Mapping) or hasattr(source, "model_dump"):
         return [source]
     if isinstance(source, str) or not isinstance(source, Iterable | AsyncIterable):
-        is_context = hasattr(source, "__enter__") or hasattr(source, "__aenter__")
-        hint = " Await it first." if inspect.isawaitable(source) else " Enter it first." if is_context else ""
+        hint = ""
+        if inspect.isawaitable(source):
+            hint = " Await it first."
+        elif hasattr(source, "__enter__") or hasattr(source, "__aenter__"):
+            hint = " Enter it first."
         raise TypeError(
             "A source is an httpx response, an openai stream, or an iterable of bytes or chunks, "
             f"not {type(source).__name__}.{hint}"

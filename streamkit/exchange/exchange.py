@@ -38,7 +38,7 @@ class Exchange:
         """Whether the driver itself tells the observer that the client has left, as opposed to a server's shutdown."""
         self._observer = observer or Observer(request)
         shows_progress = setup.streams_calls and request.is_streamed and request.has_one_choice
-        self._gate = (ProgressGate if shows_progress else Gate)(setup, self._observer)
+        self._gate = ProgressGate(setup, self._observer) if shows_progress else Gate(setup, self._observer)
         self._course = Course(request, setup, server or ServerFacts(), self.envelope, self._gate)
         self._legs: Iterator[Attempt | Fetch | list[Event]] = self._course.legs()
         self._leg: Attempt | Fetch
@@ -67,7 +67,8 @@ class Exchange:
 
     def next_request(self) -> Send | None:
         while not self.wants_input:
-            if (leg := next(self._legs, None)) is None:
+            leg = next(self._legs, None)
+            if leg is None:
                 return None
             if not isinstance(leg, list):
                 self._begin(leg)

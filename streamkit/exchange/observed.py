@@ -1,6 +1,7 @@
 """An exchange that only watches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from streamkit.errors import Failure, stage_failed
 from streamkit.events import Event
@@ -12,10 +13,11 @@ from streamkit.wire.failures import read_failure
 class ObservedExchange(Exchange):
     """Gives the upstream's own bytes. Nothing that happens to them in the stages reaches the client."""
 
-    _has_answer = _is_over = False
+    _has_answer = False
+    _is_watching = True
 
     def next_request(self) -> Send | None:
-        return None if self._is_over else super().next_request()
+        return super().next_request() if self._is_watching else None
 
     def receive_head(self) -> Sequence[bytes]:
         super().receive_head()
@@ -24,32 +26,40 @@ class ObservedExchange(Exchange):
         return (b"",)
 
     def receive(self, data: bytes) -> Sequence[bytes]:
-        self._watch(lambda: Exchange.receive(self, data))
-        if not self.wants_input:  # clients stop reading at [DONE]
-            self._end(None)
+        if self._is_watching:
+            with self._surviving_a_crash():
+                super().receive(data)
+        if not self.wants_input:  # Clients stop reading at [DONE], so the report cannot wait for the body's end.
+            self._stop_watching(None)
         self.wants_input = True
         return (data,)
 
     def receive_end(self, fault: Exception | None = None) -> Sequence[bytes]:
-        self._end(fault)
-        if fault and not self._has_answer:  # as it came, whatever the stages have made of it
-            return list(self._gate.output.end([Failure(read_failure(fault))]))
-        if fault:
+        self._stop_watching(fault)
+        if fault is None:
+            return ()
+        if self._has_answer:
             raise fault
-        return ()
+        # The client gets the failure as it came, whatever the stages have made of it.
+        return list(self._gate.output.end([Failure(read_failure(fault))]))
 
     def close(self, ending: list[Event]) -> Iterable[bytes]:
-        return () if self._has_answer or self._is_over else super().close(ending)
+        if self._is_watching and not self._has_answer:
+            return super().close(ending)
+        return ()
 
-    def _end(self, fault: Exception | None) -> None:
-        self._watch(lambda: (Exchange.receive_end(self, fault), Exchange.close(self, self.ending)))
-        self._is_over = True
+    def _stop_watching(self, fault: Exception | None) -> None:
+        if self._is_watching:
+            with self._surviving_a_crash():
+                super().receive_end(fault)
+                super().close(self.ending)
+        self._is_watching = False
 
-    def _watch(self, work: Callable[[], object]) -> None:
+    @contextmanager
+    def _surviving_a_crash(self) -> Iterator[None]:
         try:
-            if not self._is_over:
-                work()
+            yield
         except Exception as fault:
-            self._is_over = True
+            self._is_watching = False
             self._observer.log_crash("A stage failed, so the rest of this response is not observed.")
             self._observer.end(stage_failed(fault), None)

@@ -17,30 +17,50 @@ from streamkit.request import Request
 SHORT_CALL_SECONDS = 1.0
 
 
-class _OpenCall:
+class _Previewed:
+    """A call of which previews have come."""
+
     def __init__(self, call_id: str) -> None:
         self.id, self.name, self.began_at = call_id, "", time.monotonic()
         self.arguments: CertainArguments | None = None
-        self.left: list[str] = []
+        """None for a call that is written as text, whose previews have only its name."""
+        self.sent: list[str] = []
+        """The pieces of its arguments that have left."""
 
     def may_repeat(self, other: Self) -> bool:
         """Some servers send a call both as text and parsed, and only one of the two is delivered."""
         return self.name == other.name and (self.arguments is None) != (other.arguments is None)
 
-    def part(self, *, with_arguments: bool) -> Iterator[CallPart]:
-        text = self.arguments.take() if self.arguments and with_arguments else ""
-        # The brace leaves with the name, since some clients would run a call that has no arguments at all.
-        text = text.lstrip().removeprefix("{") if len(self.left) < 2 else text
-        for piece in filter(None, ["" if self.left else "{", text]):
-            self.left.append(piece)
-            yield CallPart(self.id, self.name, piece)
+    def opening(self) -> Iterator[CallPart]:
+        """The brace leaves with the name, since some clients would run a call that has no arguments at all."""
+        if not self.sent:
+            yield self._part("{")
+
+    def progress(self) -> Iterator[CallPart]:
+        """As much more of the arguments as no repair could change."""
+        text = self.arguments.take() if self.arguments else ""
+        if self.sent == ["{"]:
+            text = text.lstrip().removeprefix("{")
+        if text:
+            yield self._part(text)
+
+    def _part(self, piece: str) -> CallPart:
+        self.sent.append(piece)
+        return CallPart(self.id, self.name, piece)
+
+    def completed_by(self, call: ToolCall) -> Event:
+        """The final call in the spelling that has begun to leave, or a failure if it does not continue that."""
+        if call.name != self.name or call.broken:
+            return Failure(changed_call())
+        raw = continued("".join(self.sent), call.arguments_json)
+        return Failure(changed_call()) if raw is None else call.replace(id=self.id, raw=raw)
 
 
 class ProgressGate(Gate):
     def __init__(self, setup: Setup, observer: Observer) -> None:
         super().__init__(setup, observer)
-        self._drafts: dict[str, _OpenCall] = {}
-        self._being_written: _OpenCall | None = None
+        self._previewed: dict[str, _Previewed] = {}
+        self._being_written: _Previewed | None = None
         self._later_words: list[Event] = []
         self._room = setup.limits.held_size
 
@@ -50,24 +70,33 @@ class ProgressGate(Gate):
         return super().admit(leaving, original if leaving == events else b"")
 
     def end_response(self) -> None:
+        """Another response brings calls of its own, so only those that have begun to leave still count."""
         self._being_written = None
-        self._drafts = {call_id: draft for call_id, draft in self._drafts.items() if draft.left}
+        self._previewed = {call_id: call for call_id, call in self._previewed.items() if call.sent}
 
     def close(self, ending: list[Event], request: Request, *, hides_usage: bool) -> Iterable[Any]:
         items = super().admit(self._later_words)
-        begun = iter([draft for draft in self._drafts.values() if draft.left])
-        ending = [_as_begun(event, next(begun, None)) if isinstance(event, ToolCall) else event for event in ending]
-        ending += [Failure(changed_call()) for _ in begun]
-        return [*items, *super().close(ending, request, hides_usage=hides_usage)]
+        begun = [call for call in self._previewed.values() if call.sent]
+        completed: list[Event] = []
+        for event in ending:
+            if begun and isinstance(event, ToolCall):
+                completed.append(begun.pop(0).completed_by(event))
+            else:
+                completed.append(event)
+        if begun:  # A call that had begun to leave was withdrawn.
+            completed.append(Failure(changed_call()))
+        return [*items, *super().close(completed, request, hides_usage=hides_usage)]
 
     def _takes(self, event: Event) -> bool:
+        """Whether the event stays here, and does not leave now."""
         if isinstance(event, ToolCallDelta):
             self._follow(event)
             return True
         if not isinstance(event, Text | Reasoning):
             return False
-        self._being_written = self._being_written if event.text.isspace() else None
-        if self.has_open_calls:  # words cannot come between a call's parts
+        if not event.text.isspace():
+            self._being_written = None
+        if self.has_open_calls:  # Words cannot come between a call's parts.
             self._later_words.append(event)
             self._room -= len(event.text)
             if self._room < 0:
@@ -75,39 +104,38 @@ class ProgressGate(Gate):
         return self.has_open_calls
 
     def _follow(self, preview: ToolCallDelta) -> None:
-        if preview.id not in self._drafts:
-            self._drafts[preview.id] = _OpenCall(preview.id)
-        draft = self._being_written = self._drafts[preview.id]
-        if not (preview.name or preview.arguments or draft.arguments or draft.left):  # markup that proved to be no call
-            del self._drafts[preview.id]
+        if preview.id not in self._previewed:
+            self._previewed[preview.id] = _Previewed(preview.id)
+        call = self._being_written = self._previewed[preview.id]
+        # An empty preview takes back markup that has proved to be no call.
+        if not (preview.name or preview.arguments or call.arguments or call.sent):
+            del self._previewed[preview.id]
             self._being_written = None
             return
-        if draft.arguments is None:
+        if call.arguments is None:
             tools = self._observer.request.tools
-            draft.name = draft.name if draft.left else tools.resolve(preview.name) or ""
-            draft.arguments = CertainArguments(Schema(tools.get(draft.name))) if preview.arguments else None
-        if draft.arguments:
-            draft.arguments.add(preview.arguments)
+            if not call.sent:
+                call.name = tools.resolve(preview.name) or ""
+            if preview.arguments:
+                call.arguments = CertainArguments(Schema(tools.get(call.name)))
+        if call.arguments:
+            call.arguments.add(preview.arguments)
 
     def _parts(self) -> Iterator[CallPart]:
-        draft = self._being_written
-        if draft is None or draft is not next(reversed(self._drafts.values())):
+        call = self._being_written
+        if call is None or call is not next(reversed(self._previewed.values())):
             return
-        if not draft.left:
-            is_short = time.monotonic() - draft.began_at < SHORT_CALL_SECONDS
-            if is_short or (draft.arguments and draft.arguments.is_closed):
-                return
-            if not all(other.name and not draft.may_repeat(other) for other in self._drafts.values()):
+        if not call.sent:
+            if not self._may_begin(call):
                 return
             self.has_open_calls = True
             # Earlier calls keep their places, and all their repairs, by leaving with no arguments.
-            for earlier in self._drafts.values():
-                yield from earlier.part(with_arguments=False)
-        yield from draft.part(with_arguments=True)
+            for each in self._previewed.values():
+                yield from each.opening()
+        yield from call.progress()
 
-
-def _as_begun(call: ToolCall, draft: _OpenCall | None) -> Event:
-    if draft is None:
-        return call
-    raw = continued("".join(draft.left), call.arguments_json) if call.name == draft.name and not call.broken else None
-    return Failure(changed_call()) if raw is None else call.replace(id=draft.id, raw=raw)
+    def _may_begin(self, call: _Previewed) -> bool:
+        is_short = time.monotonic() - call.began_at < SHORT_CALL_SECONDS
+        if is_short or (call.arguments and call.arguments.is_closed):
+            return False
+        return all(other.name and not call.may_repeat(other) for other in self._previewed.values())

@@ -11,7 +11,9 @@ def prepared(request: Request, stages: Iterable[Stage]) -> tuple[Request, list[E
     notices: list[Event] = []
     for stage in stages:
         output = stage.prepare(request)
-        for item in output if isinstance(output, Iterable) and not isinstance(output, dict) else (output,):
+        # A dict is a body that was given in place of a request, and gets the same error as any other mistake.
+        items = output if isinstance(output, Iterable) and not isinstance(output, dict) else (output,)
+        for item in items:
             if isinstance(item, Request):
                 request = item
             elif isinstance(item, Notice):

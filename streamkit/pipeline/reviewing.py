@@ -1,5 +1,7 @@
 """Between a step's last events, which stages feed on, and the `Draft` that they review."""
 
+from dataclasses import replace
+
 from streamkit.errors import Failure
 from streamkit.events import Event, Finish, Notice, SecondTry, Text, ToolCall, Usage
 from streamkit.pipeline.draft import Draft, Fault
@@ -45,7 +47,9 @@ def _fault_in(events: list[Event], named: Fault | None) -> Fault | None:
     """`named` is the fault that an earlier review has named. Only a later failure takes its place."""
     last = events[-1]
     if isinstance(last, Failure):
-        return named if named and named.error is last.error else Fault.of(last.error)
+        # A later stage may give the same failure in other words, as one that redacts does.
+        is_the_same = named and named.error and named.error.kind == last.error.kind
+        return replace(named, error=last.error) if named and is_the_same else Fault.of(last.error)
     objections = (Fault(event.cause, event.message) for event in events if isinstance(event, SecondTry))
     return named or next(objections, None)
 

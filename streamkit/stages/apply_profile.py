@@ -18,13 +18,24 @@ class ApplyProfile(Stage):
         self._profile_of, self._defaults = profile_of, defaults
 
     def prepare(self, request: Request) -> Iterator[Request | Notice]:
-        profile, body = self._profile_of(request.model), request.body
-        if self._defaults:  # SDKs send null for what was left open
-            body = with_defaults({key: value for key, value in body.items() if value is not None}, profile)
-        messages = as_list(body.get("messages"))
+        profile = self._profile_of(request.model)
+        if self._defaults:
+            request = _with_defaults(request, profile)
+        messages = as_list(request.body.get("messages"))
         # A history of the wrong shape is the server's to refuse.
         if messages and all(isinstance(message, dict) for message in messages):
-            messages, notices = mended(messages, profile)
-            body = body | {"messages": messages}
+            mended_messages, notices = mended(messages, profile)
             yield from notices
-        yield request if body == request.body else request.replace(**dict.fromkeys(request.body) | body)
+            if mended_messages != messages:
+                request = request.replace(messages=mended_messages)
+        yield request
+
+
+def _with_defaults(request: Request, profile: Profile) -> Request:
+    # SDKs send null for what was left open.
+    given = {key: value for key, value in request.body.items() if value is not None}
+    body = with_defaults(given, profile)
+    if body == request.body:
+        return request
+    left_out = dict.fromkeys(request.body.keys() - body.keys())
+    return request.replace(**left_out, **body)

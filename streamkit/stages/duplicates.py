@@ -16,12 +16,12 @@ def without_duplicates(calls: list[ToolCall], tools: Tools) -> list[ToolCall]:
     for place, call in enumerate(calls):
         if not call.recovered:
             native.setdefault(keys[place], deque()).append(place)
-    order: dict[int, None] = {}
+    order: dict[int, None] = {}  # A dict is a set that keeps its order.
     for place, call in enumerate(calls):
         if not call.recovered or keys[place] not in native:
             order.setdefault(place)
-        elif same := native[keys[place]]:
-            order.setdefault(same.popleft())
+        elif native[keys[place]]:
+            order.setdefault(native[keys[place]].popleft())
     return [calls[place] for place in order]
 
 

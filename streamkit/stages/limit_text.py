@@ -1,4 +1,4 @@
-"""For a form of result that keeps all the text."""
+"""Holds a response to `held_size` where its form keeps all the text, as the last event of Responses does."""
 
 from streamkit.errors import Failure
 from streamkit.events import Event, Reasoning, Text

@@ -176,7 +176,8 @@ def test_saving_stops_at_the_limit_and_says_so(ask, tmp_path, caplog):
 def test_a_profiles_history_rules_always_apply_and_its_sampling_only_when_asked_for(ask):
     late_system = [*REQUEST["messages"], {"role": "system", "content": "Be brief."}]
     body = {"model": "Qwen/Qwen3.8-27B", "messages": late_system, "top_p": 0.5, "temperature": None}
-    assert ask("Hi.", body=body).server.requests == [REQUEST | body | {"messages": late_system[::-1]}]
+    mended = {"messages": [{"role": "user", "content": "Go.\n\n<system>\nBe brief.\n</system>"}]}
+    assert ask("Hi.", body=body).server.requests == [REQUEST | body | mended]
     assert ask("Hi.", body=body, profiles=True, observe_only=True).server.requests == [REQUEST | body]
     defaults = {
         "temperature": 0.7,
@@ -184,7 +185,7 @@ def test_a_profiles_history_rules_always_apply_and_its_sampling_only_when_asked_
         "presence_penalty": 1.5,
         "chat_template_kwargs": {"enable_thinking": False},
     }
-    fitted = REQUEST | body | defaults | {"messages": late_system[::-1]}
+    fitted = REQUEST | body | defaults | mended
     assert ask("Hi.", body=body, profiles=True).server.requests == [fitted]
 
 
