@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from streamkit.arguments.validation import fits
+from streamkit.dialects.markup import tool_call
 from streamkit.dialects.reader import CallReader, table_for
 from streamkit.errors import Failure
 from streamkit.events import Event, Notice, SecondTry, Text, ToolCall
@@ -73,7 +74,7 @@ class RawReading:
         for markup in self._left_as_text:
             for parse in reader.calls_in(markup):
                 for name, given in parse.calls:
-                    call = ToolCall.from_text(name, given) if isinstance(given, str) else ToolCall(name, given)
+                    call = tool_call(name, given, context.choice)
                     markup_of.setdefault(identity_of(call, tools), []).append(markup)
         return markup_of
 
