@@ -79,9 +79,12 @@ def test_the_quickstart_does_what_it_says(capsys, caplog):
 
 
 def test_troubleshooting_has_an_entry_for_each_kind_of_error():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "streamkit").rglob("*.py"))
+    sources = (path.read_text("utf-8") for path in (ROOT / "streamkit").rglob("*.py"))
+    calls = (node for source in sources if 'kind="' in source for node in ast.walk(ast.parse(source)))
+    errors = (call for call in calls if isinstance(call, ast.Call) and ast.unparse(call.func) != "Fault")
+    kinds = (keyword.value for call in errors for keyword in call.keywords if keyword.arg == "kind")
     entries = re.findall(r"^### `(\w+)`$", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.M)
-    assert set(entries) == {*KINDS, *re.findall(r'\bkind="(\w+)"', source)}
+    assert set(entries) == {*KINDS, *(kind.value for kind in kinds if isinstance(kind, ast.Constant))}
 
 
 def test_the_readmes_scores_are_the_measured_ones():

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
@@ -17,6 +17,7 @@ from streamkit.client.options import Fields
 from streamkit.client.requests import Messages
 from streamkit.drivers.senders import AsyncSender
 from streamkit.events import Event, Step, Text
+from streamkit.fitting import Remedy
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import StageLike
 from streamkit.profiles import Profile
@@ -138,6 +139,7 @@ class ClientOptions(Fields, total=False):
     context_size: int | None
     transport: AsyncSender | None
     raw_tokens: bool
+    remedies: Sequence[Remedy] | None
 
 
 class SyncClient:
