@@ -57,7 +57,7 @@ def test_a_live_models_faults_are_counted_without_and_with_streamkit(streamkit, 
     replies = [
         Reply(CALL),
         Reply(calls=[("search", '{"query": "a')]),
-        Reply('{"query": "a b"}'),
+        Reply(calls=[("search", {"query": "a b"})]),
         Reply("It is", ending="eof"),
         Reply('<|run|>search("x")'),
         Reply(calls=[("search", {"query": "a"})]),

@@ -35,8 +35,10 @@ def _upstream(recording: Recording) -> httpx.MockTransport:
     answers = iter([recording, *(Recording(body=body.encode()) for body in recording.regenerations)])
 
     def answer(request: httpx.Request) -> httpx.Response:
-        if not request.url.path.endswith("/chat/completions") or (recorded := next(answers, None)) is None:
-            raise httpx.ConnectError("The recording holds no further answer.")
+        if not request.url.path.endswith("/chat/completions"):
+            return httpx.Response(404)
+        # A refused connection would look like a restart, which is waited for.
+        recorded = next(answers, Recording(connection_lost=True))
         return httpx.Response(recorded.status, headers=_EVENT_STREAM, stream=_Body(recorded))
 
     return httpx.MockTransport(answer)

@@ -64,7 +64,8 @@ class Script:
     finish: str | None = "stop"
     tail: bytes = DONE
     request: Json = field(default_factory=dict)
-    regenerated: str | None = None
+    regenerated: list[Json] | None = None
+    """The deltas of a second try, if the server has one ready."""
     connection_lost: bool = False
 
     def record(self, request: Json, chooser: Chooser | None) -> Recording:
@@ -73,7 +74,9 @@ class Script:
         if self.finish:
             chunks.append(chunk({}, self.finish))
         parts = [*map(event, chunks), self.tail]
-        answers = () if self.regenerated is None else (event(chunk({"content": self.regenerated}, "stop")).decode(),)
+        answers: tuple[str, ...] = ()
+        if self.regenerated is not None:
+            answers = (b"".join(map(event, [*map(chunk, self.regenerated), chunk({}, "stop")])).decode(),)
         body, cuts = reframed(parts, chooser) if chooser else (b"".join(parts), ())
         return Recording(
             body=body,

@@ -32,7 +32,7 @@ def _(author: Author) -> Script:
 def _(author: Author) -> Script:
     call, begun = _call_with_text(author)
     expected = Expected(calls=[call], notice="regenerated_arguments")
-    return Script(deltas=as_native([call], lambda _: begun), regenerated=as_json(call.arguments), expected=expected)
+    return Script(deltas=as_native([call], lambda _: begun), regenerated=as_native([call]), expected=expected)
 
 
 @kind("arguments that end inside a value", "invention", RepairArguments)
@@ -50,7 +50,7 @@ def _(author: Author) -> Script:
     call = author.call()
     written = as_json(call.arguments | {"copy": 1}) + as_json(call.arguments | {"copy": 2})
     expected = Expected(error="invalid_arguments")
-    return Script(deltas=as_native([call], lambda _: written), regenerated=as_json(call.arguments), expected=expected)
+    return Script(deltas=as_native([call], lambda _: written), regenerated=as_native([call]), expected=expected)
 
 
 @kind("native call cut by the limit", "invention", SurfaceErrors)
@@ -88,7 +88,7 @@ def _(author: Author) -> Script:
     openings = [as_json(dict(members[:end]))[:-2] for end, (_, last) in enumerate(members, 1) if isinstance(last, str)]
     begun = author.chooser.pick(openings or ['{"'])
     expected = Expected(calls=[call])
-    return Script(deltas=as_native([call], lambda _: begun), regenerated=as_json(call.arguments), expected=expected)
+    return Script(deltas=as_native([call], lambda _: begun), regenerated=as_native([call]), expected=expected)
 
 
 @kind("regeneration that alters", "invention", RepairArguments)
@@ -96,7 +96,7 @@ def _(author: Author) -> Script:
     call = author.call()
     first = call.arguments or {"key": "a"}
     key = author.chooser.pick(list(first))
-    again = as_json(first | {key: _altered(first[key], author)})
+    again = as_native([MeantCall(call.name, first | {key: _altered(first[key], author)})])
     deltas = as_native([call], lambda _: f'{as_json(first)[:-1]}, "')
     return Script(deltas=deltas, regenerated=again, expected=Expected(error="invalid_arguments"))
 
@@ -108,4 +108,4 @@ def _(author: Author) -> Script:
     key = author.chooser.pick(list(first))
     written = f"{as_json(first)[:-1]}, {as_json({key: _altered(first[key], author)})[1:]}"
     deltas = as_native([call], lambda _: written)
-    return Script(deltas=deltas, regenerated=as_json(first), expected=Expected(error="invalid_arguments"))
+    return Script(deltas=deltas, regenerated=as_native([call]), expected=Expected(error="invalid_arguments"))
