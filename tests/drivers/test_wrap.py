@@ -128,7 +128,7 @@ def test_importing_streamkit_loads_no_heavy_library():
         "botocore",
         "streamkit.client",
     ]
-    code = f"import sys, streamkit; print([name for name in {heavy} if name in sys.modules])"
+    code = f"import sys, streamkit; streamkit.wrap; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
