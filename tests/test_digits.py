@@ -4,7 +4,7 @@ import pytest
 
 from streamkit.digits import as_integer, dump_exact, load_exact
 from tests.dialects.forms import FORMS
-from tests.support import run, sse, tool
+from tests.support import native, run, sse, tool
 
 REQUEST = {"tools": [tool("get_weather", properties={"city": {"type": "string"}, "days": {"type": "number"}})]}
 SPELLINGS = ("19.90", "1.234567890123456789", "1E5")
@@ -31,6 +31,7 @@ def with_days(form, spelling):
 def assert_keeps_digits(step, spelling):
     [call] = step.calls
     assert dump_exact(load_exact(call.arguments_json)["days"]) == spelling
+    assert type(call.arguments["days"]) is float
 
 
 @pytest.mark.parametrize("family", FORMS)
@@ -43,3 +44,19 @@ def test_every_dialect_keeps_digits(family):
 def test_faulty_json_in_markup_keeps_digits(city):
     written = f'<tool_call>{{"name": "get_weather", "arguments": {{"city": {city}, "days": 19.90,}}}}</tool_call>'
     assert_keeps_digits(run(sse(written), REQUEST), "19.90")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        '{"city": "about 19.9", "days": 19.90,}',
+        '{"city": 19.9, "days": 19.90}',
+        '{"city": "Brest", "days": "19.90"}',
+        '"{\\"city\\": \\"Brest\\", \\"days\\": 19.90}"',
+        '{"city": "<|\\"|>Brest<|\\"|>", "days": 19.90}',
+    ],
+    ids=["a repair", "beside a conversion", "a conversion", "inside a string", "beside leaked markup"],
+)
+def test_mending_keeps_digits(arguments):
+    step = run(sse(native("get_weather", arguments), finish="tool_calls"), REQUEST)
+    assert_keeps_digits(step, "19.90")

@@ -133,7 +133,7 @@ class _Converter:
     def _as_text(self, value: Any) -> Iterator[str]:
         """The value as it was written, if that is surely what the model meant as a string."""
         if isinstance(value, int | float):
-            yield (type(value) is float and self._written.fraction(value)) or dump_exact(value)
+            yield dump_exact(value)
         elif isinstance(value, dict | list) and (self._names_json_file or not _may_be_no_document(value)):
             yield self._written.text_of(value)
 

@@ -14,6 +14,7 @@ from streamkit.dialects.tag_clues import Clues, Opener
 from streamkit.dialects.tags import Tags
 
 _MOST_SPARE_CLOSERS = 3
+_MOST_INTERRUPTED_CALLS = 3
 _LONGEST_CLOSER = 64
 _ANY_MARKUP_WORD = "|".join(MARKUP_WORDS)
 _HALF_CLOSER = re.compile(rf"(?:</(?:{_ANY_MARKUP_WORD})\w*|(?<=\n)/(?:{_ANY_MARKUP_WORD})\w*>)\s*\Z")
@@ -33,6 +34,8 @@ class ValueReader:
         """The openers inside the value that are still open, each with its position."""
         self._open_parameters = 0
         self._in_quoted_call = False
+        self._interrupted: set[int] = set()
+        """The positions of the quoted parameters in which a further call began."""
         self._is_doubtful = False
         """Whether the latest closer could be the value's own as well as that of a parameter inside it."""
         self._closer: re.Match[str] | None = None
@@ -157,6 +160,11 @@ class ValueReader:
         follows_call_end = self._call_ends and not self._clues.has_words(self._call_ends[-1][1], position)
         if self._has_possible_end or follows_call_end:
             return True
+        if self._open and self._open[-1][0] is Opener.QUOTED:
+            self._interrupted.add(self._open[-1][1])
+            # No value quotes that deeply. The model begins call after call, and each would be read to the text's end.
+            if len(self._interrupted) > _MOST_INTERRUPTED_CALLS:
+                raise NotMine
         # After an end and some words it may be a further call, which the lack of a closer will then show.
         self._in_quoted_call = True
         return False
