@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from streamkit.advice import advice
 from streamkit.events import FILTER, STOP_STRING, TOKEN_LIMIT, Event, Step
 
 KINDS = (
@@ -121,12 +122,11 @@ def no_credentials(cause: str, remedy: str) -> StreamError:
 
 def stage_failed(fault: Exception) -> StreamError:
     cause = f"A stage of the pipeline raised {type(fault).__name__}."
-    return StreamError(cause, kind="stage", remedy="Look in the server's log.", status=500)
+    return StreamError(cause, kind="stage", remedy="Correct the stage. Its traceback is in the log.", status=500)
 
 
 def stalled(cause: str) -> StreamError:
-    return StreamError(
-        cause,
-        kind="stalled",
-        remedy="Check the server's load, or raise the client's read timeout and idle_timeout (--idle-timeout).",
+    remedy = advice(
+        "Check the server's load, or raise {idle_timeout} and the client's own timeout.", "Check the server's load."
     )
+    return StreamError(cause, kind="stalled", remedy=remedy)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 
+from streamkit.advice import advice, option
 from streamkit.errors import StreamError
 
 MIB = 1024 * 1024
@@ -39,14 +40,14 @@ class Limits:
             value = getattr(self, field.name)
             if field.name in _MAY_BE_ZERO:
                 if not value >= 0:
-                    raise ValueError(f"Limits.{field.name} must be zero or more, not {value!r}.")
+                    raise ValueError(f"{option(field.name)} must be zero or more, not {value!r}.")
             elif not value > 0:
-                raise ValueError(f"Limits.{field.name} must be above zero, not {value!r}.")
+                raise ValueError(f"{option(field.name)} must be above zero, not {value!r}.")
 
 
 def exceeded(limits: Limits, name: str) -> StreamError:
     return StreamError(
         _EXCESS[name].format(getattr(limits, name)),
         kind="limit",
-        remedy=f"If that is expected, raise Limits({name}=...).",
+        remedy=advice("If that is expected, raise {" + name + "}.", "Check that the model is not in a loop."),
     )

@@ -76,7 +76,7 @@ def test_keep_alives_do_not_hide_a_stall(keep_alive, monkeypatch):
 
 
 def test_a_limit_must_be_positive():
-    with pytest.raises(ValueError, match="depth must be above zero"):
+    with pytest.raises(ValueError, match=r"Limits\(\w+=\.\.\.\) must be above zero"):
         Limits(depth=0)
 
 

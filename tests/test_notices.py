@@ -46,6 +46,7 @@ def test_each_change_has_a_notice_and_a_log_record(kind, caplog):
     assert (notice.kind, notice.original) == (kind, original)
     assert (record.name, record.levelname, record.kind, record.model) == ("streamkit", "WARNING", kind, "some-model")
     assert notice.message in record.getMessage()
+    assert ". " in notice.message, "after what happened, say what to do"
     assert "Lyon" not in record.getMessage()
 
 

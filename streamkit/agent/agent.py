@@ -51,7 +51,7 @@ class Agent:
         """All of its tools, as `Tool`s."""
         names = [tool.name for tool in self.tools]
         if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"Two tools are named {twice[0]}.")
+            raise ValueError(f"Two tools are named {twice[0]}. Rename one of them.")
 
     def run(
         self,

@@ -89,7 +89,8 @@ class ToolRunner:
             # A tool that awaits a cancelled task raises this too, though nobody has cancelled the run.
             if isinstance(fault, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
                 raise
-            log.warning("The tool %s raised %s, which goes back to the model.", tool.name, type(fault).__name__)
+            warning = "The tool %s raised %s, which goes back to the model. If that is not meant, correct the tool."
+            log.warning(warning, tool.name, type(fault).__name__)
             # Libraries quote the URL that failed, with the key or the password in it.
             message = without_secrets(f"Error: {type(fault).__name__}: {fault}")
             return ToolResult(call, message.removesuffix(": "), failed=True)

@@ -92,7 +92,9 @@ class Loop:
     def _runner_for(self, offered: list[str]) -> ToolRunner:
         tools = {tool.name: tool for tool in self._agent.tools}
         if missing := [name for name in offered if name not in tools]:
-            raise ValueError(f"The run was saved with the tool {missing[0]}, which this agent lacks.")
+            raise ValueError(
+                f"The run was saved with the tool {missing[0]}, which this agent lacks. Give it that tool."
+            )
         return ToolRunner([tools[name] for name in offered], self._state.decisions)
 
     async def _steps(self) -> AsyncGenerator[Event, None]:
@@ -173,9 +175,8 @@ class Loop:
             state.messages.append({"role": "tool", "tool_call_id": result.call.id, "content": content})
             events.append(result)
             if content != result.content:
-                events.append(
-                    _notice("capped_result", "The middle of a long tool result was left out.", result.content)
-                )
+                message = "The middle of a long tool result was left out. Have the tool return less at a time."
+                events.append(_notice("capped_result", message, result.content))
         if not state.waiting:
             count_repeats(state.repeats, state.results[-calls:])
         return events
@@ -190,7 +191,8 @@ class Loop:
         piece_size = min(size, await client.fast.context_size() or size) // 2
         with await self._claim(client.fast, messages[:cut], steps=0):
             messages[:] = await compacted(messages, cut, piece_size, summarise)
-        return _notice("compacted", f"The context was nearly full, so {cut} messages gave way to a summary.")
+        cause = f"The context was nearly full, so {cut} messages gave way to a summary."
+        return _notice("compacted", f"{cause} To keep more, give the model a longer context.")
 
     async def _claim(self, client: Client, next_input: object, *, steps: int) -> ExitStack:
         with ExitStack() as claims:

@@ -46,7 +46,7 @@ def _plain(value: Any) -> object:
         if _is_named_row(value):
             return dict(value)
     if len(items := list(islice(value, _MOST_ITEMS + 1))) > _MOST_ITEMS:  # it may have no end
-        raise ValueError(f"The tool gave more than {_MOST_ITEMS:,} items.")
+        raise ValueError(f"The tool gave more than {_MOST_ITEMS:,} items. Have it return fewer.")
     return items
 
 

@@ -85,7 +85,7 @@ class Run(Generic[T]):
             raise RuntimeError("This run was given no answer_type. Its answer is `run.text`.")
         if not self._loop.answers:
             cause = f"has paused for {self.paused_for}" if self.paused_for else "has not ended"
-            raise RuntimeError(f"The run {cause}, so it has no answer yet.")
+            raise RuntimeError(f"The run {cause}, so it has no answer yet. Go on with the run first.")
         return cast(T, self._loop.answers[0])
 
     @property
@@ -104,7 +104,9 @@ class Run(Generic[T]):
     def save(self) -> str:
         """JSON for `Agent.resume`, in this process or another."""
         if self._events and self._events.ag_running:  # type: ignore[attr-defined]
-            raise RuntimeError("A run can be saved only while it stands still.")
+            raise RuntimeError(
+                "A run can be saved only while it stands still. Save it between two events, or once it has paused."
+            )
         self._state.budget = Account(self.budget).limits() if self.budget else None
         self._loop.saved_at_step = len(self.steps)
         return self._state.to_json()

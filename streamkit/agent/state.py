@@ -51,7 +51,9 @@ class State(Struct, kw_only=True):
             require_known(fields["version"], VERSION)
             state = msgspec.convert(fields | {"version": VERSION}, cls)
         except (ValueError, KeyError, TypeError) as fault:
-            raise ValueError(f"This is not a saved run that can be resumed: {fault}.") from fault
+            raise ValueError(
+                f"This is not a saved run that can be resumed: {fault}. Pass the whole of what was saved."
+            ) from fault
         for name in credentials_in(state.fields):  # An earlier release took them for fields of the request.
             del state.fields[name]
             logging.getLogger("streamkit").warning(
@@ -63,4 +65,4 @@ class State(Struct, kw_only=True):
 def _storable(value: Any) -> Json:
     if isinstance(value, Attachment):
         return stored(value)
-    raise TypeError(f"A run that holds a {type(value).__name__} cannot be saved.")
+    raise TypeError(f"A run that holds a {type(value).__name__} cannot be saved. Use values that JSON can hold.")

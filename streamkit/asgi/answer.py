@@ -66,7 +66,7 @@ class Answer:
         except Exception as fault:
             if isinstance(fault, StreamError) or (isinstance(fault, OSError) and self._pump_sends):
                 raise  # an observed body broke off, or the client has left
-            self._observer.log_crash("A stage of the pipeline failed.")
+            self._observer.log_crash("A stage of the pipeline failed, and so did the response. Correct the stage.")
             await self._fail(stage_failed(fault))
         else:
             await self._end(())

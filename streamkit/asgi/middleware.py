@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import anyio
 
+from streamkit.advice import AS_VARIABLES, IN_PYTHON, spelling
 from streamkit.asgi.answer import SHORTEST_TICK, Answer
 from streamkit.asgi.front import Front, ServerOptions, server_options
 from streamkit.asgi.inner import InnerCall
@@ -24,7 +25,12 @@ class Middleware:
 
     def __init__(self, app: App, **options: Unpack[ServerOptions]) -> None:
         defaults = ServerOptions(metrics=bool(find_spec("prometheus_client")))
-        self._app, self._front = app, Front(defaults | server_options() | options)
+        with spelling(AS_VARIABLES):
+            from_variables = server_options()
+        # vLLM's --middleware can pass no keywords.
+        self._spellings = IN_PYTHON if options else AS_VARIABLES
+        with spelling(self._spellings):
+            self._app, self._front = app, Front(defaults | from_variables | options)
         _log_where_vllm_does()
         announce(self._front.setup)
 
@@ -36,7 +42,8 @@ class Middleware:
         content = await read_body(scope, receive, send)
         if content is not None:
             take = partial(self._take, _copy(scope), scope, content, receive)
-            await self._front.answer(route, scope, content, take, send)
+            with spelling(self._spellings):
+                await self._front.answer(route, scope, content, take, send)
 
     async def _take(
         self, untouched: Scope, scope: Scope, content: bytes, receive: Receive, guarded: Guarded | None, send: Send

@@ -37,7 +37,7 @@ def set_key(name: _Name) -> None:
         with system_keyring(provider) as keyring:
             keyring.get_password(SERVICE, name)  # fails before the key is typed in vain
             if not (key := checked(typer.prompt("Key", hide_input=True) if sys.stdin.isatty() else sys.stdin.read())):
-                fail("The key is empty.")
+                fail("The key is empty. Type it when asked, or pipe it in.")
             keyring.set_password(SERVICE, name, key)
     except (NoKeyring, ValueError) as fault:
         fail(str(fault))
@@ -67,7 +67,7 @@ def remove(name: _Name) -> None:
     try:
         with system_keyring(_provider(name)) as keyring:
             if keyring.get_password(SERVICE, name) is None:
-                fail(f"The keyring has no key for {name}.")
+                fail(f"The keyring has no key for {name}. `streamkit auth list` shows which there are.")
             keyring.delete_password(SERVICE, name)
     except NoKeyring as fault:
         fail(str(fault))

@@ -22,7 +22,7 @@ def cases(recordings: Annotated[list[Path], typer.Argument(help="Saved exchanges
     except ValueError as fault:
         fail(str(fault))
     if not made:
-        fail("There is no recording in those folders.")
+        fail("There is no recording in those folders. `streamkit serve --save-to FOLDER` makes some.")
     warn((f"{case['name']}: {case['note']}" for case in made if "note" in case), stderr=True)
     lines = (json.dumps(case, ensure_ascii=False) for case in made)
     # As bytes, since a set is UTF-8 whatever the terminal's encoding.

@@ -33,7 +33,7 @@ def compare(
 
 def _compare_times(old: BenchReport, new: BenchReport) -> None:
     if not (tables := changed_figures(old, new)):
-        fail("The two reports have no concurrency in common.")
+        fail("The two reports have no concurrency in common. Run `bench` twice with the same --concurrency.")
     for each in tables:
         console().print(table(*each))
     warn(caveats(old, new))
@@ -42,17 +42,19 @@ def _compare_times(old: BenchReport, new: BenchReport) -> None:
 def _compare_cases(old: CaseReport, new: CaseReport) -> None:
     found = list(changes(old, new))
     if not any(change.before and change.after for change in found):
-        fail("The two reports have no case in common.")
+        fail("The two reports have no case in common. Compare two runs of `check`, or of `eval` on one set.")
     rows = [[c.name, _rate(c.before), _rate(c.after), plain(c.verdict, _STYLES.get(c.verdict, ""))] for c in found]
     console().print(table(["Case", f"Before\n{old.model}", f"After\n{new.model}", "Change"], rows))
     warnings = [*(f"Before: {line}" for line in old.shortfall), *(f"After: {line}" for line in new.warnings)]
     if not can_show_a_change(old, new):
-        warnings.append("With so few runs, a change in one case cannot be told from chance. Raise --runs.")
+        warnings.append(
+            "With so few runs, a change in one case cannot be told from chance. Make the reports with more runs."
+        )
     warn(warnings)
     if any(change.verdict == NEWLY_FAILING for change in found):
         raise typer.Exit(1)
     if any(change.verdict == NOT_RUN for change in found):
-        fail("Some cases were not run, so they may be failing.")
+        fail("Some cases were not run, so they may be failing. Make the later report again.")
 
 
 def _rate(case: CaseResult | None) -> str:

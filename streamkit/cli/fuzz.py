@@ -102,7 +102,7 @@ def _samples(logs: Logs, seed: int) -> list[Sample]:
         elif (place := below(count)) < _MOST_SEEDS:
             kept[place] = entry
     if not kept:
-        fail("Those files hold no output.")
+        fail("Those files hold no output. Give saved exchanges or logs, or no file at all.")
     warn(logs.warnings, stderr=True)
     if not all(sample.knows_tools for sample in kept):
         warn(["Without --request, each output is run with the tools that it plainly calls."], stderr=True)

@@ -32,7 +32,7 @@ def fuzz_live(
         fail(unreachable(fault))
     _show(findings, folder, seed)
     if findings.refused.total() == findings.streams:
-        fail("No request was answered.")
+        fail("No request was answered. Look in the server's log.")
 
 
 def _show(findings: Findings, folder: Path, seed: int) -> None:

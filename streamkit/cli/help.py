@@ -1,4 +1,4 @@
-"""Keeps Python's types, such as `<bool>` and `<list[Path]>`, out of `--help`."""
+"""What all commands share: their help shows no Python types, and their messages advise only their own flags."""
 
 from functools import partial
 from typing import Any
@@ -20,7 +20,12 @@ class _WithoutTypes:
 
 
 class Command(_WithoutTypes, TyperCommand):
-    pass
+    def invoke(self, ctx: Any) -> Any:
+        from streamkit.advice import spelling  # here, so that --help imports nothing of the library
+
+        flags = {str(each.name): each.opts[0] for each in self.params if isinstance(each, TyperOption)}
+        with spelling(flags):
+            return super().invoke(ctx)
 
 
 class Group(_WithoutTypes, TyperGroup):

@@ -41,7 +41,7 @@ def read_response_bytes(path: Path) -> bytes:
 
 def recording_in(path: Path, data: bytes) -> Recording:
     if not data.strip():
-        fail(f"{name_of(path)} is empty.")
+        fail(f"{name_of(path)} is empty. Save the response again, as with `curl -N`.")
     try:
         return Recording.from_bytes(data)
     except (ValueError, RecursionError) as fault:
@@ -52,7 +52,7 @@ def read_request(path: Path) -> Json:
     try:
         request = json.loads(read_text(path))
     except (ValueError, RecursionError) as fault:
-        fail(f"{name_of(path)} is not JSON: {fault}.")
+        fail(f"{name_of(path)} is not JSON: {fault}. Give a request's JSON body.")
     if not (isinstance(request, dict) and request.keys() & {"model", "messages", "tools"}):
         fail(f"{name_of(path)} is not the body of a chat request, which is an object with `messages` or `tools`.")
     return request
@@ -73,7 +73,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         return sys.stdin.buffer.read() if path == STANDARD_INPUT else path.read_bytes()
     except OSError as fault:
-        fail(f"Cannot read {name_of(path)}: {fault.strerror}.")
+        fail(f"Cannot read {name_of(path)}: {fault.strerror}. Check the path.")
 
 
 def load(name: str) -> Any:

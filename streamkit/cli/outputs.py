@@ -15,7 +15,7 @@ def require_writable(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
     taken = {path.resolve() for path in inputs}
     for path in filter(None, paths):
         if path.resolve() in taken:
-            fail(f"{path} is named twice, and would be written over.")
+            fail(f"{path} is named twice, and would be written over. Give each file its own path.")
         taken.add(path.resolve())
         existed = path.exists()
         write(path, "", mode="a")
@@ -29,7 +29,7 @@ def write(path: Path, text: str, mode: str = "w") -> None:
         with open(path, mode, encoding="utf-8", opener=owner_only) as file:
             file.write(text)
     except OSError as fault:
-        fail(f"Cannot write {path}: {fault.strerror}.")
+        fail(f"Cannot write {path}: {fault.strerror}. Choose another path.")
 
 
 def write_json(path: Path, report: object) -> None:
@@ -45,5 +45,5 @@ def make_folder(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as fault:
-        fail(f"The folder {path} cannot be made: {fault.strerror}.")
+        fail(f"The folder {path} cannot be made: {fault.strerror}. Name another one with --save-to.")
     return path

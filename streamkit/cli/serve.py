@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from streamkit.advice import PREFIX
 from streamkit.cli.exits import fail
-from streamkit.drivers.environment import PREFIX, announce, log
+from streamkit.drivers.environment import announce, log
 from streamkit.extras import needs_extra
 
 

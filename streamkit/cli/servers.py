@@ -50,7 +50,7 @@ def connect(url: str, model: str | None) -> Server:
         fail(f"Choose a model with --model. The server offers {names}.")
     model = model or next(iter(offered))
     if not (entry := offered.get(model) or offered.get(f"{model}:latest")):
-        fail(f"The server does not serve {model}. It offers {names}.")
+        fail(f"The server does not serve {model}. It offers {names}. Choose one with --model.")
     provider = _OWNERS.get(str(entry.get("owned_by")), "vllm")
     base = read_listing(offered.values())[entry["id"]]
     return Server(url, model, key.strip(), provider, root=base.root or base.name)

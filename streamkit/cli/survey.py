@@ -53,7 +53,7 @@ def survey(
         if not (path.exists() or path == STANDARD_INPUT):
             if (as_json and path.suffix == ".json") or (as_html and path.suffix == ".html"):
                 fail(f"There is no {path}. The report is printed, so save it with `> {path}`.")
-            fail(f"There is no {path}.")
+            fail(f"There is no {path}. Check the path.")
     counts = Survey(read_pipeline(pipeline, stage))
     logs = Logs(paths, read_request(request) if request else None, field, leave_out=save_to)
     is_whole = _read_into(counts, logs)

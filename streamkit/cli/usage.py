@@ -24,7 +24,7 @@ def usage(
     """Sum up a ledger by model. Exits 1 if a line of it cannot be read."""
     entries, faults = _read(file)
     if not entries:
-        fail(faults[0] if faults else f"{file} has no entries.")
+        fail(faults[0] if faults else f"{file} has no entries. Give the file that a `Ledger` writes.")
     by_model: dict[str, Totals] = defaultdict(Totals)
     for entry in entries:
         by_model[entry.model].add(entry)

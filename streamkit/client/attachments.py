@@ -41,7 +41,7 @@ class Attachment:
         self.name = "attachment" if isinstance(file, bytes) else Path(file).name
         """The file's name, or `attachment` for bytes."""
         if (len(file) if isinstance(file, bytes) else Path(file).stat().st_size) > _LARGEST_FILE:
-            raise ValueError(f"{self.name} is larger than {_LARGEST_FILE // MIB} MiB.")
+            raise ValueError(f"{self.name} is larger than {_LARGEST_FILE // MIB} MiB. Shrink it, or split it.")
         if max_pages < 1 or max_pixels < 1:
             raise ValueError("max_pages and max_pixels must be above zero.")
         self._data = file if isinstance(file, bytes) else Path(file).read_bytes()
@@ -50,13 +50,15 @@ class Attachment:
         self.media_type = next(kinds, "")
         """As the file's first bytes show it."""
         if not self.media_type:
-            raise ValueError(f"{self.name} is not a PNG, JPEG, GIF, WebP or PDF file.")
+            raise ValueError(f"{self.name} is not a PNG, JPEG, GIF, WebP or PDF file. Convert it, or send its text.")
 
     def _parts(self, profile: Profile, *, structured: bool) -> list[Json]:
         model = type(profile).__name__
         if self.media_type != _PDF:
             if not profile.takes_images:
-                raise ValueError(f"{self.name} is an image, which {model} does not take.")
+                raise ValueError(
+                    f"{self.name} is an image, which {model} does not take. Choose a model that takes images."
+                )
             return [_image(self.media_type, self._data)]
         if profile.takes_pdf_as is None or (structured and not profile.takes_pdf_for_structured_output):
             purpose = " for structured output" if profile.takes_pdf_as else ""
@@ -80,7 +82,7 @@ class Attachment:
                 document.init_forms()  # or what was filled in would not show
                 return [_image("image/png", self._render(page)) for page in document]
         except pypdfium2.PdfiumError as fault:
-            raise ValueError(f"{self.name} cannot be read as a PDF: {fault}") from fault
+            raise ValueError(f"{self.name} cannot be read as a PDF: {fault} Export it again.") from fault
 
     def _render(self, page: Any) -> bytes:
         width, height = page.get_size()

@@ -1,5 +1,6 @@
 """Decides which control tokens are used and which are only named."""
 
+from streamkit.advice import advice
 from streamkit.arguments.cursor import Cursor, NotMine
 from streamkit.dialects.characters import QUOTATION_MARKS, is_caseless, may_touch_a_word
 from streamkit.dialects.lexicon import STRIKE, STRIKE_END, THOUGHTS, UNUSED
@@ -122,12 +123,12 @@ class TokenScanner(Scanner):
     def _report_closer(self, closer: str) -> None:
         if not self._has_reported_closer:
             self._has_reported_closer = True
-            self._notice(
-                "reasoning_closer",
-                "The text closes a reasoning block that it never opened, so reasoning may be in the answer. "
-                "Turn on the server's reasoning parser, or use SplitReasoning(prompt_opens=True).",
-                closer,
+            cause = "The text closes a reasoning block that it never opened, so reasoning may be in the answer."
+            remedy = advice(
+                "Turn on the server's reasoning parser, or use {prompt_opens}.",
+                "Turn on the server's reasoning parser.",
             )
+            self._notice("reasoning_closer", f"{cause} {remedy}", closer)
 
     def _header(self, cursor: Cursor, start: int, line: LineSoFar, header: str) -> int:
         if self._open_strikes or _names_header(line, cursor):

@@ -8,12 +8,11 @@ from typing import Any
 
 import msgspec
 
+from streamkit.advice import PREFIX, option
 from streamkit.drivers.options import Options
 from streamkit.exchange.setup import Setup
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline
-
-PREFIX = "STREAMKIT_"
 
 log = logging.getLogger("streamkit")
 
@@ -39,8 +38,8 @@ def options_from(environment: Mapping[str, str]) -> Options:
     options: Options = read_variables(environment, switches | others)
     if not isinstance(options.get("pipeline"), Pipeline | None):
         raise ValueError(
-            f"--pipeline ({PREFIX}PIPELINE) must name a Pipeline, which replaces all the default stages. "
-            f"To add a stage to them, use --stage ({PREFIX}STAGE)."
+            f"{option('pipeline')} must name a Pipeline, which replaces all the default stages. "
+            f"To add a stage to them, use {option('stage')}."
         )
     aliases = environment.get(f"{PREFIX}ALIAS", "").split()
     if aliases:

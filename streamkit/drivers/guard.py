@@ -89,7 +89,9 @@ class Guard:
         if route in _TRANSLATED:
             return self.ways_for(translate(_TRANSLATED[route], body), headers, address)
         if body is None:  # it is the server's to refuse
-            log.warning("A chat request was not guarded, because its body is not plain JSON.")
+            log.warning(
+                "A chat request was not guarded, because its body is not plain JSON. Send valid JSON, uncompressed."
+            )
             return [UNCHANGED]
         body = sharing_tools(body)
         return [Way(self._guarded(CHAT, body, Request(body, content=content), headers, address))]

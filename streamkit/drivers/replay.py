@@ -67,7 +67,8 @@ def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads
                 return [as_second_try(first_try.calls, answers[send.route])]
         text = next(answers[send.route], None)
         if text is None:
-            raise StreamError("The recording holds no further answer.", kind="incomplete")
+            remedy = "Record the exchange again, with this pipeline."
+            raise StreamError("The recording holds no further answer.", kind="incomplete", remedy=remedy)
         return [text.encode()]
 
     async def answer_async(send: Send) -> AsyncSource:

@@ -30,6 +30,8 @@ Legs = Generator[Attempt | Fetch | list[Event], None, T]
 
 log = logging.getLogger("streamkit")
 
+_IF_TRIES_ARE_MANY = "If this is common, run `streamkit check`."
+
 
 class Course:
     def __init__(self, given: Request, setup: Setup, server: ServerFacts, envelope: Envelope, gate: Gate) -> None:
@@ -100,7 +102,8 @@ class Course:
             if owed and (message := owed.take(second_tries.digest_of(request))):
                 self._tally.second_tries += 1
                 request = second_tries.request_for(request, message, said="", number=1)
-                yield [Notice("second_try", "The client sent a failed step again, so the model was told the fault.")]
+                cause = "The client sent a failed step again, so the model was told the fault."
+                yield [Notice("second_try", f"{cause} {_IF_TRIES_ARE_MANY}")]
             request, notices = self._prepared(request)
             self._tally.fits += self._server.fits.get(request.model) or ()
             yield notices
@@ -124,7 +127,9 @@ class Course:
             request = second_tries.request_for(self._given, move.message, said, self._tally.second_tries)
             again = self._attempt(request if self._setup.is_sent else self._prepared(request)[0], is_held=is_held)
         except StreamError:
-            yield [Notice("failed_second_try", f"{cause} A stage refused to let it be asked for again.")]
+            yield [
+                Notice("failed_second_try", f"{cause} A stage refused to let it be asked for again. Check your stages.")
+            ]
             return False
         yield from self._run(again, earlier=first.draft)
         yield list(second_tries.drop_answered_calls(again, first.draft.calls))
@@ -133,12 +138,12 @@ class Course:
             if is_held:
                 self._gate.transcripts[0].forget_fields()
             dropped = second_tries.what_is_dropped(first, again)
-            yield [Notice("second_try", f"{cause} It was asked for again, which worked.", dropped)]
+            yield [Notice("second_try", f"{cause} It was asked for again, which worked. {_IF_TRIES_ARE_MANY}", dropped)]
             yield list(second_tries.what_leaves(again, said))
             again.held = [event for event in again.held if isinstance(event, ENDING)]
             self.standing = again
             return False
-        yield [Notice("failed_second_try", f"{cause} It was asked for again, which failed too.")]
+        yield [Notice("failed_second_try", f"{cause} It was asked for again, which failed too. {_IF_TRIES_ARE_MANY}")]
         if self._gate.has_open_calls or (self._gate.said.has_output and not is_held):
             self.standing = again  # What has left is the second try's, and must not look whole if it is not.
             return False
@@ -149,7 +154,7 @@ class Course:
     def _do_without(self, move: NewTry) -> list[Event]:
         """A second try is called for, but cannot be sent from here."""
         if self._setup.only_observes:
-            return [Notice("second_try", f"{move.fault.cause} It would be asked for again.")]
+            return [Notice("second_try", f"{move.fault.cause} It would be asked for again. {_IF_TRIES_ARE_MANY}")]
         if self._gate.has_open_calls and move.message:
             self._server.owed_messages.learn(second_tries.digest_of(self._given), move.message)
             self.standing.fail(second_tries.asking_client_to_resend(move.fault.error, move.fault.cause))

@@ -211,7 +211,7 @@ class Exchange:
         if self.error:
             raise self.error
         if not self._gate.is_closed:
-            raise RuntimeError("The stream was left before its end, so it has no result.")
+            raise RuntimeError("The stream was left before its end, so it has no result. Read it to its end first.")
         if choice not in self._gate.transcripts:
             raise ValueError(f"The response has no choice {choice}, only {sorted(self._gate.transcripts)}.")
         if self._gate.transcripts[choice].room < 0:

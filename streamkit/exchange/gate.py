@@ -130,12 +130,16 @@ def _distinct(calls: list[ToolCall], request: Request) -> Iterator[Event]:
     for call in calls:
         if not request.allows_parallel_calls:
             if (key := canonical([call.name, call.arguments])) in seen:
-                message = "The same call came twice despite parallel_tool_calls=false, and was delivered once."
+                message = (
+                    "The same call came twice despite parallel_tool_calls=false, and was delivered once. "
+                    "If both were meant, allow parallel calls."
+                )
                 yield Notice("duplicate_call", message, call.arguments_json, choice=call.choice)
                 continue
             seen.add(key)
         if call.id in ids or not call.id:
-            yield Notice("call_id", "A call had no id of its own, and was given one.", call.id, choice=call.choice)
+            message = "A call had no id of its own, and was given one. No action is needed."
+            yield Notice("call_id", message, call.id, choice=call.choice)
             call = call.replace(id=new_call_id())
         ids.add(call.id)
         yield call

@@ -61,5 +61,5 @@ class ObservedExchange(Exchange):
             yield
         except Exception as fault:
             self._is_watching = False
-            self._observer.log_crash("A stage failed, so the rest of this response is not observed.")
+            self._observer.log_crash("A stage failed, so the rest of this response is not observed. Correct the stage.")
             self._observer.end(stage_failed(fault), None)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from streamkit.advice import advice
 from streamkit.errors import Refusal, StreamError
 from streamkit.events import TOKEN_LIMIT
 from streamkit.exchange.attempt import Attempt
@@ -325,6 +326,9 @@ def _unreachable(waited: float) -> StreamError:
         cause = f"The server has refused connections for {waited:.0f} s."
     else:
         cause = "The server refuses connections, and too many requests are already waiting for it."
-    error = StreamError(cause, kind="unreachable", remedy="Check that it is starting, and retry later.")
+    remedy = "Check that it is starting, and retry later."
+    if waited:
+        remedy += advice(" If it needs longer to start, raise {restart_wait}.")
+    error = StreamError(cause, kind="unreachable", remedy=remedy)
     error.headers = {"retry-after": _RETRY_AFTER}
     return error

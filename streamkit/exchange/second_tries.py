@@ -38,7 +38,10 @@ def drop_answered_calls(again: Attempt, first_calls: tuple[ToolCall, ...]) -> It
     for call in again.draft.calls:
         if was_just_answered(call, request.as_given.messages) and identity_of(call, request.tools) not in own_accord:
             again.held = [event for event in again.held if event is not call]
-            message = "A second try repeated a call that had just been answered, so that call was not delivered."
+            message = (
+                "A second try repeated a call that had just been answered, so that call was not delivered. "
+                "If it should run twice, ask for it again."
+            )
             yield Notice("repeated_call", message, f"{call.name}({call.arguments_json})")
 
 

@@ -70,7 +70,8 @@ class Fit:
 
     @property
     def notice(self) -> Notice:
-        return Notice("fitted_request", f"The request was fitted to the server ({self.name}): {self.remedy.notice}.")
+        message = f"The request was fitted to the server ({self.name}): {self.remedy.notice}. {self.cure}"
+        return Notice("fitted_request", message)
 
     def apply(self, request: Request) -> Request:
         """The changed request, or the very same one if the cause is not in it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from streamkit.advice import advice
 from streamkit.fitting import lacks_tool_support
 from streamkit.live.evidence import Evidence
 from streamkit.live.symptoms import holds_call_marker
@@ -29,7 +30,8 @@ def diagnose(
     elif any(side.only_thought for side in sides):
         yield "Answers arrive as reasoning, so the --reasoning-parser does not suit the model or its template."
     if any(side.cut for side in sides):
-        yield f"The token limit cut some steps{'' if mended.cut else ' without streamkit'}. Raise --max-tokens."
+        remedy = advice("Raise {max_tokens}.", "Run `streamkit check`, which can raise the limit.")
+        yield f"The token limit cut some steps{'' if mended.cut else ' without streamkit'}. {remedy}"
     faults = {fault.kind: fault for trial in guarded if (fault := trial.server_fault)}
     yield from (f"The server refused or failed: {fault}" for fault in faults.values())
 

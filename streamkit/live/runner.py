@@ -7,6 +7,7 @@ from typing import Protocol
 
 import anyio
 
+from streamkit.advice import advice
 from streamkit.agent.agent import Agent
 from streamkit.client.client import Client
 from streamkit.live.cases import Case
@@ -62,7 +63,8 @@ class Runner:
                 try:
                     await entrant.try_once()
                 except Spent as spent:
-                    self._stopped_by = f"The budget in {spent} is spent. Raise --{spent}."
+                    remedy = advice("Raise {" + str(spent) + "}.", "Ask for fewer runs.")
+                    self._stopped_by = f"The budget in {spent} is spent. {remedy}"
                 except (Exception, SystemExit) as fault:  # a tool may call `sys.exit`
                     cause = without_secrets(f"{type(fault).__name__}: {fault}")  # It goes into the report.
                     self._stopped_by = f"The case {entrant.case.name!r} raised {cause}"

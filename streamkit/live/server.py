@@ -58,4 +58,5 @@ class Unusable(Exception):
 
 
 def unreachable(fault: httpx.RequestError) -> str:
-    return f"The connection to the server failed ({type(fault).__name__}{f': {fault}' if str(fault) else ''})."
+    cause = f"{type(fault).__name__}: {fault}" if str(fault) else type(fault).__name__
+    return f"The connection to the server failed ({cause}). Check that it is running."

@@ -6,11 +6,14 @@ import secrets
 import threading
 import time
 from collections.abc import Iterable
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from streamkit.advice import advice
 from streamkit.observing.folder import Folder, Full
 from streamkit.observing.observer import Listener, Observer
 from streamkit.wire.recording import Recording
@@ -35,7 +38,7 @@ class Archive(Listener):
         try:
             self._folder.make()
         except OSError as fault:
-            raise ValueError(f"The folder {folder} cannot be made: {fault.strerror}.") from fault
+            raise ValueError(f"The folder {folder} cannot be made: {fault.strerror}. Choose another one.") from fault
         self._saving = threading.Lock()
         self._unsaved: set[threading.Event] = set()
         self._was_quick = True
@@ -46,9 +49,9 @@ class Archive(Listener):
         if not is_faulty or seen.has_left:
             return
         if seen.room < 0:
-            self._complain(seen, f"it is larger than the limit of {self.room:,} bytes")
+            self._complain(seen, f"it is larger than the limit of {self.room:,} bytes", advice("Raise {save_limit}."))
         elif len(self._unsaved) >= _MOST_UNSAVED:
-            self._complain(seen, "the disk is too slow")
+            self._complain(seen, "the disk is too slow", advice("Point {save_to} at a faster one."))
         else:
             self._start_saving(seen)
 
@@ -56,11 +59,12 @@ class Archive(Listener):
         is_worth_waiting = self._was_quick and not self._unsaved
         released = threading.Event()
         self._unsaved.add(released)
+        save = partial(copy_context().run, self._save, seen, released)  # Its advice must fit the way in.
         try:
-            threading.Thread(target=self._save, args=(seen, released), name="streamkit-save", daemon=False).start()
+            threading.Thread(target=save, name="streamkit-save", daemon=False).start()
         except RuntimeError:
             self._unsaved.discard(released)
-            self._complain(seen, "no thread can be started")
+            self._complain(seen, "no thread can be started", "Check the process's limit on threads.")
             return
         if is_worth_waiting:
             released.wait(_SECONDS_TO_WAIT)
@@ -73,21 +77,22 @@ class Archive(Listener):
                 self._folder.add(_name_for(seen), data, on_long_count=released.set)
                 self._last_complaint = ""
             except Full:
-                self._complain(seen, f"it would take the folder past its limit of {self.room:,} bytes")
+                remedy = advice("Empty it, raise {save_limit}, or set {save_rotate}.")
+                self._complain(seen, f"it would take the folder past its limit of {self.room:,} bytes", remedy)
             except OSError as fault:
-                self._complain(seen, str(fault.strerror))
+                self._complain(seen, str(fault.strerror), "Check the folder's permissions and the free space.")
             except RecursionError:
-                self._complain(seen, "its request is nested too deeply")
+                self._complain(seen, "its request is nested too deeply", "Check the client that sent it.")
             except Exception:
-                seen.log_crash("A faulty exchange could not be saved.")
+                seen.log_crash("A faulty exchange could not be saved. Please report this, with the traceback.")
             self._was_quick = time.monotonic() - began < _SECONDS_TO_WAIT / 2
         self._unsaved.discard(released)
         released.set()
 
-    def _complain(self, seen: Observer, cause: str) -> None:
+    def _complain(self, seen: Observer, cause: str, remedy: str) -> None:
         if cause != self._last_complaint:
             self._last_complaint = cause
-            seen.warn(f"A faulty exchange was not saved in {self._folder.path}: {cause}.")
+            seen.warn(f"A faulty exchange was not saved in {self._folder.path}: {cause}. {remedy}")
 
 
 def _recording_of(seen: Observer) -> Recording:

@@ -17,6 +17,25 @@ log = logging.getLogger("streamkit")
 
 _LONGEST_MODEL = 200
 
+_IN_OUR_OWN_WORDS = (
+    "incomplete",
+    "stalled",
+    "unreachable",
+    "tool_choice",
+    "empty",
+    "loop",
+    "limit",
+    "changed_call",
+    "stage",
+)
+# For the kinds whose own message may quote the server or the model.
+_CAUSES = {
+    "upstream": "The server reported a failure inside a 200 response.",
+    "malformed": "The response is not a chat completion.",
+    "truncated_call": "The step was cut inside a call, so no call was delivered.",
+    "invalid_arguments": "A call's arguments could not be repaired, so the call was not delivered.",
+}
+
 
 class Listener:
     """Is told of each request as it goes. One listener serves them all, so it keeps nothing of any."""
@@ -150,6 +169,6 @@ class Observer:
 def without_the_servers_words(error: StreamError) -> str:
     if isinstance(error, Refusal):
         return f"The server answered with HTTP {error.http_status}. {error.remedy}"
-    if error.kind in ("incomplete", "stalled", "unreachable", "tool_choice"):
+    if error.kind in _IN_OUR_OWN_WORDS:
         return str(error)
-    return f"The response failed. {error.remedy}"
+    return f"{_CAUSES.get(error.kind, 'The response failed.')} {error.remedy}"

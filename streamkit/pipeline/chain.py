@@ -14,7 +14,7 @@ from streamkit.pipeline.text_log import TextLog
 
 
 def withheld(call: ToolCall) -> Notice:
-    message = "A tool call was not delivered, because its step failed."
+    message = "A tool call was not delivered, because its step failed. See the step's error."
     return Notice("withheld_call", message, f"{call.name}({call.raw or call.arguments_json})", choice=call.choice)
 
 

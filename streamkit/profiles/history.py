@@ -26,7 +26,8 @@ def mended(messages: list[Json], profile: Profile) -> tuple[list[Json], list[Not
         rewritten = list(rule.apply(messages, profile))
         if rewritten != messages:
             messages = rewritten
-            notices.append(Notice("history", f"The history was changed to suit the model: {rule.change}."))
+            message = f"The history was changed to suit the model: {rule.change}. No action is needed."
+            notices.append(Notice("history", message))
     return messages, notices
 
 

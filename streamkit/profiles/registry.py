@@ -66,7 +66,9 @@ def _from_entry_points() -> list[Profile]:
         try:
             profiles.append(_checked(entry.load()))
         except Exception:  # one broken package must not stop every request
-            logging.getLogger("streamkit").exception("The profile %s cannot be loaded.", entry.value)
+            logging.getLogger("streamkit").exception(
+                "The profile %s cannot be loaded, and is left out. Mend or remove its package.", entry.value
+            )
     return profiles
 
 

@@ -62,5 +62,5 @@ def find_key(provider: Provider) -> FoundKey | None:
 
 def checked(key: str) -> str:
     if not ((key := key.strip()).isascii() and key.isprintable()):
-        raise ValueError("The API key holds a character that no header can carry.")
+        raise ValueError("The API key holds a character that no header can carry. Copy the key again.")
     return key

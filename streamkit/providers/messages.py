@@ -157,7 +157,10 @@ async def read(endpoint: Endpoint, body: Json, answered: Headers) -> AsyncIterat
         except StreamError as error:
             if thinking_refused or error.status != 400 or not thinking.is_refused(error.original):
                 raise
-            logging.getLogger("streamkit").warning("The conversation has changed, so its earlier thinking is left out.")
+            logging.getLogger("streamkit").warning(
+                "The conversation has changed, so its earlier thinking is left out. "
+                "To keep it, send earlier messages back as they were."
+            )
             answered.clear()
 
 

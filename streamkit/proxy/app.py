@@ -10,10 +10,10 @@ from typing import Unpack
 
 import uvicorn
 
+from streamkit.advice import IN_THE_PROXY, PREFIX, spelling
 from streamkit.asgi.behind import Behind
 from streamkit.asgi.front import Front, ServerOptions, server_options
 from streamkit.asgi.messages import Receive, Scope, Send, read_body, send_error, send_whole
-from streamkit.drivers.environment import PREFIX
 from streamkit.drivers.guard import Guarded
 from streamkit.errors import StreamError
 from streamkit.exchange import sends
@@ -41,7 +41,8 @@ class Proxy:
         elif scope["path"] == "/metrics":
             await send_whole(send, 200, [(b"content-type", b"text/plain; version=0.0.4")], metrics_page())
         else:
-            await self._pass_on(scope, receive, send)
+            with spelling(IN_THE_PROXY):
+                await self._pass_on(scope, receive, send)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -85,7 +86,8 @@ class Proxy:
 def from_environment() -> Proxy:
     """Each worker builds its own."""
     logging.captureWarnings(True)
-    return Proxy(os.environ[f"{PREFIX}UPSTREAM"], os.environ.get(f"{PREFIX}CA_FILE"), **server_options())
+    with spelling(IN_THE_PROXY):
+        return Proxy(os.environ[f"{PREFIX}UPSTREAM"], os.environ.get(f"{PREFIX}CA_FILE"), **server_options())
 
 
 def run(host: str, port: int, workers: int, drain_seconds: int, *, logs_json: bool) -> None:

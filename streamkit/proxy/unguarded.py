@@ -8,7 +8,7 @@ from streamkit.errors import StreamError
 from streamkit.observing.observer import Observer
 from streamkit.proxy.logs import about_request
 from streamkit.request import Request
-from streamkit.wire.failures import error_body
+from streamkit.wire.failures import error_body, http_error
 from streamkit.wire.headers import JSON
 
 
@@ -25,7 +25,8 @@ async def hand_on(call: Behind, scope: Scope, send: Send) -> None:
             return await send_whole(send, error.status, seen.marked([(b"content-type", JSON)]), error_body(error))
         seen.answered(headers)
         if status >= 400:
-            seen.warn(f"http ({route}): The server answered with HTTP {status}.", kind="http", status=status)
+            message = f"The server answered with HTTP {status}. {http_error(status, b'').remedy}"
+            seen.warn(f"http ({route}): {message}", kind="http", status=status)
         await send({"type": "http.response.start", "status": status, "headers": seen.marked(headers)})
         async for part in call.parts():
             await send({"type": "http.response.body", "body": part, "more_body": True})

@@ -186,7 +186,7 @@ def _trusting(ca_file: str | None) -> ssl.SSLContext:
         context.load_verify_locations(ca_file)
     except OSError as fault:
         cause = "it holds no certificate in PEM form" if isinstance(fault, ssl.SSLError) else fault.strerror
-        raise ValueError(f"The CA file {ca_file} cannot be used: {cause}.") from fault
+        raise ValueError(f"The CA file {ca_file} cannot be used: {cause}. Give --ca-file a PEM file.") from fault
     return context
 
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import NamedTuple
 
+from streamkit.advice import advice
 from streamkit.spending.ledger import Entry, Totals
 from streamkit.spending.turns import Turns
 
@@ -88,10 +89,13 @@ class Account:
         limit = self.budget._dollars
         if limit is None or (isinstance(limit, _Default) and not is_hosted):
             return
+        remedy = advice(
+            "Install the `prices` extra, or pass {price}. To do without the limit, pass {no_dollar_limit}.",
+            "Install the `prices` extra. To do without the limit, pass {dollars} inf.",
+            "Install the `prices` extra.",
+        )
         raise ValueError(
-            f"The budget allows {self.budget.dollars:g} dollars, but the model's price is not known. Install the "
-            "`prices` extra, or pass Client(price=Price(...)). To do without the limit, pass Budget(dollars=None), "
-            "or --dollars inf to a command."
+            f"The budget allows {self.budget.dollars:g} dollars, but the model's price is not known. {remedy}"
         )
 
     def admit(self, run_id: str, steps: int, entries: list[Entry]) -> None:

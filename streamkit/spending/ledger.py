@@ -92,7 +92,11 @@ class Ledger:
             try:
                 _append(self._path, msgspec.json.encode(entry) + b"\n")
             except OSError as fault:
-                logging.getLogger("streamkit").error("A request is missing from %s: %s.", self._path, fault.strerror)
+                logging.getLogger("streamkit").error(
+                    "A request is missing from the ledger %s: %s. Check the file and its disk.",
+                    self._path,
+                    fault.strerror,
+                )
 
 
 def _append(path: Path, line: bytes) -> None:

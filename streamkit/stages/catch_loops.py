@@ -46,7 +46,9 @@ class CatchLoops(RoutedStage):
             return event
         self._route(Text, _dropped)
         self._has_cut_answer = True
-        message = f"The answer said the same {len(watch.copy):,} characters in a loop, so it was cut."
+        message = (
+            f"The answer said the same {len(watch.copy):,} characters in a loop, so it was cut. {_SAMPLING_ADVICE}"
+        )
         return [_shortened(event, excess), Notice("cut_loop", message, watch.copy), Finish("length")]
 
     def _finish(self, finish: Finish) -> Event:
@@ -80,7 +82,10 @@ def _review_calls(draft: Draft) -> Draft:
     for call in draft.calls:
         results = results_in_this_turn(call, draft.request.as_given.messages)
         if results and results.count(results[-1]) > 1:
-            message = "A call was passed on that has already had the same result twice in this turn."
+            message = (
+                "A call was passed on that has already had the same result twice in this turn. "
+                "Check that the result tells the model what it needs."
+            )
             draft = draft.with_notice(Notice("looping_call", message, f"{call.name}({call.arguments_json})"))
     return draft
 

@@ -131,7 +131,7 @@ class DropRepeatedText(RoutedStage):
         if self._copies:
             yield Notice(
                 "repeated_text",
-                "The step repeated the previous step's text, which was dropped.",
+                "The step repeated the previous step's text, which was dropped. No action is needed.",
                 "".join(self._copies),
             )
         text = "".join(self._held) + rest
@@ -157,6 +157,6 @@ class DropRepeatedText(RoutedStage):
             self._copies, self._held = [], said
             yield Notice(
                 "repeated_step",
-                "The step only repeats the previous step's text, which was kept.",
+                "The step only repeats the previous step's text, which was kept. Check that it answers the question.",
                 "".join(said),
             )

@@ -68,10 +68,10 @@ class Mender:
     def _with_declared_name(self, call: ToolCall) -> Mended:
         name = self._tools.resolve(call.name)
         if name is None and self._request.body:
-            message = "A call names a tool that the request does not declare."
+            message = "A call names a tool that the request does not declare. Answer it with an error."
             return Mended(call, [Notice("undeclared_call", message, call.name)])
         if name is not None and name != call.name:
-            message = f"A call's name was corrected to {name!r}."
+            message = f"A call's name was corrected to {name!r}. No action is needed."
             return Mended(call.replace(name=name), [Notice("tool_name", message, call.name)])
         return Mended(call)
 
@@ -94,7 +94,10 @@ class Mender:
             arguments=ToolCall.from_text(call.name, rereading.text).arguments, raw=rereading.text
         )
         reason = "the messages show them" if rereading.has_evidence else "they form a path, a pattern or a formula"
-        message = f"{self.subject(call)} had backslashes that were not escaped. They were kept, since {reason}."
+        message = (
+            f"{self.subject(call)} had backslashes that were not escaped. They were kept, since {reason}. "
+            "No action is needed."
+        )
         mended.notices.append(Notice("kept_backslashes", message, text))
         return True
 
@@ -108,7 +111,7 @@ class Mender:
         if isinstance(repaired, Unrepairable):
             mended.flaw = repaired
             return
-        message = f"{self.subject(call)} were not valid JSON, and were repaired."
+        message = f"{self.subject(call)} were not valid JSON, and were repaired. If many are, make the tool strict."
         mended.notices.append(Notice("repaired_arguments", message, written))
         mended.call = self._with_arguments(call, repaired)
 
@@ -118,7 +121,10 @@ class Mender:
         name, subject = mended.call.name, self.subject(mended.call)
         validator = validator_for(self._tools.get(name, {}))
         if not validator:
-            message = f"The schema of {name!r} is invalid or refers outside itself, so no value was converted."
+            message = (
+                f"The schema of {name!r} is invalid or refers outside itself, so no value was converted. "
+                "Correct it, or write its references out."
+            )
             mended.notices.append(Notice("unusable_schema", message))
 
         text = dump(mended.call.arguments)
@@ -126,10 +132,10 @@ class Mender:
         if may_have_leaks or not self.fits(mended.call):
             self._convert(mended, validator, may_have_leaks=may_have_leaks)
             if not self.fits(mended.call):
-                message = f"{subject} do not fit its schema, and were passed on."
+                message = f"{subject} do not fit its schema, and were passed on. Answer the call with an error."
                 mended.notices.append(Notice("schema_violation", message, mended.call.arguments_json))
         if _BACKSPACE_OR_FORM_FEED.search(text.replace("\\\\", "")):
-            message = f"{subject} hold a backspace or form feed that may be meant, and were passed on."
+            message = f"{subject} hold a backspace or form feed that may be meant, and were passed on. Check the value."
             mended.notices.append(Notice("control_character", message, mended.call.arguments_json))
 
     def _convert(self, mended: Mended, validator: Validator | None, *, may_have_leaks: bool) -> None:
@@ -140,7 +146,7 @@ class Mender:
         if validator:
             arguments = convert(arguments, validator, written, call.name)
         if arguments is not original and dump(arguments) != dump(call.arguments):
-            message = f"{self.subject(call)} had values of the wrong form, which were converted."
+            message = f"{self.subject(call)} had values of the wrong form, which were converted. No action is needed."
             mended.notices.append(Notice("converted_arguments", message, written))
             mended.call = self._with_arguments(call, arguments)
 

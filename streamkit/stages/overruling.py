@@ -130,13 +130,17 @@ def _disagreement(theirs: Sequence[ToolCall], ours: list[ToolCall], raw: RawRead
         spare = Counter(tools.resolve(call.name) or call.name for call in theirs) - Counter(call.name for call in ours)
         if not all(any(name in markup for markup in raw.refused) for name in spare):
             return None
-        message = "The server took a call from text that only shows, drafts or imagines one. It was withdrawn."
+        message = (
+            "The server took a call from text that only shows, drafts or imagines one. It was withdrawn. "
+            "No action is needed."
+        )
         return Notice("withdrawn_call", message, original)
     theirs_fit = all(_fits(call, request) for call in theirs)
     ours_may_fit = all(call.broken or _fits(call, request) for call in ours)
     if theirs_fit and not ours_may_fit:
         return None
-    return Notice("damaged_call", "The server's parser changed a call, so the raw tokens' one was taken.", original)
+    message = f"The server's parser changed a call, so the raw tokens' one was taken. {_CHECK_PARSER}"
+    return Notice("damaged_call", message, original)
 
 
 def _with_their_ids(ours: list[ToolCall], theirs: Sequence[ToolCall], request: Request) -> Iterator[ToolCall]:

@@ -78,7 +78,7 @@ class RepairArguments(Stage):
             )
             return draft.replace(fault=Fault(cause, error=error, kind=kind))
         for each in broken:
-            message = f"{self._complaint(each)}, and were passed on."
+            message = f"{self._complaint(each)}, and were passed on. Answer the call with an error."
             draft = draft.with_notice(Notice("broken_arguments", message, each.call.raw))
         return draft.replace(fault=Fault(cause, kind=kind))
 
@@ -108,7 +108,10 @@ class RepairArguments(Stage):
         return calls
 
     def _rewritten(self, broken: ToolCall, again: Mended) -> Mended:
-        message = f"{self._mender.subject(broken)} could not be repaired, so the model wrote them again."
+        message = (
+            f"{self._mender.subject(broken)} could not be repaired, so the model wrote them again. "
+            "If that is common, make the tool strict."
+        )
         notice = Notice("regenerated_arguments", message, broken.raw)
         return Mended(again.call.replace(id=broken.id), [notice, *again.notices])
 

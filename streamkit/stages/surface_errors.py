@@ -89,7 +89,7 @@ def _judged_empty(draft: Draft) -> Draft:
         return draft
     if request.follows_tool_result and request.tool_choice != "required" and not cut_by:
         # Some models have nothing to add to a result, so this is worth a second try but is no error.
-        notice = Notice("empty_step", "The model said nothing after a tool result.")
+        notice = Notice("empty_step", "The model said nothing after a tool result. If it should, say so in the prompt.")
         return _with_fault(draft.with_notice(notice), Fault("The step ended with no output.", kind="empty"))
     return _with_fault(draft, Fault.of(_empty(cut_by, has_reasoned=draft.has_reasoned)))
 

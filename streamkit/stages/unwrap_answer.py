@@ -92,7 +92,8 @@ class UnwrapAnswer(RoutedStage):
         in_fence = self._answer_in(fenced) if self._held_size <= self._most_held else ""
         in_reasoning = "" if finish.cut_by else self._answer_in("".join(self._thoughts))
         if in_fence:
-            yield Notice("fenced_answer", "The structured answer came in a fence, which was removed.", fenced)
+            message = "The structured answer came in a fence, which was removed. No action is needed."
+            yield Notice("fenced_answer", message, fenced)
             yield Text(in_fence)
         elif in_reasoning:
             message = "The structured answer came as reasoning, and was copied. Check the server's reasoning parser."

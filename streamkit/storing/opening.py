@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
+from streamkit.advice import option
 from streamkit.errors import StreamError
 from streamkit.extras import needs_extra
 from streamkit.limits import MIB
@@ -35,9 +36,9 @@ def open_records(options: StoreOptions) -> Records | None:
         options.get("store_limit", 128 * MIB),
     )
     if not 0 < days <= _MOST_DAYS:
-        raise ValueError(f"--store-days must be above 0 and at most {_MOST_DAYS:,}, not {days}.")
+        raise ValueError(f"{option('store_days')} must be above 0 and at most {_MOST_DAYS:,}, not {days}.")
     if limit < MIB:
-        raise ValueError(f"--store-limit counts bytes, and must be at least {MIB}, not {limit}.")
+        raise ValueError(f"{option('store_limit')} counts bytes, and must be at least {MIB}, not {limit}.")
     if place == NO_STORE:
         return None
     try:
@@ -52,7 +53,7 @@ def _open(place: str, seconds: float, limit: int) -> Records:
         return SqliteRecords(Path(place).expanduser().absolute() if place else None, seconds, limit)
     if scheme.lower() not in _REDIS_SCHEMES:
         raise ValueError(
-            "--store takes a SQLite file's path, or a URL that begins with redis, rediss, valkey or valkeys."
+            f"{option('store')} takes a SQLite file's path, or a URL that begins with redis, rediss, valkey or valkeys."
         )
     with needs_extra("serve"):
         from streamkit.storing.redis import RedisRecords

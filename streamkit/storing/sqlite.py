@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from streamkit.advice import advice
 from streamkit.privacy import owner_only
 from streamkit.storing.records import Change, store_failed
 
@@ -103,7 +104,8 @@ class SqliteRecords:
         oldest = "SELECT name FROM records WHERE expires < ? ORDER BY expires LIMIT 1"
         while (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size") > self._limit:
             if not self._db.execute(f"DELETE FROM records WHERE name = ({oldest})", (older_than,)).rowcount:
-                raise store_failed(f"the conversation needs more than {self._limit:,} bytes", "Raise --store-limit.")
+                cause = f"the conversation needs more than {self._limit:,} bytes"
+                raise store_failed(cause, advice("Raise {store_limit}."))
 
     def _pragma(self, name: str) -> int:
         return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])

@@ -192,5 +192,5 @@ def test_it_logs_its_stages(monkeypatch, caplog):
 
 def test_a_lone_stage_cannot_turn_the_others_off(monkeypatch):
     monkeypatch.setenv("STREAMKIT_PIPELINE", f"{__name__}:unchanged")
-    with pytest.raises(ValueError, match="use --stage"):
+    with pytest.raises(ValueError, match="use STREAMKIT_STAGE"):
         Middleware(None)

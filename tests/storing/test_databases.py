@@ -132,7 +132,7 @@ def test_a_full_file_drops_the_oldest_and_refuses_what_can_never_fit(tmp_path):
     responses = StoredResponses(open_records({"store": str(tmp_path / "store"), "store_limit": MIB}), b"")
     for number in range(20):
         save(responses, f"r{number}", [turn(100_000)])
-    with pytest.raises(StreamError, match="--store-limit"):
+    with pytest.raises(StreamError, match="`store_limit`"):
         save(responses, "huge", [turn(2 * MIB)])
     assert [bool(input_of(responses, name)) for name in ("r0", "r15", "r19", "huge")] == [False, True, True, False]
     assert (tmp_path / "store").stat().st_size < 1.2 * MIB
@@ -152,7 +152,7 @@ WRONG_OPTIONS = {
     "another kind of server": ({"store": "postgres://me:secret@127.0.0.1/db"}, "a URL that begins with redis"),
     "a broken URL": ({"store": "redis://me:secret/x@127.0.0.1"}, "URL is not valid"),
     "an unknown setting in it": ({"store": "redis://me:secret@127.0.0.1?colour=red"}, "URL is not valid"),
-    "no time": ({"store_days": 0}, "--store-days"),
+    "no time": ({"store_days": 0}, "`store_days`"),
     "megabytes for bytes": ({"store_limit": 500}, "counts bytes"),
 }
 

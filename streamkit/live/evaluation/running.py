@@ -63,7 +63,7 @@ class Evaluation:
             report.diagnosis += (f"{model}: {finding}" for finding in diagnose(trials))
             if failed := sum(bool(trial.server_fault) for trial in trials):
                 report.shortfall.append(
-                    f"{model}: The server failed {failed} of {len(trials)} runs, which do not count."
+                    f"{model}: The server failed {failed} of {len(trials)} runs, which do not count. Look in its log."
                 )
         return report
 

@@ -14,7 +14,7 @@ def case_from(name: str, recording: Recording) -> Json:
     messages = [message for message in request.messages if message.get("role") not in SYSTEM_ROLES]
     questions = [place for place, message in enumerate(messages) if message.get("role") == "user"]
     if not questions:
-        raise ValueError(f"{name} holds no request with a user's message.")
+        raise ValueError(f"{name} holds no request with a user's message. Leave it out.")
     conversation, turn = messages[: questions[-1] + 1], messages[questions[-1] + 1 :]
     outcome = replay(recording, default_pipeline())
     earlier = (as_dict(as_dict(call).get("function")) for step in turn for call in as_list(step.get("tool_calls")))

@@ -1,5 +1,6 @@
 """Errors in the Responses API's shape."""
 
+from streamkit.advice import advice
 from streamkit.errors import StreamError
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.wire.translation.reports import is_overflow
@@ -16,10 +17,8 @@ class NotStored(StreamError):
     """A response or an item that was never stored, is another key's, has expired or was deleted."""
 
     def __init__(self, what: str, name: str, *, status: int, param: str | None = None, code: str | None = None) -> None:
-        remedy = (
-            "It was not stored, belongs to another key, has expired or was deleted. "
-            "Send the whole history, or give all replicas the same --store."
-        )
+        reasons = "It was not stored, belongs to another key, has expired or was deleted. "
+        remedy = reasons + advice("Send the whole history, or give all replicas the same {store}.")
         cause = f"{what} with id {quoted(name)} not found."  # clients look for OpenAI's words
         super().__init__(cause, kind="request", remedy=remedy, status=status)
         self.param, self.code = param, code

@@ -118,7 +118,9 @@ def dropped_tools(types: list[str]) -> list[Notice]:
 def dropped_fields(**fields: object) -> list[Notice]:
     """A notice for each of these fields that asks for something."""
     return [
-        Notice("dropped_field", f"`{name}` is not translated to chat completions, and had no effect.", name)
+        Notice(
+            "dropped_field", f"`{name}` is not translated to chat completions, and had no effect. Leave it out.", name
+        )
         for name, value in fields.items()
         if value
     ]
