@@ -110,7 +110,7 @@ def test_runs_that_the_server_fails_are_not_held_against_the_model(server, tmp_p
     result = evaluate(server, "--model", "flaky", "--runs", 1, "--json", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_bytes())
     assert (result.exit_code, report["variants"][0]["passed"], report["variants"][0]["runs"]) == (1, 6, 7)
-    assert report["shortfall"] == ["flaky: The server failed 1 of 8 runs, which do not count."]
+    assert report["shortfall"] == ["flaky: The server failed 1 of 8 runs, which do not count. Look in its log."]
     evaluate(server, "--model", "calm", "--runs", 1, "--json", tmp_path / "before.json")
     compared = streamkit("compare", tmp_path / "before.json", tmp_path / "report.json")
     assert (compared.exit_code, compared.stdout.count("not run"), "failed 1 of 8" in compared.stdout) == (2, 1, True)

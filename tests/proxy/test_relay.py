@@ -87,7 +87,7 @@ def test_a_stage_that_crashes_in_the_callback_fails_the_stream_as_a_stage(ask, c
     server = paced(WORDS)
     response = ask(server, crash)
     assert payloads(response.content)[-1]["error"]["type"] == "stage"
-    assert "A stage of the pipeline failed." in caplog.text
+    assert "A stage of the pipeline failed" in caplog.text
     assert len(server.requests) == 1
 
 
