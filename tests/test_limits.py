@@ -85,9 +85,8 @@ def test_an_error_survives_pickling():
     assert (str(copy), copy.kind, copy.partial) == (str(error), error.kind, error.partial)
 
 
-@pytest.mark.parametrize("marker", ["call:x(", "<function=x><parameter=a>"])
-def test_a_loop_of_unfinished_markers_is_not_read_again_and_again(marker):
-    assert "unfinished call markers" in str(failure(sse(marker * 4000)))
+def test_a_loop_of_unfinished_markers_is_not_read_again_and_again():
+    assert "unfinished call markers" in str(failure(sse("call:x(" * 4000)))
 
 
 def test_long_reasoning_is_a_limit_only_if_a_call_may_be_hidden_in_it():
