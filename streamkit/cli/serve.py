@@ -2,6 +2,7 @@
 
 import logging.config
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,60 +14,70 @@ from streamkit.drivers.environment import announce, log
 from streamkit.extras import needs_extra
 
 
-def _option(name: str, help: str, **settings: Any) -> Any:
+def _option(panel: str, name: str, help: str, **settings: Any) -> Any:
     flag = f"--{name.replace('_', '-')}"
-    return typer.Option(flag, envvar=PREFIX + name.upper(), show_envvar=False, help=help, **settings)
+    variable = PREFIX + name.upper()
+    return typer.Option(flag, envvar=variable, show_envvar=False, help=help, rich_help_panel=panel, **settings)
 
 
 def _on_by_default(name: str, help: str) -> Any:
     """Typer makes both `--name` and `--no-name`."""
-    return typer.Option(envvar=PREFIX + name.upper(), show_envvar=False, help=help)
+    return typer.Option(envvar=PREFIX + name.upper(), show_envvar=False, help=help, rich_help_panel=_MENDING)
+
+
+_MENDING = "What is mended"
+_server = partial(_option, "The server behind the proxy")
+_listening = partial(_option, "The proxy itself")
+_mending = partial(_option, _MENDING)
+_saving = partial(_option, "Saving faulty exchanges")
+_storing = partial(_option, "Stored responses, for the Responses API")
+_own_code = partial(_option, "Your own code", metavar="MODULE:NAME")
 
 
 def serve(
     upstream: Annotated[
-        list[str], _option("upstream", "The server's base URL, such as http://localhost:8000/v1.", metavar="URL")
+        list[str], _server("upstream", "Its base URL, such as http://localhost:8000/v1.", metavar="URL")
     ],
-    host: Annotated[str, _option("host", "The address to listen on.", metavar="HOST")] = "127.0.0.1",
-    port: Annotated[int, _option("port", "The port to listen on.", min=0, max=65535)] = 8100,
-    workers: Annotated[int, _option("workers", "How many processes serve.", min=1)] = 1,
-    pipeline: Annotated[str | None, _option("pipeline", "Your own pipeline.", metavar="MODULE:NAME")] = None,
-    stage: Annotated[list[str] | None, _option("stage", "A stage to add. Repeatable.", metavar="MODULE:NAME")] = None,
-    remedy: Annotated[
-        list[str] | None, _option("remedy", "Your remedy for a refusal. Repeatable.", metavar="MODULE:NAME")
+    ca_file: Annotated[Path | None, _server("ca_file", "A private CA's certificate, as PEM.", metavar="FILE")] = None,
+    idle_timeout: Annotated[float | None, _server("idle_timeout", "Seconds that it may stay silent (300).")] = None,
+    restart_wait: Annotated[
+        float | None, _server("restart_wait", "Seconds to wait while it restarts (120).", min=0)
     ] = None,
-    on_notice: Annotated[str | None, _option("on_notice", "A function for notices.", metavar="MODULE:NAME")] = None,
-    observe_only: Annotated[bool, _option("observe_only", "Report faults, and change nothing.")] = False,
-    profiles: Annotated[bool, _option("profiles", "Apply each model's own sampling settings.")] = False,
+    host: Annotated[str, _listening("host", "The address to listen on.", metavar="HOST")] = "127.0.0.1",
+    port: Annotated[int, _listening("port", "The port to listen on.", min=0, max=65535)] = 8100,
+    workers: Annotated[int, _listening("workers", "How many processes serve.", min=1)] = 1,
+    log_format: Annotated[
+        Literal["text", "json"], _listening("log_format", "The form of the log's lines.", metavar="text|json")
+    ] = "text",
+    drain_seconds: Annotated[int, _listening("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
+    observe_only: Annotated[bool, _mending("observe_only", "Report faults, and change nothing.")] = False,
+    second_tries: Annotated[
+        int | None, _mending("second_tries", "How often a failed step is asked for again (1).", min=0)
+    ] = None,
+    for_agents: Annotated[bool, _mending("for_agents", "--stream-calls, and cut an answer that loops.")] = False,
+    stream_calls: Annotated[bool, _mending("stream_calls", "Let a long call show its progress.")] = False,
+    profiles: Annotated[bool, _mending("profiles", "Apply each model's own sampling settings.")] = False,
     alias: Annotated[
-        list[str] | None, _option("alias", "The model behind a name, for its profile.", metavar="NAME=MODEL")
+        list[str] | None, _mending("alias", "The model behind a name, for its profile.", metavar="NAME=MODEL")
     ] = None,
     raw_tokens: Annotated[bool, _on_by_default("raw_tokens", "On vLLM, check calls against the raw tokens.")] = True,
-    second_tries: Annotated[
-        int | None, _option("second_tries", "How often a step is asked for again (1).", min=0)
-    ] = None,
     translate: Annotated[bool, _on_by_default("translate", "Guard the Responses and Messages APIs too.")] = True,
-    stream_calls: Annotated[bool, _option("stream_calls", "Let a long call show its progress.")] = False,
-    for_agents: Annotated[bool, _option("for_agents", "--stream-calls, and cut an answer that loops.")] = False,
+    save_to: Annotated[
+        Path | None, _saving("save_to", "Save each one here, for `replay` and `survey`.", metavar="FOLDER")
+    ] = None,
+    save_limit: Annotated[int | None, _saving("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
+    save_rotate: Annotated[bool, _saving("save_rotate", "At that limit, drop the oldest files.")] = False,
     store: Annotated[
-        str | None, _option("store", "Keep responses in a SQLite file, Redis or Valkey.", metavar="FILE|URL|none")
+        str | None, _storing("store", "Keep them in a SQLite file, Redis or Valkey.", metavar="FILE|URL|none")
     ] = None,
-    store_days: Annotated[float | None, _option("store_days", "Days that an unused response is kept (30).")] = None,
-    store_limit: Annotated[int | None, _option("store_limit", "Bytes that a SQLite store may hold (128 MiB).")] = None,
-    save_to: Annotated[Path | None, _option("save_to", "Save each faulty exchange here.", metavar="FOLDER")] = None,
-    save_limit: Annotated[int | None, _option("save_limit", "Bytes that saved files may take (64 MiB).", min=1)] = None,
-    save_rotate: Annotated[bool, _option("save_rotate", "At that limit, drop the oldest files.")] = False,
-    ca_file: Annotated[Path | None, _option("ca_file", "A private CA's certificate, as PEM.", metavar="FILE")] = None,
-    log_format: Annotated[
-        Literal["text", "json"], _option("log_format", "The form of the log's lines.", metavar="text|json")
-    ] = "text",
-    idle_timeout: Annotated[float | None, _option("idle_timeout", "Seconds to wait for the upstream (300).")] = None,
-    restart_wait: Annotated[
-        float | None, _option("restart_wait", "Seconds to wait for a server that restarts (120).", min=0)
-    ] = None,
-    drain_seconds: Annotated[int, _option("drain_seconds", "Time for open streams after SIGTERM.", min=0)] = 120,
+    store_days: Annotated[float | None, _storing("store_days", "Days that an unused response is kept (30).")] = None,
+    store_limit: Annotated[int | None, _storing("store_limit", "Bytes that a SQLite store may hold (128 MiB).")] = None,
+    stage: Annotated[list[str] | None, _own_code("stage", "A stage to run after the others. Repeatable.")] = None,
+    pipeline: Annotated[str | None, _own_code("pipeline", "A Pipeline, in place of the default one.")] = None,
+    remedy: Annotated[list[str] | None, _own_code("remedy", "A remedy for a refused request. Repeatable.")] = None,
+    on_notice: Annotated[str | None, _own_code("on_notice", "A function that is given each notice.")] = None,
 ) -> None:
-    """Run the pipeline as a proxy in front of a server.
+    """Run streamkit as a proxy in front of a server. Only --upstream is needed.
 
     Each flag has a variable too: its name in capitals after STREAMKIT_, as in STREAMKIT_SAVE_TO.
     """
