@@ -14,6 +14,7 @@ from streamkit.tool_names import NAME
 _NEARBY = 128
 _END_OF_XML = re.compile(r"(?:</[^<>\s]+>|/>|-->|]]>)\s*\Z")
 _AFTER_A_WORD_OR_QUOTE = re.compile(r"(?<=[^\s>] )|(?<=[\"'`])")
+_LABELLED_TAG = re.compile(r"<([\w.:-]++)=")
 _VISIBLE = re.compile(r"\S")
 
 
@@ -39,6 +40,10 @@ class Clues:
         self._start = markup.position
         self._spelling = self._spelling_at(opened_at)
         self._indent = self._indent_of(opened_at)
+        # What earlier questions have found is kept, so that a value with many tags is still searched only once.
+        self._later_closer: int | None = None
+        self._labels: set[str] = set()
+        self._labels_end = self._start
 
     @contextmanager
     def _looking_ahead(self) -> Iterator[Markup]:
@@ -131,10 +136,15 @@ class Clues:
             after_closer = markup.position
             if not markup.peek(*following, *tags.closers) and markup.accept_stray_closer():
                 name = self._text[after_closer : markup.position].strip().strip("</>")
-                ends_quoted_call = in_quoted_call or self._text.rfind(f"<{name}=", self._start, after_closer) >= 0
-                if ends_quoted_call:
+                if in_quoted_call or name in self._labels_before(after_closer):  # It ends a call that the value quotes.
                     return False
             return markup.at_end() or bool(markup.peek(*following))
+
+    def _labels_before(self, end: int) -> set[str]:
+        """The names of the value's tags that look like `<function=tide>`, with which another family's calls begin."""
+        self._labels.update(_LABELLED_TAG.findall(self._text, self._labels_end, end))
+        self._labels_end = end
+        return self._labels
 
     def element_follows(self, *, in_quoted_call: bool, unless_owed: bool) -> bool:
         """Whether an opener comes next that is more of the value, and no parameter of the call."""
@@ -160,8 +170,11 @@ class Clues:
             if markup.peek(*tags.call_openers) or markup.peek(*ENDINGS):
                 return False
             after_call = markup.position
-            closer_at = self._next_unopened_closer()
-        return closer_at is not None and (not needs_words or self.has_words(after_call, closer_at))
+            if self._later_closer is None or self._later_closer < after_call:
+                self._later_closer = self._next_unopened_closer()
+        if self._later_closer is None:
+            return False
+        return not needs_words or self.has_words(after_call, self._later_closer)
 
     def _next_unopened_closer(self) -> int | None:
         """It looks no further than the next call or parameter, and so takes linear time over many."""

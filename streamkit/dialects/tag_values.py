@@ -121,8 +121,8 @@ class ValueReader:
         self._open.pop()
         self._open_parameters -= 1
         self._is_doubtful = call_goes_on
-        if not call_goes_on and opened_at == self._next_parameter:  # Text follows, so it was no parameter.
-            self._next_parameter = None
+        if not call_goes_on and self._has_possible_end:  # Text follows, so these were no parameters of the call.
+            self._closer = self._next_parameter = None
             self._is_doubtful = True
 
     def _at_opener(self, position: int) -> bool:
