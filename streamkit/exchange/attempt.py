@@ -238,7 +238,7 @@ class Attempt:
         return text[: max(len(text) - waiting, 0)]
 
     def fail(self, error: StreamError) -> None:
-        """Put `error` in the place of the way in which the try has ended."""
-        self.held = [event for event in self.held if not isinstance(event, Finish | Failure)]
+        """End the try in `error` after all. Its held text goes, since that would leave before the error's status."""
+        self.held = [event for event in self.held if not isinstance(event, Text | Finish | Failure)]
         self.held.append(Failure(error))
         self.error = error

@@ -90,7 +90,9 @@ def overruled(draft: Draft, raw: RawReading) -> Draft:
     if notice is None:
         return _with_the_servers_calls(draft, raw)
     calls = tuple(_with_their_ids(ours, draft.calls, request))
-    if not draft.raw_text_is_exact and any(_may_have_lost_a_space(call) for call in calls if call not in draft.calls):
+    parsed = {identity_of(call, request.tools) for call in draft.calls}
+    only_in_raw_text = (call for call in ours if identity_of(call, request.tools) not in parsed)
+    if not draft.raw_text_is_exact and any(map(_may_have_lost_a_space, only_in_raw_text)):
         message = "The raw tokens hold a call that the server's parser missed or changed, but the server's tokenizer "
         return draft.with_notice(Notice("inexact_raw_text", f"{message}may have dropped spaces. {_CHECK_PARSER}"))
     # Markup that could not be read in the server's text was whole in the raw text, so the objection to it goes.
@@ -151,7 +153,8 @@ def _with_their_ids(ours: list[ToolCall], theirs: Sequence[ToolCall], request: R
         namesake = next((other for other in unmatched if tools.resolve(other.name) == call.name), None)
         if same:
             unmatched.remove(same)
-            yield same
+            # Beside a native call, an equal one from the text would be taken for the parser's leftover, and dropped.
+            yield same.replace(recovered=True)
         elif namesake:
             unmatched.remove(namesake)
             yield call.replace(id=namesake.id, extra=namesake.extra)

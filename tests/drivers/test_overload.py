@@ -26,6 +26,7 @@ ADVICE = {
     # rule: the replies, and the status, Retry-After, x-should-retry and number of requests
     "a 429 is handed on": ([busy(429)], (429, "30", None, 1)),
     "so is a 503 to a second try": (["", busy(503)], (503, "30", None, 2)),
+    "also after markup that was held": (['<tool_call>{"city": 1}</tool_call>', busy(429)], (429, "30", None, 2)),
     "also where the first try had no error": ([Reply("Wait.", finish_reason="tool_calls"), busy(429)], None),
     "an error after a second try is final": ([""], (502, None, "false", 2)),
     "even if that try met a 500": (["", Reply(status=500)], (502, None, "false", 2)),

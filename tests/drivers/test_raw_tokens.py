@@ -85,6 +85,7 @@ RULES = {
     # rule: the server, and what the client gets
     "a swallowed call comes back": (lambda: Vllm(CALL), ("", [LYON])),
     "also after prose": (lambda: Vllm(f"Wait.\n{GEMMA}", *"Wait."), ("Wait.", [LYON])),
+    "also the second of two equal ones": (lambda: Vllm(CALL + CALL, weather({"city": "Lyon"})), ("", [LYON, LYON])),
     "a damaged value is the model's again": (lambda: Vllm(CALL, weather({"city": '"Lyon"'})), ("", [LYON])),
     "a value that the parser closed is not delivered": (
         lambda: Vllm(GEMMA[: GEMMA.index("Lyon") + 2], weather({"city": "Ly"})),
