@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.dialects.lexicon import lexicon_for
@@ -18,6 +18,16 @@ from streamkit.markdown import CONTEXT, CodeTracker, Undecided
 _ANY = re.compile("")
 _ALWAYS_RETRY_BELOW = 64
 _LONGEST_BEFORE = 256
+
+
+class Watch(NamedTuple):
+    """A new piece of text needs the scanner only if both searches find something. Each takes a text and a position."""
+
+    before: str
+    """The end of the text so far, which they may look back at."""
+    rough: Callable[[str, int], object]
+    """It starts one character before the piece."""
+    exact: Callable[[str, int], object]
 
 
 class Scanner:
@@ -84,6 +94,10 @@ class Scanner:
     def offset(self) -> int:
         """How much text has come in."""
         return self._consumed + self._held_size
+
+    def watch(self) -> Watch | None:
+        """How `feed` would tell the coming text that simply passes. None while all of it needs a closer look."""
+        return None if self._rough is _ANY else Watch(self._before[-CONTEXT:], self._rough.search, self._search)
 
     def feed(self, event: Text) -> Event | list[Event]:
         text = event.text

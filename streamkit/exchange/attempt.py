@@ -1,12 +1,14 @@
 """One try at a step, on its way through the stages."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from streamkit.errors import Failure, StreamError
-from streamkit.events import Event, Extra, Finish, Notice, SecondTry, Text, ToolCall, Usage
+from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall, Usage
 from streamkit.exchange.continuing import Seam
+from streamkit.exchange.gate import Gate
+from streamkit.exchange.lane import Lane, lane_for
 from streamkit.exchange.sends import Send
 from streamkit.jsontext import as_list
 from streamkit.limits import exceeded
@@ -14,7 +16,7 @@ from streamkit.pipeline import Context, Draft
 from streamkit.pipeline.chain import Chain
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.reader import ChatReader
-from streamkit.wire.chat.template import Chunk
+from streamkit.wire.chat.template import Chunk, ChunkTemplate
 from streamkit.wire.framing import chunkwise
 
 ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
@@ -23,8 +25,8 @@ ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 OUTCOME_NOTICES = ("withheld_call", "empty_step", "broken_arguments")
 """These tell how a try has ended, so they wait too: they are untrue if a second try takes its place."""
 
-Deliver = Callable[[list[Event], bytes], Sequence[Any]]
-"""Takes events that may leave, and their chunk's own bytes if no stage has changed them."""
+# To open and close a lane costs as much as it saves on a few chunks, so it does not pay in dense markup.
+_CHUNKS_BEFORE_A_LANE = 4
 
 
 class Attempt:
@@ -33,7 +35,7 @@ class Attempt:
     The stages see all of that as one stream.
     """
 
-    def __init__(self, context: Context, envelope: Envelope, deliver: Deliver, *, is_held: bool = False) -> None:
+    def __init__(self, context: Context, envelope: Envelope, gate: Gate, *, is_held: bool = False) -> None:
         self.request = context.request
         """As the stages have prepared it, and before it is fitted to the server."""
         self.is_held = is_held
@@ -46,7 +48,9 @@ class Attempt:
         self.send: Send
         self.draft: Draft
         """The first choice as the stages have reviewed it, once the try has ended."""
-        self._context, self._envelope, self._deliver = context, envelope, deliver
+        self._context, self._envelope, self._gate, self._deliver = context, envelope, gate, gate.take
+        self._lane: Lane | None = None
+        self._unchanged_in_a_row = 0
         self._holds_all = is_held
         self._room = context.limits.held_size
         self._chains: dict[int, Chain] = {}
@@ -68,22 +72,47 @@ class Attempt:
     # Reading
 
     def read(self, data: bytes) -> Sequence[Any]:
-        """This is the hot path: most often a read is one chunk, and its event comes back from the stages unchanged."""
+        """This is the hot path: most often a read is one chunk, which is like the last but for its text."""
+        if self._lane:
+            items = self._lane.read(data)
+            if items is not None:
+                return items
+        template = self._reader.template
         try:
-            like_last = self._reader.read_like_last(data)
-            if not like_last:
+            like_last = template and template.read(data)
+            if not (template and like_last):
                 return self._read_afresh(data)
             given, original = like_last
             if len(given) > 1 or not self._is_plain:
                 return self._through_stages((like_last,))
+            if self._lane:
+                self._close_lane()
             event = given[0]
             events = self._chains[event.choice].push(event)
         except StreamError as error:
             self.abort(error)
             return self._deliver([], b"")
-        if events == given:
-            return self._deliver(events, original)
-        return self._deliver(events and self._leaving(events), b"")
+        if events != given:
+            self._unchanged_in_a_row = 0
+            return self._deliver(events and self._leaving(events), b"")
+        items = self._deliver(events, original)
+        self._unchanged_in_a_row += 1
+        if self._unchanged_in_a_row == _CHUNKS_BEFORE_A_LANE:
+            self._open_lane(template, event)
+        return items
+
+    def _open_lane(self, template: ChunkTemplate, last: Event) -> None:
+        self._unchanged_in_a_row = 0
+        passage = isinstance(last, Text | Reasoning) and self._chains[last.choice].passage(type(last))
+        if passage:
+            self._lane = lane_for(template, passage, self._deliver, self._gate.forwarding_after(last))
+
+    def _close_lane(self) -> None:
+        """The stages catch up with what has left."""
+        passed = self._lane and self._lane.passed()
+        self._lane = None
+        if passed and self._chains[passed.choice].push(passed) != [passed]:
+            raise RuntimeError("A stage has changed text that it said it would let pass.")
 
     def _read_afresh(self, data: bytes) -> Sequence[Any]:
         """Under load a read holds several chunks, and each is as likely to be like the last."""
@@ -99,6 +128,7 @@ class Attempt:
 
     def read_end(self, error: StreamError | None) -> Sequence[Any]:
         """The body has ended, or reading it has failed."""
+        self._close_lane()
         items = () if self.done else self._through_stages(self._reader.read_end())
         has_only_broken_off = self.error is not None and self.error.kind == "incomplete"
         if error and (not self.done or has_only_broken_off):
@@ -111,6 +141,7 @@ class Attempt:
         self.done, self.error = True, self.error or error
 
     def _through_stages(self, chunks: Iterable[Chunk]) -> Sequence[Any]:
+        self._close_lane()
         items: list[Any] = []
         try:
             for given, original in chunks:

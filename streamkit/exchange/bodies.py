@@ -75,6 +75,13 @@ class StreamedBody(HttpBody):
         data, self._held = bytes(self._held), None
         return (b"", data) if data else (b"",)
 
+    def forwarding(self) -> Callable[[bytes], Sequence[bytes]] | None:
+        return self._forward if self._held is None and self._api is CHAT else None
+
+    def _forward(self, chunk: bytes) -> Sequence[bytes]:
+        self._last_write = time.monotonic()
+        return (chunk,)
+
     def joined(self, items: Sequence[bytes]) -> Sequence[bytes]:
         """Each part costs a proxy a system call."""
         return (b"".join(items),) if items[0] else items

@@ -192,7 +192,7 @@ class Course:
             for_framework=setup.for_framework,
             cuts_loops=setup.cuts_loops,
         )
-        attempt = Attempt(context, self._envelope, self._gate.take, is_held=is_held)
+        attempt = Attempt(context, self._envelope, self._gate, is_held=is_held)
         if not setup.only_observes:
             attempt.begin()
         return attempt

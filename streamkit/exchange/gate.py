@@ -18,6 +18,7 @@ from streamkit.events import (
     Usage,
     new_call_id,
 )
+from streamkit.exchange.lane import Forward
 from streamkit.exchange.outputs import Events, Output
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
@@ -61,6 +62,12 @@ class Gate:
             else:
                 self._record(event)
         return self.output.write(events, original)
+
+    def forwarding_after(self, last: Event) -> Forward | None:
+        """A short cut past `take` for more text like `last`, if there is nothing left to note of such text."""
+        transcript = self.transcripts[last.choice]
+        is_noted = self._has_output and transcript.room < 0 and (type(last) is Reasoning or transcript.has_output)
+        return self.output.forwarding() if is_noted and not self._before_async else None
 
     def joined(self, items: Sequence[Any]) -> Sequence[Any]:
         """What `take` has given for one read, in as few items as its form allows."""

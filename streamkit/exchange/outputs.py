@@ -1,7 +1,7 @@
 """The forms that a result can take."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -29,6 +29,10 @@ class Output(Generic[T]):
     def write(self, events: list[Event], original: bytes) -> Sequence[T]:
         """It is called for each read, even with no events, since silence is what calls for a heartbeat."""
         raise NotImplementedError
+
+    def forwarding(self) -> Callable[[bytes], Sequence[T]] | None:
+        """What `write` comes down to for further chunks like the last, if it would give their own bytes."""
+        return None
 
     def joined(self, items: Sequence[T]) -> Sequence[T]:
         return items

@@ -9,6 +9,7 @@ from streamkit.arguments.schema import Schema
 from streamkit.errors import Failure, changed_call
 from streamkit.events import CallPart, Event, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.exchange.gate import Gate
+from streamkit.exchange.lane import Forward
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
@@ -64,10 +65,17 @@ class ProgressGate(Gate):
         self._later_words: list[Event] = []
         self._room = setup.limits.held_size
 
+    @property
+    def call_is_being_written(self) -> bool:
+        return self._being_written is not None
+
     def admit(self, events: list[Event], original: bytes = b"") -> Sequence[Any]:
         leaving = [event for event in events if not self._takes(event)]
         leaving += self._parts()
         return super().admit(leaving, original if leaving == events else b"")
+
+    def forwarding_after(self, last: Event) -> Forward | None:
+        return None if self._previewed else super().forwarding_after(last)
 
     def end_response(self) -> None:
         """Another response brings calls of its own, so only those that have begun to leave still count."""

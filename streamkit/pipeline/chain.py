@@ -9,8 +9,11 @@ from streamkit.errors import Failure, StreamError
 from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall, Usage
 from streamkit.pipeline.draft import Draft, Fault
 from streamkit.pipeline.reviewing import events_after_review, with_events
-from streamkit.pipeline.stage import Context, Handler, Output, RoutedStage, Stage
+from streamkit.pipeline.stage import Context, Handler, Output, Passage, RoutedStage, Stage
 from streamkit.pipeline.text_log import TextLog
+
+# A passage's text is copied for each piece that is added to it.
+_LONGEST_PASSAGE = 500
 
 
 def withheld(call: ToolCall) -> Notice:
@@ -41,6 +44,7 @@ class Chain:
         self._early_calls: dict[int, list[Event]] = {}
         self._withheld: list[ToolCall] = []
         self._objection: Fault | None = None
+        self._is_all_routed = all(type(stage).feed in (Stage.feed, RoutedStage.feed) for stage in self._stages)
         for stage in self._stages:
             if isinstance(stage, RoutedStage):
                 stage._on_change = self._routes.clear
@@ -70,6 +74,20 @@ class Chain:
         if type(event) is Text:
             self.texts.add(event.text, first, self._exit)
         return [event]
+
+    def passage(self, kind: type[Event]) -> Passage | None:
+        """The text that all stages would let pass. There is none with a stage that has its own `feed`."""
+        route = self._routes.get(kind)
+        if route is None or not self._is_all_routed:
+            return None
+        size, watch = min(_LONGEST_PASSAGE, self.texts.room), None
+        for place, _ in route:
+            stage = self._stages[place] if place < self._exit else None
+            own = stage.lets_pass(kind) if isinstance(stage, RoutedStage) else None
+            if own is None or (own.watch and watch):
+                return None
+            size, watch = min(size, own.size), watch or own.watch
+        return Passage(size, watch) if size > 0 else None
 
     def _route(self, kind: type[Event]) -> Iterator[tuple[int, Handler]]:
         """The handlers that want this kind of event, each with its stage's place."""

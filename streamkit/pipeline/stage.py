@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from streamkit.dialects.scanner import Watch
 from streamkit.events import Event, Notice
 from streamkit.limits import Limits
 from streamkit.pipeline.draft import Draft
@@ -79,6 +80,15 @@ class Stage:
         return Pipeline(other, self)
 
 
+class Passage(NamedTuple):
+    """The coming text that a stage would hand on unchanged, however it is cut."""
+
+    size: int
+    """The most characters."""
+    watch: Watch | None = None
+    """It finds where the passage ends sooner."""
+
+
 class RoutedStage(Stage):
     """A stage that names a handler for each type of event, so that it is not called for the others."""
 
@@ -93,6 +103,10 @@ class RoutedStage(Stage):
             del self._handlers[kind]
         if self._on_change:
             self._on_change()
+
+    def lets_pass(self, kind: type[Event]) -> Passage | None:
+        """What its present handler for `Text` or `Reasoning` need not see until that has left."""
+        return None
 
     def feed(self, event: Event) -> Output:
         handler = self._handlers.get(type(event))

@@ -22,6 +22,11 @@ class TextLog:
         """Past its room the log keeps no more, so that an endless stream can still be read."""
         return self._room >= 0
 
+    @property
+    def room(self) -> int:
+        """How much more text is sure to be kept."""
+        return self._room - _COST_OF_A_RUN
+
     def add(self, text: str, first: int, last: int) -> None:
         self._room -= len(text)
         if self._room < 0 and self._runs:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from streamkit.errors import Failure, StreamError
 from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text
 from streamkit.pipeline import Draft, Fault
-from streamkit.pipeline.stage import Context, Output, RoutedStage
+from streamkit.pipeline.stage import Context, Output, Passage, RoutedStage
 from streamkit.stages.duplicates import identity_of
 from streamkit.stages.loops import LoopWatch, calls_loop, repeated_at_end
 from streamkit.stages.past_calls import results_in_this_turn
@@ -30,6 +30,12 @@ class CatchLoops(RoutedStage):
         self._has_cut_answer = False
         if self.cut_answer or context.cuts_loops:
             self._handlers |= {Text: self._watch_answer, Finish: self._finish}
+
+    def lets_pass(self, kind: type[Event]) -> Passage | None:
+        if self._handlers[kind] is _dropped:
+            return None
+        watch = self._answer if kind is Text else self._reasoning
+        return Passage(watch.due - len(watch.new) - 1)
 
     def _watch_reasoning(self, event: Reasoning) -> Output:
         watch = self._reasoning

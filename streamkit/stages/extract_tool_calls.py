@@ -16,7 +16,7 @@ from streamkit.events import TOKEN_LIMIT, Event, Finish, Notice, Reasoning, Text
 from streamkit.limits import exceeded
 from streamkit.markdown import code_in
 from streamkit.pipeline.draft import Draft
-from streamkit.pipeline.stage import Context, RoutedStage, Stage
+from streamkit.pipeline.stage import Context, Passage, RoutedStage, Stage
 from streamkit.stages.duplicates import without_duplicates
 from streamkit.stages.surface_errors import call_cut_by
 
@@ -78,7 +78,7 @@ class ExtractToolCalls(RoutedStage):
             self._scanner = TokenScanner(context.choice, context.limits, further_blocks(context))
             self._handlers = {Text: self._scanner.feed, Finish: self._flush_text, Failure: self._flush_text}
             return
-        self._finder = self._new_finder()
+        self._scanner = self._finder = self._new_finder()
         if context.for_framework:
             self._finder.previews = {}
         self._thoughts = bytearray()  # a string for each token would take fifteen times the memory
@@ -93,6 +93,13 @@ class ExtractToolCalls(RoutedStage):
             Finish: self._finish,
             Failure: self._failure,
         }
+
+    def lets_pass(self, kind: type[Event]) -> Passage | None:
+        most = self._context.limits.held_size
+        if kind is Reasoning:
+            return Passage(most)
+        watch = self._scanner.watch()
+        return Passage(most, watch) if watch else None
 
     def review(self, draft: Draft) -> Draft:
         """Report markup that stayed in the answer, because no dialect knows it or the request allows no calls."""

@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from streamkit.errors import stalled
 from streamkit.events import Event
@@ -16,16 +16,12 @@ from streamkit.wire.chat.token_ids import NO_IDS, without_ids
 from streamkit.wire.framing import Framer, framed
 
 
-def _no_template(data: bytes) -> None:
-    return None
-
-
 class ChatReader:
     def __init__(self, request: Request, limits: Limits, envelope: Envelope) -> None:
         self.done = False
         """Whether the response has said that it is over."""
-        self.read_like_last: Callable[[bytes], Chunk | None] = _no_template
-        """The hot path: a read that is the last chunk again, with other text. Any other gives None, and is unread."""
+        self.template: ChunkTemplate | None = None
+        """It reads the last chunk again, with other text, which is what most reads are."""
         self.decoder = Decoder(request, limits, envelope)
         self._framer = Framer(limits)
         self._limits = limits
@@ -33,8 +29,8 @@ class ChatReader:
         self._hidden_ids = array("I") if request.hides_token_ids else None
 
     def read(self, data: bytes) -> Iterable[Chunk]:
-        """For what `read_like_last` has left. The iteration may raise `StreamError`."""
-        self.read_like_last = _no_template
+        """For what the `template` cannot read. The iteration may raise `StreamError`."""
+        self.template = None
         if (payload := self._framer.lone_payload(data)) is None:
             return self._chunks(self._framer.feed(data))
         if self._hidden_ids is not None:
@@ -72,9 +68,9 @@ class ChatReader:
         head, tail = around
         gap = gap._replace(can_leave=gap.can_leave and is_strict(data))
         if self._hidden_ids is None and len(events) == 1:
-            self.read_like_last = ChunkTemplate(head, tail, gap, self._limits).read
+            self.template = ChunkTemplate(head, tail, gap, self._limits)
         elif NO_IDS in (tail := without_ids(tail)):
-            self.read_like_last = IdsTemplate(head, tail, gap, self._limits, self._hidden_ids).read
+            self.template = IdsTemplate(head, tail, gap, self._limits, self._hidden_ids)
 
     def _chunks(self, payloads: Iterable[bytes]) -> Iterator[Chunk]:
         decoder, pings, count = self.decoder, self.decoder.pings, 0

@@ -12,8 +12,10 @@ from streamkit.wire.chat.token_ids import NO_IDS, decode_ids
 Chunk = tuple[list[Event], bytes]
 """Events, and the framed chunk that says them and nothing else. It is empty if they must be written afresh."""
 
-_decode_text = msgspec.json.Decoder(str).decode
-_QUOTE = ord('"')
+decode_text = msgspec.json.Decoder(str).decode
+QUOTE = ord('"')
+_LINE_FEED = ord("\n")
+_IDS_KEY = NO_IDS.removesuffix(b"null")
 
 
 class Gap(NamedTuple):
@@ -36,53 +38,64 @@ class Gap(NamedTuple):
 class ChunkTemplate:
     """The bytes around the gap of a read that was one plain chunk."""
 
-    __slots__ = ("_can_leave", "_event_for", "_frame_size", "_head", "_largest", "_tail")
+    __slots__ = ("_frame_size", "can_leave", "event_for", "head", "largest", "tail")
 
     def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits) -> None:
-        self._head, self._tail, self._frame_size = head, tail, len(head) + len(tail)
-        self._event_for, self._can_leave, self._largest = gap.event_for, gap.can_leave, limits.event_size
+        self.head, self.tail, self._frame_size = head, tail, len(head) + len(tail)
+        self.event_for, self.can_leave, self.largest = gap.event_for, gap.can_leave, limits.event_size
 
     def read(self, data: bytes) -> Chunk | None:
         """None unless `data` is the same chunk with other text."""
-        written = data.removeprefix(self._head).removesuffix(self._tail)  # quicker than `startswith` and a slice
-        if not len(written) + self._frame_size == len(data) < self._largest:
+        written = data.removeprefix(self.head).removesuffix(self.tail)  # quicker than `startswith` and a slice
+        if not len(written) + self._frame_size == len(data) < self.largest:
             return None
         try:
-            text = _decode_text(written)
+            text = decode_text(written)
         except ValueError:
             return None
-        if text and written[0] == written[-1] == _QUOTE:  # a line break beside it would end the event
-            return [self._event_for(text)], data if self._can_leave else b""
+        if text and written[0] == written[-1] == QUOTE:  # a line break beside it would end the event
+            return [self.event_for(text)], data if self.can_leave else b""
         return None
 
 
-class IdsTemplate:
-    """A `ChunkTemplate` for chunks with token ids. They are moved into `hidden`, or without it become an `Extra`."""
+class IdsTemplate(ChunkTemplate):
+    """For chunks with token ids. They are moved into `hidden`, or without it become an `Extra`."""
 
-    __slots__ = ("_can_leave", "_end", "_event_for", "_frame_size", "_head", "_hidden", "_limits", "_middle", "_tail")
+    __slots__ = ("_end", "_end_without_ids", "_hidden", "_most_hidden")
 
     def __init__(self, head: bytes, tail: bytes, gap: Gap, limits: Limits, hidden: MutableSequence[int] | None) -> None:
         """`tail` has no ids."""
-        middle, _, self._end = tail.partition(NO_IDS)
-        self._head, self._middle, self._tail = head, middle + NO_IDS.removesuffix(b"null"), tail
-        self._frame_size = len(head) + len(self._end)
-        self._event_for, self._can_leave, self._limits, self._hidden = gap.event_for, gap.can_leave, limits, hidden
+        super().__init__(head, tail, gap, limits)
+        self._end = tail.partition(NO_IDS)[2]
+        self._end_without_ids = NO_IDS + self._end
+        self._hidden, self._most_hidden = hidden, limits.held_size
 
     def read(self, data: bytes) -> Chunk | None:
-        inside = data.removeprefix(self._head).removesuffix(self._end)
-        if not len(inside) + self._frame_size == len(data) < self._limits.event_size:
+        taken_apart = self.take_apart(data)
+        chunk = taken_apart and ChunkTemplate.read(self, taken_apart[0])
+        if not (taken_apart and chunk):
             return None
-        written, _, listed = inside.rpartition(self._middle)
+        events, original = chunk
+        if self._hidden is not None:
+            self._hidden.extend(taken_apart[1])
+            return chunk
+        events.append(Extra(choice_fields={"token_ids": taken_apart[1]}, choice=events[0].choice))
+        return events, original and data
+
+    def take_apart(self, data: bytes) -> tuple[bytes, list[int]] | None:
+        """The chunk as it would be without its ids, and those."""
+        start, _, rest = data.rpartition(_IDS_KEY)
+        listed = rest.removesuffix(self._end)
+        if len(listed) + len(self._end) != len(rest) or len(data) >= self.largest or _LINE_FEED in listed:
+            return None
         try:
-            text, ids = _decode_text(written), decode_ids(listed)
+            ids = decode_ids(listed)
         except ValueError:
             return None
-        if not (text and ids) or len(self._hidden or ()) > self._limits.held_size:
+        if not ids or len(self._hidden or ()) > self._most_hidden:
             return None
-        events = [event := self._event_for(text)]
-        if self._hidden is None:
-            events.append(Extra(choice_fields={"token_ids": ids}, choice=event.choice))
-        else:
-            self._hidden.extend(ids)
-            data = self._head + written + self._tail
-        return events, data if self._can_leave else b""
+        return start + self._end_without_ids, ids
+
+    def hide(self, ids: list[int]) -> None:
+        assert self._hidden is not None
+        self._hidden.extend(ids)
