@@ -138,8 +138,9 @@ class CallReader:
             yield from ((dialect, marker) for dialect in self._table.by_marker.get(marker, ()))
         if not places:
             return
+        is_bracket = text.startswith(("{", "["), start)  # No tool's name begins so, and code is full of them.
         for dialect in self._table.unmarked:
-            if dialect.place not in places:
+            if dialect.place not in places or (is_bracket and not dialect.markers):
                 continue
             begun = (marker.startswith(text[start : start + len(marker)]) for marker in dialect.markers)
             if not dialect.markers or any(begun):
