@@ -75,7 +75,11 @@ class Answer:
     def seconds_to_tick(self) -> float:
         if self._is_over or not isinstance(self._body, StreamedBody):
             return math.inf
-        return 0 if self._exchange.setup.streams_calls else self._body.seconds_to_heartbeat
+        if self._exchange.call_is_being_written:
+            return 0
+        if self._exchange.setup.streams_calls:  # One may begin at any moment.
+            return min(self._body.seconds_to_heartbeat, SHORTEST_TICK / 2)
+        return self._body.seconds_to_heartbeat
 
     async def tick(self) -> None:
         """Lets heartbeats and long calls leave while the upstream is silent."""

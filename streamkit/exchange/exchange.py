@@ -172,6 +172,11 @@ class Exchange:
         return self._leg.is_whole
 
     @property
+    def call_is_being_written(self) -> bool:
+        """Whether a `tick` might let part of a call leave."""
+        return isinstance(self._gate, ProgressGate) and self._gate.call_is_being_written
+
+    @property
     def is_closed(self) -> bool:
         return self._gate.is_closed
 

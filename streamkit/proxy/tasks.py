@@ -4,6 +4,7 @@ The middleware's way, a task group and a timer for each stream, costs 9 KB a str
 """
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from contextvars import Context, copy_context
 from typing import Any
@@ -27,17 +28,19 @@ class OpenAnswers:
     def __init__(self) -> None:
         self._contexts: dict[Answer, Context] = {}
         """What each logs with."""
+        self._due: dict[Answer, float] = {}
+        """When each may next need a tick. To ask all of them on each stroke would cost as much as their stages."""
         self._ticks: dict[Answer, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     async def run(self, answer: Answer, receive: Receive) -> None:
-        self._contexts[answer] = copy_context()
+        self._contexts[answer], self._due[answer] = copy_context(), 0.0
         self._wind()
         try:
             async with answer:
                 await until_client_leaves(answer.run(), receive)
         finally:
-            del self._contexts[answer]
+            del self._contexts[answer], self._due[answer]
             if tick := self._ticks.pop(answer, None):
                 tick.cancel()
 
@@ -49,7 +52,10 @@ class OpenAnswers:
         self._timer = None
         self._wind()
         self._ticks = {answer: tick for answer, tick in self._ticks.items() if not tick.done()}
-        for answer, context in self._contexts.items():
-            if answer.seconds_to_tick <= 0 and answer not in self._ticks:
+        now = time.monotonic()
+        for answer in [answer for answer, due in self._due.items() if due <= now]:
+            seconds = answer.seconds_to_tick
+            self._due[answer] = now + seconds
+            if seconds <= 0 and answer not in self._ticks:
                 # Each in a task, since a client that does not read would hold up all the others.
-                self._ticks[answer] = asyncio.create_task(answer.tick(), context=context)
+                self._ticks[answer] = asyncio.create_task(answer.tick(), context=self._contexts[answer])
