@@ -14,7 +14,7 @@ from fuzz.harnesses import CORPUS, HARNESSES
 from streamkit.arguments.cursor import Cursor
 from streamkit.arguments.lenient import Reader
 from streamkit.arguments.repair import repair
-from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.fuzzing.faults import FAULTS, single_responses
 from streamkit.testing.strategies import scenarios
 from tests.support import payloads
 
@@ -48,7 +48,7 @@ def test_the_lenient_reader_reads_valid_json_as_json_does(value, only_ascii, ind
     assert json.dumps(Reader(Cursor(text)).value()) in readings
 
 
-ENDING_WELL = scenarios([name for name, fault in FAULTS.items() if fault.law in ("healthy", "mending", "quoting")])
+ENDING_WELL = scenarios([name for name in single_responses() if FAULTS[name].law in ("healthy", "mending", "quoting")])
 
 
 @given(ENDING_WELL.filter(lambda scenario: not scenario.recording.regenerations))  # bytes name no server to ask again

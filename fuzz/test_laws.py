@@ -1,4 +1,4 @@
-"""A property for each law of docs/behaviour.md."""
+"""A property for each law of docs/behaviour.md. `check_scenario` also checks the cuts, the routes and a second run."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import streamkit
 from streamkit.drivers.replay import replay
-from streamkit.testing.fuzzing.faults import FAULTS
+from streamkit.testing.fuzzing.faults import FAULTS, single_responses
 from streamkit.testing.fuzzing.other_apis import OTHER_APIS
 from streamkit.testing.fuzzing.relayed import relayed
 from streamkit.testing.fuzzing.seen import seen_in, seen_plainly
@@ -25,15 +25,15 @@ PIPELINE = streamkit.default_pipeline()
 
 
 def under(law):
-    return scenarios([name for name, fault in FAULTS.items() if fault.law == law])
+    return scenarios([name for name in single_responses() if FAULTS[name].law == law])
 
 
-@given(scenarios())
-def test_cuts_do_not_matter_and_twice_equals_once(scenario):
+@given(scenarios([name for name, fault in FAULTS.items() if fault.is_dialogue]))
+def test_a_healthy_step_is_never_changed_and_no_step_costs_three_generations(scenario):
     check_scenario(PIPELINE, scenario)
 
 
-@given(scenarios([name for name, fault in FAULTS.items() if fault.law != "errors" and "fragments" not in name]))
+@given(scenarios([name for name in single_responses() if FAULTS[name].law != "errors" and "fragments" not in name]))
 def test_nor_does_streaming(scenario):
     sent = read_plainly(scenario.uncut).choices[0]
     calls = [
@@ -93,13 +93,14 @@ def test_with_calls_drawn_from_other_schemas(scenario):
 @given(scenarios(), st.sampled_from([None, *OTHER_APIS]))
 def test_a_call_that_leaves_early_ends_the_same_or_is_never_closed(scenario, api):
     def received(**options):
-        sent = relayed(scenario.recording, PIPELINE, api, **options)
+        sent = relayed(scenario.recording, PIPELINE, api, **options).response
         return api.seen_in(sent.status, sent.body) if api else seen_plainly(sent)
 
     with patch("streamkit.exchange.progress.SHORT_CALL_SECONDS", 0):
         early, held = received(stream_calls=True), received()
     if early.error:
-        assert early.error in (held.error, "changed_call")
+        # A call that has begun to leave gets no second try here, and the client is asked to send the step again.
+        assert early.error in (held.error, "changed_call") or scenario.recording.regenerations
         # Some chat clients run a call as soon as its arguments are valid JSON.
         assert all(arguments is None for _, arguments in json.loads(early.calls))
     else:

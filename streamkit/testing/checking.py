@@ -72,7 +72,11 @@ class Campaign:
 def generated(pipeline: Pipeline, leeway: Leeway) -> Campaign:
     """Of every kind of fault that the pipeline is meant to handle."""
     faults = faults_for(pipeline, leeway)
-    return Campaign(pipeline, lambda chooser: scenario(Author(chooser, words=tuple(leeway.words)), faults), leeway)
+
+    def draw(chooser: Chooser) -> Scenario:
+        return scenario(Author(chooser, words=tuple(leeway.words), skip=leeway.skip), faults)
+
+    return Campaign(pipeline, draw, leeway)
 
 
 def check_laws(
@@ -86,9 +90,9 @@ def check_laws(
 ) -> None:
     """Raise `LawBroken` if a pipeline, or a stage after the default ones, breaks a law on generated streams.
 
-    `words` are what your stage acts on: they are mixed into the prose and the values, and what holds one may change.
-    `changes` names what it may change in any stream: `text`, `reasoning`, `calls` or `extras`. `skip` names laws and
-    kinds of fault that do not apply.
+    `words` are what your stage acts on: they are mixed into the prose and the values, and what holds one may change,
+    be asked for again or fail. `changes` names what it may change in any stream: `text`, `reasoning`, `calls` or
+    `extras`. `skip` names laws and kinds of fault that do not apply.
     """
     __tracebackhide__ = True
     campaign = generated(whole_pipeline(subject), Leeway(skip, changes, words))

@@ -1,5 +1,6 @@
 """Hypothesis strategies for damaged streams whose right outcome is known."""
 
+import re
 from collections.abc import Sequence
 
 from streamkit.arguments.validation import validator_for
@@ -9,7 +10,7 @@ from streamkit.pipeline.stage import StageLike
 from streamkit.stages import whole_pipeline
 from streamkit.testing.checking import LawBroken
 from streamkit.testing.fuzzing.chooser import Chooser
-from streamkit.testing.fuzzing.faults import FAULTS, scenario
+from streamkit.testing.fuzzing.faults import FAULTS, scenario, single_responses
 from streamkit.testing.fuzzing.laws import Leeway, judge
 from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.truth import TOOLS, Author
@@ -21,7 +22,7 @@ __all__ = ["check_scenario", "scenarios"]
 
 
 def scenarios(
-    faults: Sequence[str] = tuple(FAULTS), *, tools: Sequence[Json] | None = None, words: Sequence[str] = ()
+    faults: Sequence[str] = tuple(single_responses()), *, tools: Sequence[Json] | None = None, words: Sequence[str] = ()
 ) -> st.SearchStrategy[Scenario]:
     """Streams with one of `faults`, whose calls are drawn from `tools`: definitions as a request has them."""
     if unknown := set(faults) - FAULTS.keys():
@@ -61,4 +62,10 @@ def _arguments(schema: Json) -> st.SearchStrategy[Json]:
         raise ValueError("A tool's schema is invalid or refers outside itself, so no call can be drawn from it.")
     # The library does not know every keyword, `prefixItems` among them, so what it draws is validated.
     closed = {"additionalProperties": False} | schema | {"type": "object"}
-    return from_schema(closed).filter(validator.is_valid)  # type: ignore[return-value]
+    return from_schema(closed).filter(validator.is_valid).filter(_has_one_reading)  # type: ignore[return-value]
+
+
+def _has_one_reading(arguments: object) -> bool:
+    """JSON writes a backspace and a form feed as TeX begins `\\beta` and `\\frac`, and streamkit may read them so."""
+    escapes = re.findall(r"\\(.)", dump(arguments))
+    return "b" not in escapes and "f" not in escapes

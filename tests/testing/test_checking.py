@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import partial
 
 import pytest
 
@@ -11,12 +10,15 @@ from examples.first_token import time_first_token
 from examples.redact import Redact
 from streamkit import Failure, Finish, Notice, Pipeline, Stage, Text, ToolCall, default_pipeline
 from streamkit.testing import LawBroken, check_laws
-from streamkit.testing.fuzzing.chooser import Chooser, shrink
+from streamkit.testing.fuzzing.chooser import Chooser
+from streamkit.testing.fuzzing.cutting import reframed
+from streamkit.testing.fuzzing.faults import FAULTS
 from streamkit.testing.fuzzing.other_apis import OTHER_APIS, Disagreement
 from streamkit.testing.fuzzing.relayed import relayed
-from streamkit.testing.fuzzing.scenario import reframed
 from streamkit.wire.recording import Recording
 from tests.support import CALL, REQUEST, payloads, sse
+
+DIALOGUES = [name for name, fault in FAULTS.items() if fault.is_dialogue]
 
 
 class NeverFlushes(Stage):
@@ -115,17 +117,15 @@ PLANTED = {
 }
 
 
-@pytest.fixture(autouse=True)
-def brief_shrinking(monkeypatch):
-    monkeypatch.setattr("streamkit.testing.checking.shrink", partial(shrink, attempts=60))
-
-
 @pytest.mark.parametrize(("subject", "laws"), PLANTED.values(), ids=list(PLANTED))
 def test_a_planted_fault_is_caught(subject, laws):
     only_these = {"mending", "errors", "invention", "quoting"} if laws == {"healthy"} else ()
-    skip = [*only_these] + ["empty step"] * (laws == {"twice"})
+    skip = [*only_these, *DIALOGUES]
+    if laws == {"twice"}:
+        skip.append("empty step")
+    changes = ["text"] if laws in ({"cuts"}, {"twice"}) else []
     with pytest.raises(LawBroken) as raised:
-        check_laws(subject, examples=3000, changes=["text"] * (laws in ({"cuts"}, {"twice"})), skip=skip)
+        check_laws(subject, examples=3000, changes=changes, skip=skip)
     assert raised.value.law in laws
     assert len(raised.value.scenario.uncut.body) < 1500
 
@@ -177,7 +177,7 @@ CONTRADICTIONS = {
 def test_a_translated_stream_that_contradicts_itself_is_caught(message):
     place, damage = CONTRADICTIONS[message]
     api, recording = OTHER_APIS[place], Recording(body=b"".join(sse(CALL)), request=REQUEST)
-    events = payloads(relayed(recording, default_pipeline(), api).body)
+    events = payloads(relayed(recording, default_pipeline(), api).response.body)
     assert "Lyon" in api.read(events).calls
     with pytest.raises(Disagreement, match=message):
         api.read(damage(events))

@@ -1,136 +1,98 @@
 """Runs a scenario through a pipeline, and holds the result against the laws."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
 
 from streamkit.drivers.replay import play, replay
 from streamkit.events import Event, Text
 from streamkit.jsontext import canonical
-from streamkit.pipeline import Pipeline
+from streamkit.pipeline import Pipeline, Stage
 from streamkit.request import Request
+from streamkit.stages import ReadRawTokens
+from streamkit.testing.fuzzing.dialogue_laws import over_budget, run_dialogue
 from streamkit.testing.fuzzing.faults import FAULTS
 from streamkit.testing.fuzzing.other_apis import OTHER_APIS, Disagreement
 from streamkit.testing.fuzzing.relayed import relayed
-from streamkit.testing.fuzzing.scenario import Expected, Scenario
+from streamkit.testing.fuzzing.scenario import Scenario
 from streamkit.testing.fuzzing.seen import Seen, seen_in, seen_plainly
+from streamkit.testing.fuzzing.verdicts import LAWS, Breach, Leeway, Verdict, against_the_truth
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
 
-LAWS = {
-    "cuts": "Cuts do not matter",
-    "routes": "Every way in and out gives the same result",
-    "healthy": "Healthy streams keep their meaning",
-    "delay": "Prose is not delayed",
-    "notices": "Nothing is lost silently",
-    "invention": "Nothing is invented",
-    "quoting": "Quoted and undeclared calls are never run",
-    "twice": "Running twice equals running once",
-    "mending": "What can be mended is",
-    "errors": "A failure is a clear error, and nothing else is",
-}
-PARTS = ("text", "reasoning", "calls", "extras")
+__all__ = ["LAWS", "Breach", "Leeway", "Verdict", "faults_for", "judge"]
 
 _MOST_HELD = 64
 _BUILT_IN = "streamkit.stages."
 
 
-@dataclass(frozen=True)
-class Leeway:
-    """What the tester says that the stages may do. Nothing that a stage says itself widens it."""
-
-    skip: Collection[str] = ()
-    changes: Collection[str] = ()
-    words: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        if any(isinstance(names, str) for names in (self.skip, self.changes, self.words)):
-            raise TypeError("`words`, `changes` and `skip` are lists of strings.")
-        if unknown := set(self.skip) - LAWS.keys() - FAULTS.keys():
-            raise ValueError(f"{min(unknown)!r} is neither a law ({', '.join(LAWS)}) nor a kind of fault.")
-        if unknown := set(self.changes).difference(PARTS):
-            raise ValueError(f"{min(unknown)!r} is no part of a response. These are: {', '.join(PARTS)}.")
-
-    def allows_change(self, part: str, truth: str) -> bool:
-        spellings = (canonical(word)[1:-1] if part == "calls" else word for word in self.words)
-        return part in self.changes or any(word and word in truth for word in spellings)
-
-
-class Breach(NamedTuple):
-    law: str
-    detail: str
-    part: str = ""
-    """The part of the response that differs from the truth, if that is the breach."""
-
-
-@dataclass
-class Verdict:
-    outcome: str
-    """`untouched`, `repaired`, `clear error` or `wrong`."""
-    breach: Breach | None = None
-
-
 def faults_for(pipeline: Pipeline, leeway: Leeway) -> list[str]:
     """A pipeline that picks among the built-in stages is not asked to do the others' work."""
-    kinds = {kind for stage in pipeline.stages for kind in type(stage).__mro__ if kind.__module__.startswith(_BUILT_IN)}
+    at_work = _built_in_stages_at_work(pipeline)
     return [
         name
         for name, fault in FAULTS.items()
-        if name not in leeway.skip and fault.law not in leeway.skip and (not kinds or kinds.issuperset(fault.needs))
+        if name not in leeway.skip and fault.law not in leeway.skip and (not at_work or at_work.issuperset(fault.needs))
     ]
+
+
+def _built_in_stages_at_work(pipeline: Pipeline) -> set[type[Stage]]:
+    at_work: set[type[Stage]] = set()
+    follows_a_users_stage = False
+    for stage in pipeline.stages:
+        # There, the raw text would bring back what the user's stage has taken out, so it is not read.
+        if not (isinstance(stage, ReadRawTokens) and follows_a_users_stage):
+            at_work.update(kind for kind in type(stage).__mro__ if kind.__module__.startswith(_BUILT_IN))
+        follows_a_users_stage |= not type(stage).__module__.startswith(_BUILT_IN)
+    return at_work
 
 
 def judge(scenario: Scenario, pipeline: Pipeline, leeway: Leeway, *, thorough: bool = True) -> Verdict:
     """The outcome is always checked. `thorough` adds the laws that need further runs."""
     try:
-        outcome = replay(scenario.recording, pipeline)
-        seen, notices = seen_in(outcome), {notice.kind for notice in outcome.steps[0].notices}
-        breaches = chain(
-            _against_the_truth(scenario.expected, scenario.law, seen, notices, leeway) if scenario.expected else (),
-            _across_runs(scenario, pipeline, seen, leeway) if thorough else (),
-        )
+        if scenario.dialogue:
+            seen, breaches = run_dialogue(scenario, scenario.dialogue, pipeline, leeway, thorough=thorough)
+        else:
+            seen, breaches = _run_recording(scenario, pipeline, leeway, thorough=thorough)
         breach = next((breach for breach in breaches if breach.law not in leeway.skip), None)
     except Exception as crash:
         breach = Breach("errors", f"it raised {crash!r}")
     if breach:
         return Verdict("wrong", breach)
-    return Verdict("clear error" if seen.error else "untouched" if seen == seen_plainly(scenario.uncut) else "repaired")
+    if seen.error:
+        return Verdict("clear error")
+    was_rescued = scenario.dialogue and (scenario.dialogue.plan.rules or scenario.dialogue.plan.breaks)
+    return Verdict("untouched" if seen == seen_plainly(scenario.uncut) and not was_rescued else "repaired")
 
 
-def _against_the_truth(expected: Expected, law: str, seen: Seen, notices: set[str], leeway: Leeway) -> Iterator[Breach]:
-    if seen.error != expected.error and not expected.may_fail:
-        yield Breach(law, f"it ended in {seen.error or 'no error'}, not {expected.error or 'well'}")
-        return
-    calls = canonical([list(call) for call in expected.calls])
-    for part, truth in (("calls", calls), ("text", expected.text), ("reasoning", expected.reasoning)):
-        got: str = getattr(seen, part)
-        is_exact = expected.untouched or part == "calls"
-        if truth is None or (got == truth if is_exact else got.split() == truth.split()):
-            continue
-        if not leeway.allows_change(part, truth):
-            is_lost = part != "calls" and (len(got.split()) < len(truth.split()) or truth.startswith(got))
-            detail = (
-                f"the calls were {got}, not {truth}" if part == "calls" else f"the {part} was {got!r}, not {truth!r}"
-            )
-            yield Breach("notices" if is_lost else law, detail, part)
-        elif not notices:
-            yield Breach("notices", f"the {part} changed with no notice")
-    if expected.notice and expected.notice not in notices:
-        yield Breach("notices", f"there was no {expected.notice} notice")
+def _run_recording(
+    scenario: Scenario, pipeline: Pipeline, leeway: Leeway, *, thorough: bool
+) -> tuple[Seen, Iterator[Breach]]:
+    outcome = replay(scenario.recording, pipeline)
+    seen, notices = seen_in(outcome), {notice.kind for notice in outcome.steps[0].notices}
+    breaches = against_the_truth(scenario, seen, notices, leeway)
+    return seen, chain(breaches, _across_runs(scenario, pipeline, seen, leeway)) if thorough else breaches
 
 
 def _across_runs(scenario: Scenario, pipeline: Pipeline, seen: Seen, leeway: Leeway) -> Iterator[Breach]:
     if (uncut := seen_in(replay(scenario.uncut, pipeline))) != seen:
         yield Breach("cuts", f"cut, it gave {seen}; uncut, {uncut}")
-    sent = relayed(scenario.recording, pipeline)
+    visited = relayed(scenario.recording, pipeline)
+    sent = visited.response
+    if scenario.is_generated:  # A user's recording may hold continuations, which its server cannot tell from tries.
+        yield from over_budget(visited)
+    is_healthy = scenario.law == "healthy" and scenario.expected and scenario.expected.untouched
+    if is_healthy and len(visited.trips) > 1 and leeway.leaves_alone(scenario):
+        yield Breach("unchanged", f"the server got {len(visited.trips)} requests")
     # A step that is nothing but a repeat keeps its text on the wire, since frameworks fail on an empty one.
     if scenario.recording.status == 200 and (seen.text.strip() or not Request(sent.request).previous_text):
         yield from _on_every_route(scenario, pipeline, seen, sent)
         is_final = not (seen.error or (scenario.expected and scenario.expected.holds_a_loop))
+        # Words that left with a first try would be objected to again.
+        is_final = is_final and not (len(visited.trips) > 1 and leeway.allows_objection(scenario))
         if is_final and (again := seen_in(replay(sent, pipeline))) != seen:
             yield Breach("twice", f"once, it gave {seen}; twice, {again}")
-    if expected := scenario.expected:
+    expected, was_objected_to = scenario.expected, seen.error or len(visited.trips) > 1
+    if expected and expected.keeps and not (was_objected_to and leeway.allows_objection(scenario)):
         part = "calls" if expected.calls else "extras"
         if not leeway.allows_change(part, canonical(expected.calls) if expected.calls else ""):
             lost = (kept for kept in expected.keeps if kept not in sent.body)
@@ -147,7 +109,7 @@ def _on_every_route(scenario: Scenario, pipeline: Pipeline, seen: Seen, sent: Re
         yield Breach("routes", f"its events gave {seen}; a client behind the proxy got {on_chat}")
     if scenario.is_generated:
         api = OTHER_APIS[len(scenario.uncut.body) % len(OTHER_APIS)]
-        translated = relayed(scenario.recording, pipeline, api)
+        translated = relayed(scenario.recording, pipeline, api).response
         try:
             if (on_other := api.seen_in(translated.status, translated.body)) != on_chat:
                 yield Breach("routes", f"the chat route gave {on_chat}; /v1/{api.path} gave {on_other}")

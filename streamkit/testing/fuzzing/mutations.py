@@ -12,8 +12,9 @@ from streamkit.jsontext import Json, as_dict, as_list
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.chooser import Chooser
+from streamkit.testing.fuzzing.cutting import cut_delta, reframed
 from streamkit.testing.fuzzing.faults.failures import ERRORS
-from streamkit.testing.fuzzing.scenario import Expected, Scenario, Script, cut_delta, reframed
+from streamkit.testing.fuzzing.scenario import Expected, Scenario, Script
 from streamkit.testing.fuzzing.truth import MeantCall
 from streamkit.testing.replies import event
 from streamkit.wire.chat.plain import PlainChoice, read_plainly

@@ -22,7 +22,7 @@ class ApiClient(NamedTuple):
     def seen_in(self, status: int, body: bytes) -> Seen:
         """Raises `Disagreement`."""
         if status != 200:
-            return Seen("", "", "[]", json.loads(body)["error"]["kind"])
+            return Seen("", "", "[]", json.loads(body)["error"].get("kind", "the server's own"))
         return self.read([json.loads(line[5:]) for line in body.split(b"\n") if line.startswith(b"data:")])
 
 
@@ -35,6 +35,12 @@ def _functions(chat: Json) -> Iterator[Json]:
     return (tool["function"] for tool in chat["tools"])
 
 
+def _answered_function(chat: Json) -> Json:
+    """These APIs take no result without its call, so a history that leaves the call out is given one."""
+    made = (call["function"] for message in chat["messages"] for call in message.get("tool_calls", ()))
+    return next(made, {"name": "earlier", "arguments": "{}"})
+
+
 def _schema_format(chat: Json) -> Json | None:
     if form := chat.get("response_format"):
         return {"type": "json_schema", "schema": form.get("json_schema", {}).get("schema", {"type": "object"})}
@@ -45,9 +51,9 @@ def _responses_request(chat: Json) -> Json:
     items: list[Json] = []
     for message in chat["messages"]:
         if message["role"] == "tool":
-            items.append({"type": "function_call", "call_id": "call0", "name": "earlier", "arguments": "{}"})
+            items.append({"type": "function_call", "call_id": "call0", **_answered_function(chat)})
             items.append({"type": "function_call_output", "call_id": "call0", "output": message["content"]})
-        else:
+        elif "tool_calls" not in message:
             items.append(message)
     tools = [{"type": "function", **function} for function in _functions(chat)]
     request = {"model": chat["model"], "input": items, "tools": tools, "tool_choice": chat.get("tool_choice", "auto")}
@@ -94,10 +100,16 @@ def _messages_request(chat: Json) -> Json:
     messages: list[Json] = []
     for message in chat["messages"]:
         if message["role"] == "tool":
-            call = {"type": "tool_use", "id": "call0", "name": "earlier", "input": {}}
+            function = _answered_function(chat)
+            call = {
+                "type": "tool_use",
+                "id": "call0",
+                "name": function["name"],
+                "input": json.loads(function["arguments"]),
+            }
             result = {"type": "tool_result", "tool_use_id": "call0", "content": message["content"]}
             messages += {"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}
-        else:
+        elif "tool_calls" not in message:
             messages.append(message)
     tools = [{"name": f["name"], "input_schema": f.get("parameters") or {"type": "object"}} for f in _functions(chat)]
     choice = {"type": "any" if chat.get("tool_choice") == "required" else "auto"}

@@ -1,7 +1,7 @@
-"""Sends a recording through the transport, which shares the proxy's way of letting untouched chunks pass."""
+"""Sends a request through the transport, which shares the proxy's way of letting untouched chunks pass."""
 
-from collections.abc import AsyncIterator, Iterator
-from itertools import pairwise
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import anyio
 import httpx
@@ -11,56 +11,61 @@ from streamkit.drivers.transport import AsyncTransport, Transport
 from streamkit.jsontext import Json, dump_bytes
 from streamkit.pipeline import Pipeline
 from streamkit.testing.fuzzing.other_apis import ApiClient
+from streamkit.testing.fuzzing.upstream import RecordedUpstream, Trip, Upstream
 from streamkit.wire.recording import Recording
 
-_EVENT_STREAM = {"content-type": "text/event-stream"}
+
+class Visit(NamedTuple):
+    """All that one client request has brought about."""
+
+    response: Recording
+    """What the client got."""
+    headers: Mapping[str, str]
+    notices: set[str]
+    trips: list[Trip]
+    """What the server got."""
+
+    @property
+    def generations(self) -> list[Trip]:
+        return [trip for trip in self.trips if trip.fate == "generated"]
 
 
-class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-
-    def __iter__(self) -> Iterator[bytes]:
-        recording = self._recording
-        yield from (recording.body[start:end] for start, end in pairwise((0, *recording.cuts, None)))
-        if recording.connection_lost:
-            raise httpx.ReadError("as recorded")
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for part in self:
-            yield part
-
-
-def _upstream(recording: Recording) -> httpx.MockTransport:
-    answers = iter([recording, *(Recording(body=body.encode()) for body in recording.regenerations)])
-
-    def answer(request: httpx.Request) -> httpx.Response:
-        if not request.url.path.endswith("/chat/completions"):
-            return httpx.Response(404)
-        # A refused connection would look like a restart, which is waited for.
-        recorded = next(answers, Recording(connection_lost=True))
-        return httpx.Response(recorded.status, headers=_EVENT_STREAM, stream=_Body(recorded))
-
-    return httpx.MockTransport(answer)
-
-
-def relayed(
-    recording: Recording, pipeline: Pipeline, api: ApiClient | None = None, *, stream_calls: bool = False
-) -> Recording:
-    """The response that a client behind streamkit gets: of chat completions, or else of `api`."""
-    body: Json = {"messages": [], **(recording.request or {})}
-    path, body = (api.path, api.request(body)) if api else ("chat/completions", body)
-    request = httpx.Request("POST", f"http://recording.invalid/v1/{path}", content=dump_bytes(body | {"stream": True}))
-    options: Options = {"pipeline": pipeline, "translate": True, "stream_calls": stream_calls}
+def visit(
+    upstream: Upstream | RecordedUpstream,
+    request: Json,
+    pipeline: Pipeline,
+    api: ApiClient | None = None,
+    *,
+    stream_calls: bool = False,
+) -> Visit:
+    """Ask as a client of chat completions does, or else as one of `api`."""
+    path, body = (api.path, api.request(request) | {"stream": True}) if api else ("chat/completions", request)
+    asked = httpx.Request("POST", f"http://recording.invalid/v1/{path}", content=dump_bytes(body))
+    notices: set[str] = set()
+    options: Options = {
+        "pipeline": pipeline,
+        "translate": True,
+        "stream_calls": stream_calls,
+        "on_notice": lambda notice: notices.add(notice.kind),
+    }
 
     async def send() -> httpx.Response:
-        transport = AsyncTransport(_upstream(recording), **options)
-        response: httpx.Response = await transport.handle_async_request(request)
+        transport = AsyncTransport(httpx.MockTransport(upstream), **options)
+        response: httpx.Response = await transport.handle_async_request(asked)
         await response.aread()
         return response
 
     if pipeline.async_stages:
         response = anyio.run(send)
     else:
-        response = Transport(_upstream(recording), **options).handle_request(request)
-    return Recording(body=response.read(), status=response.status_code, request=recording.request)
+        response = Transport(httpx.MockTransport(upstream), **options).handle_request(asked)
+    received = Recording(body=response.read(), status=response.status_code, request=request)
+    return Visit(received, response.headers, notices, upstream.trips)
+
+
+def relayed(
+    recording: Recording, pipeline: Pipeline, api: ApiClient | None = None, *, stream_calls: bool = False
+) -> Visit:
+    """A visit to a server that answers with the recording."""
+    request = {"messages": [], **(recording.request or {}), "stream": True}
+    return visit(RecordedUpstream(recording), request, pipeline, api, stream_calls=stream_calls)

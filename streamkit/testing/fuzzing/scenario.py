@@ -1,16 +1,15 @@
 """A generated stream with the one outcome that it requires, and how it is put on the wire."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from streamkit.jsontext import Json
 from streamkit.testing.fuzzing.chooser import Chooser
+from streamkit.testing.fuzzing.cutting import cut_delta, reframed
 from streamkit.testing.fuzzing.truth import MeantCall
+from streamkit.testing.fuzzing.upstream import Plan
 from streamkit.testing.replies import DONE, chunk, event
 from streamkit.wire.recording import Recording
-
-_WORDS = ("content", "reasoning", "reasoning_content")
-_MOST_PIECES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +37,28 @@ class Expected:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Dialogue:
+    """A case that one response cannot hold: what the server does, and what must pass between it and streamkit."""
+
+    plan: Plan
+    expected: Expected
+    request: Json = field(default_factory=dict)
+    """The fields in which the client's request differs from the usual one."""
+    generations: int | None = 1
+    """How often the model must be set to work. None where one and two are both right."""
+    status: int = 200
+    """That of the client's response."""
+    is_told: bool | None = None
+    """Whether a second try must carry a message for the model, or must be the same request."""
+    must_read: Sequence[str] = ()
+    """Words of the client's that the model must get, however the request is fitted."""
+    is_healthy: bool = False
+    """Whether nothing is wrong with the step, so that nothing may change in either direction."""
+    needs_a_stream: bool = False
+    """Whether a client that asks for no stream would rightly get other calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Scenario:
     """A response to test with, and what must come of it."""
 
@@ -53,6 +74,8 @@ class Scenario:
     """None where any outcome will do that is not a crash."""
     is_generated: bool = True
     """False for one that was made from a user's recording."""
+    dialogue: Dialogue | None = None
+    """For a case that is run against a scripted server. `recording` then has only the answers that it plans."""
 
 
 @dataclass(kw_only=True)
@@ -85,40 +108,3 @@ class Script:
             regenerations=answers,
             connection_lost=self.connection_lost,
         )
-
-
-def _pieces(text: str, chooser: Chooser) -> Iterator[str]:
-    longest, start = max(chooser.pick((len(text), 1, 4, 12, 12, 40, 40)), len(text) // _MOST_PIECES), 0
-    while start < len(text):
-        yield text[start : (start := start + longest - (chooser.below(longest) if 1 < longest < len(text) else 0))]
-
-
-def cut_delta(delta: Json, chooser: Chooser) -> Iterator[Json]:
-    """As a tokenizer might. A delta of any other shape is kept as it is."""
-    match {key: value for key, value in delta.items() if value}:
-        case {**fields} if len(fields) == 1 and (key := next(iter(fields))) in _WORDS and isinstance(fields[key], str):
-            yield from ({key: piece} for piece in _pieces(fields[key], chooser))
-        case {"tool_calls": [{"index": index, "function": {"arguments": str(text)} as function} as call], **rest} if (
-            text and not rest
-        ):
-            first, *others = _pieces(text, chooser)
-            yield {"tool_calls": [call | {"function": function | {"arguments": first}}]}
-            yield from ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in others)
-        case _:
-            yield delta
-
-
-def reframed(parts: list[bytes], chooser: Chooser) -> tuple[bytes, tuple[int, ...]]:
-    """The body in one of the spellings that SSE allows, and the offsets at which reads end."""
-    match chooser.below(8):
-        case 5:
-            parts = [part.replace(b"\n", chooser.pick((b"\r\n", b"\r"))) for part in parts]
-        case 6:
-            filler = chooser.pick((b": keep-alive\n\n", b"a line that is no field\n"))
-            parts = [*parts[:1], *(piece for part in parts[1:] for piece in (filler, part))]
-        case 7:
-            parts = [b"\xef\xbb\xbf", *(part.replace(b"data: ", b"data:", 1) for part in parts)]
-    body, offset = b"".join(parts), 0
-    if chooser.below(4) == 3:
-        return body, tuple(sorted(chooser.some(lambda: chooser.below(len(body) + 1), 12)))
-    return body, tuple(offset := offset + len(part) for part in parts)

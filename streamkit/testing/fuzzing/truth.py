@@ -1,6 +1,6 @@
 """What the model means to say: prose, and calls drawn from tool schemas."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -59,6 +59,8 @@ class Author:
     words: Sequence[str] = ()
     draw_arguments: Callable[[Json], Json] | None = None
     """For schemas that use more of JSON Schema than the built-in ones."""
+    skip: Collection[str] = ()
+    """Laws and kinds of fault that a case which builds on another must not draw."""
 
     def prose(self, *, plain: bool = False) -> str:
         """One or more sentences. They begin and end with a word."""

@@ -1,6 +1,18 @@
-"""The kinds of fault. Each module adds its own to `FAULTS`."""
+"""The kinds of fault. Each module adds its own to `FAULTS` when it is imported."""
 
-from streamkit.testing.fuzzing.faults import arguments, failures, healthy, not_calls, second_tries, text, text_calls
-from streamkit.testing.fuzzing.faults.kinds import FAULTS, scenario
+from streamkit.testing.fuzzing.faults import (  # noqa: F401
+    arguments,
+    broken_off,
+    failures,
+    healthy,
+    not_calls,
+    overload,
+    raw_tokens,
+    refusals,
+    second_tries,
+    text,
+    text_calls,
+)
+from streamkit.testing.fuzzing.faults.kinds import FAULTS, scenario, single_responses
 
-__all__ = ["FAULTS", "arguments", "failures", "healthy", "not_calls", "scenario", "second_tries", "text", "text_calls"]
+__all__ = ["FAULTS", "scenario", "single_responses"]
