@@ -108,7 +108,7 @@ class Guard:
                 yield Way(self.translated(request, headers, address))
                 return
         guarded = self.translated(request, headers, address)
-        yield Way(guarded, lambda _: not own_routes.lacks_chat_route(guarded.exchange.error))
+        yield Way(guarded, lambda _: own_routes.translation_stands(request, server, guarded.exchange.error))
         yield UNCHANGED
 
     def translated(self, request: Translated, headers: Headers, address: str = "") -> Guarded:

@@ -5,6 +5,7 @@ import re
 from streamkit.errors import Refusal, StreamError
 from streamkit.exchange.server import ServerFacts
 from streamkit.profiles.others import GptOss
+from streamkit.wire.translation.reports import is_overflow
 from streamkit.wire.translation.requests import NeedsBuiltInTool
 from streamkit.wire.translation.translated import Translated
 
@@ -48,9 +49,15 @@ def own_answer_stands(request: Translated, server: ServerFacts, status: int) -> 
     return True
 
 
-def lacks_chat_route(error: StreamError | None) -> bool:
-    """As at a provider that speaks only Messages. An unknown model gets a 404 too, but one that says so."""
-    return isinstance(error, Refusal) and error.http_status in NO_SUCH_ROUTE and "model" not in error.original.lower()
+def translation_stands(request: Translated, server: ServerFacts, error: StreamError | None) -> bool:
+    """If it does not, the server's own route answers. `error` is how the chat request has ended."""
+    if not isinstance(error, Refusal):
+        return True
+    if error.http_status in NO_SUCH_ROUTE:
+        # Some providers speak only Messages. An unknown model gets a 404 too, but one that says so.
+        return "model" in error.original.lower()
+    can_be_truncated = request.body.get("truncation") == "auto" and server.owner(request.model) == "vllm"
+    return not (can_be_truncated and is_overflow(error))
 
 
 def _is_bare(server: ServerFacts, model: str) -> bool:

@@ -90,6 +90,13 @@ def test_a_server_with_no_chat_route_gets_the_request_unchanged(ask):
     assert ("does not exist" in response.text, server.own_requests) == (True, [])
 
 
+@IN_FRONT
+def test_vllm_gets_a_prompt_that_does_not_fit_if_it_is_asked_to_truncate(ask):
+    overflow = Reply(status=400, body=b"The prompt is too long.")
+    assert respond(ask, Server("vllm", 200, overflow), {"truncation": "auto"}) == "unchanged"
+    assert respond(ask, Server("vllm", 200), {"truncation": "auto"}) == "translated"
+
+
 def test_a_missing_route_is_asked_once():
     guard = Guard(translate=True)
     guard._server_at("").listed({})

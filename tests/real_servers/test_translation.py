@@ -16,7 +16,7 @@ def writing(script):
 def url(vllm):
     flags = ["--served-model-name", "gemma", "--api-key", "sk-the-right-key", "--enable-auto-tool-choice"]
     flags += ["--tool-call-parser", "hermes", "--middleware", "streamkit.asgi.Middleware"]
-    with vllm("gemma", *flags, STREAMKIT_FOR_AGENTS="1") as (url, _):
+    with vllm("gemma", *flags) as (url, _):
         yield url
 
 
@@ -36,6 +36,20 @@ def test_a_grammar_tool_is_called_and_its_history_is_taken_back(url):
         with pytest.raises(openai.BadRequestError) as raised:
             client.responses.create(input="word " * 200_000, **writing("Hi."))
         assert raised.value.code == "context_length_exceeded"
+
+
+def test_a_stored_response_is_continued_and_vllm_adds_nothing_to_what_is_refused(url):
+    with openai.OpenAI(base_url=url, api_key="sk-the-right-key", max_retries=0) as client:
+        first = client.responses.create(input="Go. " * 50, **writing("Gone."))
+        second = client.responses.create(input="Again.", previous_response_id=first.id, **writing("Again gone."))
+        assert second.usage.input_tokens > first.usage.input_tokens
+        assert client.responses.retrieve(second.id).output_text == "Again gone."
+        with pytest.raises(openai.BadRequestError, match="'resp_0123' not found"):
+            client.responses.create(input="Again.", previous_response_id="resp_0123", **writing("Hi."))
+        with pytest.raises(openai.BadRequestError, match="web_search"):
+            client.responses.create(input="Go.", tools=[{"type": "web_search"}], **writing("Hi."))
+        cut = client.responses.create(input="word " * 200_000, truncation="auto", max_output_tokens=9, **writing("Hi."))
+        assert cut.output_text == "Hi."
 
 
 def test_messages_with_the_sdks_own_key_header(url):
