@@ -73,8 +73,9 @@ class Tap(httpx2.AsyncHTTPTransport):
 
 
 def reply_to(request):
-    *_, last = request["messages"]
-    return Reply("Saved.") if last["role"] == "tool" else REPLIES[last["content"]]
+    """A second try may have more after the question."""
+    first, last = request["messages"][0], request["messages"][-1]
+    return Reply("Saved.") if last["role"] == "tool" else REPLIES[first["content"].partition("\n")[0]]
 
 
 @pytest.fixture(scope="module")

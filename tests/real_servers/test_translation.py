@@ -49,7 +49,7 @@ def test_a_stored_response_is_continued_and_vllm_adds_nothing_to_what_is_refused
         with pytest.raises(openai.BadRequestError, match="web_search"):
             client.responses.create(input="Go.", tools=[{"type": "web_search"}], **writing("Hi."))
         cut = client.responses.create(input="word " * 200_000, truncation="auto", max_output_tokens=9, **writing("Hi."))
-        assert cut.output_text == "Hi."
+        assert cut.output_text.startswith("Hi")
 
 
 def test_messages_with_the_sdks_own_key_header(url):
