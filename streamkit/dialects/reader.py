@@ -160,6 +160,9 @@ class CallReader:
                 markup.rewind(end)
                 return
 
+    def has_marker(self, text: str) -> bool:
+        return self._table.markers.pattern.search(text) is not None
+
     def calls_in(self, text: str) -> Iterator[Parse]:
         """Each marked call in a whole text, wherever it stands."""
         earlier_reach = self.reach

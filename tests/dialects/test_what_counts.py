@@ -169,6 +169,23 @@ def test_an_echo_is_text_and_another_call_is_none(page, forms):
         assert calls_of(run(sse(form.replace("Brest", "Lyon")), history))
 
 
+NAMING_THE_TOOL = "See get_weather, which takes a city.\n" * 200
+
+
+@pytest.mark.parametrize(("page", "forms"), spread(PAGES, FORMS.values(), 10))
+def test_so_it_is_in_a_history_that_often_names_the_tool(page, forms):
+    for form in forms[:2]:
+        history = {"messages": [{"role": "tool", "content": f"{NAMING_THE_TOOL}{page(form)}\n{NAMING_THE_TOOL}"}]}
+        assert run(sse(form), history).text == form
+        assert calls_of(run(sse(form.replace("Brest", "Lyon")), history))
+
+
+@pytest.mark.parametrize("source", [CALL.replace("Lyon", "Ly\non"), "[TOOL_CALLS]get_weather[ARGS]{'city': 'Lyon'}"])
+def test_such_a_history_hides_no_echo_that_is_wrapped_or_in_another_dialect(source):
+    history = {"messages": [{"role": "tool", "content": f"{NAMING_THE_TOOL}{source}\n{NAMING_THE_TOOL}"}]}
+    assert kinds_of(run(sse(CALL), history)) == ["quoted_call"]
+
+
 def test_an_echo_in_another_dialect_is_text():
     for source, copy in zip(MARKED[::4], MARKED[1::4], strict=False):
         history = {"messages": [{"role": "user", "content": f"What is this?\n{source}"}]}
