@@ -8,8 +8,6 @@ Call = tuple[str, dict[str, Any]]
 
 # What the prompt's last question holds; the calls that it leads to; and the answer once they have results.
 RULES: list[tuple[str, list[Call], str]] = [
-    ("Break off", [], '<|tool_call>call:get_weather{city:<|"|>Ly'),
-    ("not valid JSON", [], '{"city": "Lyon"}'),
     ("rain in Lyon", [("get_weather", {"city": "Lyon"})], "It will rain in Lyon."),
     ("paid leave", [("search_handbook", {"query": "paid leave"})], "You get 33 days."),
     (

@@ -3,8 +3,9 @@
     python -m gpu_ci.cpu.scripted_vllm serve TOKENIZER_FOLDER --disable-log-stats [vLLM's flags]
 
 Routes, validation, templates, the detokeniser and the parsers stay real. The engine writes what `scripted_model`
-answers to the rendered prompt, or else the request's `vllm_xargs.script`. A grammar is built and checked as usual, but
-only logged. The seam is private, so vLLM is pinned.
+answers to the rendered prompt, or else the request's `vllm_xargs.script`. A second try has the next seed, so it can be
+given other words as `script_for_seed_N`. A grammar is built and checked as usual, but only logged.
+The seam is private, so vLLM is pinned.
 """
 
 import asyncio
@@ -60,7 +61,8 @@ class ScriptedCore:
         if sampling.structured_outputs:
             print("The scripted engine ignores the grammar", sampling.structured_outputs, flush=True)
         prompt = self._tokenizer.decode([int(token) for token in request.prompt_token_ids], skip_special_tokens=False)
-        script = (sampling.extra_args or {}).get("script")
+        scripts = sampling.extra_args or {}
+        script = scripts.get(f"script_for_seed_{sampling.seed}", scripts.get("script"))
         text = answer(prompt, self._family) if script is None else script
         tokens = [*self._encode(text), sampling.eos_token_id][: sampling.max_tokens]
         for count, token in enumerate(tokens, 1):

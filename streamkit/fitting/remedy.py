@@ -70,7 +70,9 @@ class Fit:
 
     @property
     def notice(self) -> Notice:
-        message = f"The request was fitted to the server ({self.name}): {self.remedy.notice}. {self.cure}"
+        """It leaves out the cure, since it is logged for every request and the operator is told the cure once."""
+        advice = "No action is needed, but `streamkit check` shows how to cure the cause."
+        message = f"The request was fitted to the server ({self.name}): {self.remedy.notice}. {advice}"
         return Notice("fitted_request", message)
 
     def apply(self, request: Request) -> Request:

@@ -25,8 +25,8 @@ def client(server):
         yield client
 
 
-def failures(client):
-    return [entry.error is not None for entry in client.ledger.entries]
+def trips(server):
+    return server.log.read_text().count("POST /v1/chat/completions")
 
 
 def test_the_same_program(server):
@@ -50,9 +50,10 @@ PARAMETERS = {
 def test_a_tool_that_the_grammar_refuses_costs_one_request_once(server, client, schema, refusing):
     other = {"name": "tag", "parameters": {"type": "object", "properties": {"value": schema}, "required": ["value"]}}
     tools = [TOOLS["get_weather"], {"type": "function", "function": other}]
+    before = trips(server)
     for _ in range(2):
         assert calls_of(client.complete("Will it rain in Lyon?", tools=tools)) == [LYON]
-    assert failures(client) == ([True, False, False] if server.family in refusing else [False, False])
+    assert trips(server) - before == (3 if server.family in refusing else 2)
 
 
 @dataclass
@@ -75,9 +76,10 @@ def test_extract_holds_the_model_to_the_schema(server, client):
     assert "destination" in server.log.read_text().rpartition("ignores the grammar")[2]
 
 
-def test_extract_does_without_a_schema_that_the_grammar_refuses(client):
+def test_extract_does_without_a_schema_that_the_grammar_refuses(server, client):
+    before = trips(server)
     bill = client.extract("Add up.", Bill, **writing({"towns": ["Lyon"], "total": "1.10"}))
-    assert (bill, failures(client)) == (Bill({"Lyon"}, Decimal("1.10")), [True, False])
+    assert (bill, trips(server) - before) == (Bill({"Lyon"}, Decimal("1.10")), 2)
 
 
 def test_bench_has_samples_though_the_model_would_think_past_its_limit(server):

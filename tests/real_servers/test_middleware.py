@@ -53,7 +53,9 @@ def test_its_metrics_are_on_vllms_own_page_and_the_id_is_in_vllms_log(server):
 
 
 def test_a_regeneration_runs_inside_the_server_behind_its_key(server):
-    request = REQUEST | {"messages": [{"role": "user", "content": "Break off."}]}
+    broken = '<|tool_call>call:get_weather{city:<|"|>Ly'
+    scripts = {"script": broken, "script_for_seed_2": broken + 'on<|"|>}<tool_call|>'}
+    request = REQUEST | {"seed": 1, "extra_body": {"vllm_xargs": scripts}}
     [call] = server.chat.completions.create(**request).choices[0].message.tool_calls
     assert json.loads(call.function.arguments) == {"city": "Lyon"}
     assert "regenerated_arguments" in server.log.read_text()
