@@ -12,7 +12,9 @@ import openai.types.responses
 @cache
 def sdk_types(api):
     union = openai.types.responses.ResponseStreamEvent if api == "responses" else anthropic.types.RawMessageStreamEvent
-    models = [*get_args(get_args(union)[0]), *[anthropic.types.ErrorResponse] * (api == "messages")]
+    models = list(get_args(get_args(union)[0]))
+    if api == "messages":
+        models.append(anthropic.types.ErrorResponse)
     return {get_args(model.model_fields["type"].annotation)[0]: model for model in models}
 
 

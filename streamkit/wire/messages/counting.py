@@ -15,7 +15,8 @@ def estimate_tokens(body: Json) -> int:
     written: list[object] = list(chat.get("tools", ()))
     attachments = 0
     for message in chat["messages"]:
-        parts = content if isinstance(content := message["content"], list) else [{"text": content}]
+        content = message["content"]
+        parts = content if isinstance(content, list) else [{"text": content}]
         attachments += sum("text" not in part for part in parts)
         written += [part.get("text") for part in parts]
         written += [message.get("reasoning"), *(call["function"] for call in message.get("tool_calls", ()))]

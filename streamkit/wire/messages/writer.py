@@ -40,8 +40,8 @@ class MessagesWriter(PartWriter):
 
     def whole(self, events: Sequence[Event], original: bytes) -> bytes:
         """The message that a stream of these events adds up to."""
-        if events and isinstance(last := events[-1], Failure):
-            return error_body(last.error)
+        if events and isinstance(events[-1], Failure):
+            return error_body(events[-1].error)
         prose = [(kind, text) for kind, text in map(prose_of, events) if text]
         self._has_refused = any(kind == "refusal" for kind, _ in prose)
         self._calls = [event for event in events if isinstance(event, ToolCall)]

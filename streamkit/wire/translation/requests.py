@@ -66,7 +66,8 @@ def require_shallow(body: Json) -> None:
     level: list[Any] = [body]
     for _ in range(_DEEPEST):
         values = (value for held in level for value in (held.values() if isinstance(held, dict) else held))
-        if not (level := [value for value in values if isinstance(value, (dict, list))]):
+        level = [value for value in values if isinstance(value, (dict, list))]
+        if not level:
             return
     raise refusal(f"The request is nested more than {_DEEPEST} levels deep.")
 

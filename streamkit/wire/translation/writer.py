@@ -27,8 +27,10 @@ def named_event(kind: str, **fields: object) -> bytes:
 
 def prose_of(event: Event) -> tuple[Prose, str]:
     """The words that an event adds to the response, if any, and their kind."""
-    if isinstance(event, Text | Reasoning):
-        return "text" if isinstance(event, Text) else "reasoning", event.text
+    if isinstance(event, Text):
+        return "text", event.text
+    if isinstance(event, Reasoning):
+        return "reasoning", event.text
     return "refusal", as_str(event.delta.get("refusal")) if isinstance(event, Extra) else ""
 
 
@@ -78,8 +80,10 @@ class PartWriter(ABC):
             yield self._begin()
             if isinstance(event, Failure):
                 yield self._fail(event.error)
+            elif self._keeps_its_word():
+                yield from self._end(event)
             else:
-                yield from self._end(event) if self._keeps_its_word() else [self._fail(changed_call())]
+                yield self._fail(changed_call())
             self._has_ended, self._prose = True, None
 
     def _begin(self) -> bytes:
