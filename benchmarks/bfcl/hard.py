@@ -117,6 +117,110 @@ _FRESH = [
     ),
 ]
 
+# These were written after the rules for backslashes, and no rule may be shaped to fit them.
+_HELD_OUT = [
+    *_tasks(
+        "open",
+        "Open a file or folder.",
+        "Open {path}",
+        *_each(
+            "path",
+            r"C:\tools\node\readme.md",
+            r"F:\release\build\notes.pdf",
+            r"D:\Photos\2019\trip.jpg",
+            r"\\files\team\budget.xlsx",
+            r"..\tests\fixtures\a.json",
+            r"docs\news\today.txt",
+            r"%APPDATA%\npm\npmrc",
+            r"C:\Users\nina\My Music",
+            r"G:\tax returns\form.pdf",
+            r"\\10.0.0.5\c$\temp",
+            r"lib\utils\format.ts",
+            r"C:\Windows\Fonts\arial.ttf",
+        ),
+    ),
+    *_tasks(
+        "search",
+        "Find the lines that match a regular expression.",
+        "Find the lines that match {regex}",
+        *_each(
+            "regex",
+            r"\berror\b",
+            r"^\s*#\s*include",
+            r"\b\d{5}\b",
+            r"\t+$",
+            r"\b(?:cat|dog)s?\b",
+            r"[^\r\n]+;",
+            r'"[^"\\]*"',
+            r"\w+\.py:\d+",
+            r"\\n",
+            r"\bv\d+\.\d+",
+            r"(\d+)\s*\*\s*\1",
+            r"name\b",
+        ),
+    ),
+    *_tasks(
+        "typeset",
+        "Typeset a formula.",
+        "Typeset this, with no change: {tex}",
+        *_each(
+            "tex",
+            r"\binom{n}{k}",
+            r"\bar{x} \pm \sigma",
+            r"\tau = r \times F",
+            r"E = h\nu",
+            r"\forall x \in A",
+            r"\sqrt{\frac{1}{n}}",
+            r"\tan x \approx x",
+            r"A \rightarrow B",
+            r"\textbf{Note}",
+            r"\neg p \lor q",
+            r"\begin{matrix} 1 \\ 2 \end{matrix}",
+            r"\int_0^1 f(t)\,dt",
+        ),
+    ),
+    *_tasks(
+        "terminal",
+        "Run a command.",
+        "Run this as it is: {command}",
+        *_each(
+            "command",
+            r"cd C:\repos\blog",
+            r"copy a.txt D:\backup\new",
+            r"grep -w '\bfix\b' log",
+            r"printf 'a\tb\n'",
+            r"sed 's/\r$//' in.txt",
+            r'echo "it costs \$5"',
+            """python -c "print('hi')\"""",
+            r"cut -d '\' -f 2 list",
+            'git log --format="%h %s"',
+            r"net use Z: \\srv\files",
+            r'find . -name "*.o" -exec ls {} \;',
+            r'del "E:\temp\notes 1.txt"',
+        ),
+    ),
+    *_tasks(
+        "type_text",
+        "Type text into the editor.",
+        "Type exactly this:\n{text}",
+        *_each(
+            "text",
+            'He said "no" twice.',
+            "first\nsecond\nthird",
+            "name\tage\nAda\t36",
+            'if ok:\n\tprint("yes")',
+            r'puts("done\n");',
+            '{"tags": ["a", "b"]}',
+            '<img src="a.png" alt="">',
+            "Plan C:\nrun away",
+            r"¯\_(ツ)_/¯",
+            "a 27\" screen, 5' away",
+            r'path = "C:\\temp"',
+            "Drive D:\nnotes.txt\ntodo.txt",
+        ),
+    ),
+]
+
 
 def _questions(prefix: str, tasks: list[tuple[Json, str, Json]]) -> dict[str, Question]:
     def question(tool: Json, request: str, arguments: Json) -> Question:
@@ -126,4 +230,4 @@ def _questions(prefix: str, tasks: list[tuple[Json, str, Json]]) -> dict[str, Qu
     return {f"{prefix}_{place}": question(*task) for place, task in enumerate(tasks)}
 
 
-HARD = _questions("hard", _FIRST) | _questions("fresh", _FRESH)
+HARD = _questions("hard", _FIRST) | _questions("fresh", _FRESH) | _questions("held_out", _HELD_OUT)
