@@ -117,7 +117,7 @@ _FRESH = [
     ),
 ]
 
-# These were written after the rules for backslashes, and no rule may be shaped to fit them.
+# These were written after the rules for backslashes. docs/performance.md names what has been learnt from them since.
 _HELD_OUT = [
     *_tasks(
         "open",

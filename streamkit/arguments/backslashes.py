@@ -24,7 +24,7 @@ from streamkit.jsontext import Json, dump
 # Only strings in double quotes are read here. The other kinds are matched so that a quote in them opens none.
 _STRING = re.compile(
     r"""<\|"\|>.*?(?:<\|"\|>|\Z) | <escape>.*?(?:<escape>|\Z) | "{3}.*?(?:"{3}|\Z)
-      | '(?:[^'\\]++|\\.)*+'? | "(?P<body>(?:[^"\\]++|\\.)*+)(?P<closer>"?)""",
+      | (?<!\w)r"(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'? | "(?P<body>(?:[^"\\]++|\\.)*+)(?P<closer>"?)""",
     re.DOTALL | re.VERBOSE,
 )
 _ESCAPE_OR_TEXT = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.|[^\\]++", re.DOTALL)

@@ -28,6 +28,8 @@ _REST_OF_LINE = re.compile(r"[^\n]*")
 _THOUSANDS = re.compile(r"(?<=\d) \d{3}\b")
 _DIVISOR = re.compile(r"//[\d\s.+*/(),-]*\d[\s),]*")
 _GLUED = re.compile(r"(?://|#)(?! )")
+# In JSON, a model may put Python's `r` before a string and escape it all the same. That has two readings.
+_ESCAPED_AS_JSON = re.compile(r'[^\\]*+(?:\\[\\"][^\\]*+)++')
 # A failed try costs time in proportion to its position, so there are only a few.
 _MOST_FAILED_TRIES = 16
 
@@ -130,7 +132,7 @@ class Reader:
     def string(self) -> str | None:
         """The string that comes next, if one does."""
         cursor = self.cursor
-        is_raw = self._python and cursor.peek('r"', "r'") and cursor.accept("r")
+        is_raw = cursor.peek('r"', "r'") and cursor.accept("r")
         quote = cursor.accept(*_QUOTES)
         if not quote:
             return None
@@ -147,7 +149,11 @@ class Reader:
         if quote == '"' and body.endswith("<|") and cursor.peek("|>,", "|>}", "|>]", tight=True):
             cursor.position += len("|>")  # A quote token closes what a plain quote opened.
             body = body.removesuffix("<|")
-        return body if is_raw else unescape(body, python=self._python or quote[0] == "'")
+        if not is_raw:
+            return unescape(body, python=self._python or quote[0] == "'")
+        if not self._python and _ESCAPED_AS_JSON.fullmatch(body):
+            raise NotMine
+        return body
 
     def key(self) -> str:
         key = self.string()

@@ -142,7 +142,8 @@ def test_only_backslashes_are_added_and_the_evidence_is_told():
     assert reread(text, [user(r"Use \frac")]) == (text.replace(r"\f", r"\\f"), True)
 
 
-def test_a_string_between_quote_tokens_has_no_escapes():
+def test_a_raw_string_and_one_between_quote_tokens_have_no_escapes():
+    assert reread(r'{"v": r"\theta"}', []) is None
     assert reread(r'{v:<|"|>C:\temp\new.txt<|"|>}', []) is None
 
 

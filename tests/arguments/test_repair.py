@@ -11,6 +11,8 @@ RULES = {
     "a missing comma": ('{"a": 1 "b": 2}', {"a": 1, "b": 2}),
     "Python's literals and quotes": ("{'a': True, 'b': None}", {"a": True, "b": None}),
     "and its escapes": (r"{'a': '\x1f\U000e0001'}", {"a": "\x1f\U000e0001"}),
+    "and its raw strings": (r'{"a": r"\tau \\ \nu"}', {"a": r"\tau \\ \nu"}),
+    "unless they may be escaped as well": (r'{"a": r"\\d+\\.x"}', AMBIGUOUS),
     "comments": ('{"a": 1, // one\n /* no */ "b": 2}', {"a": 1, "b": 2}),
     "a raw newline is kept, to the last": ('{"a": "x\ny\n",}', {"a": "x\ny\n"}),
     "an unknown escape keeps its backslash": (r'{"a": "\d+\.\'"}', {"a": r"\d+\.'"}),
