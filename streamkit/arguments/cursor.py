@@ -36,13 +36,14 @@ class Cursor:
         start = self.position if tight else self._after_space()
         left = len(text) - start
         may_go_on = not self.ended or (self.cut and left > 0)
-        may_be_begun = may_go_on and left < max(map(len, literals), default=0)
-        if not (may_be_begun or text.startswith(literals, start)):  # Most calls end here, with no loop in Python.
-            return ""
+        if not text.startswith(literals, start):  # Most calls end here, with no loop in Python.
+            may_be_begun = may_go_on and left < max(map(len, literals), default=0)
+            if not may_be_begun:
+                return ""
         for literal in literals:
             if text.startswith(literal, start):
                 return literal
-            if may_be_begun and literal.startswith(text[start:]):
+            if may_go_on and left < len(literal) and literal.startswith(text[start:]):
                 raise NotYet
         return ""
 
