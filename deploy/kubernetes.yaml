@@ -1,5 +1,6 @@
 # The proxy in front of a Service named `model-server`. Clients use http://streamkit:8100/v1.
 # Do not name that Service `vllm`: Kubernetes would set VLLM_PORT to its address, and vLLM would refuse to start.
+# Replicas need one store between them for the Responses API's previous_response_id. valkey.yaml sets that up.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -26,6 +26,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
+      # The coding agents' tests run under `unshare -rn`, which Ubuntu's AppArmor would refuse.
+      - run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
         env:
           # An index with CPU builds of torch. Without one, pip takes a CUDA build of several gigabytes.

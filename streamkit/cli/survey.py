@@ -27,7 +27,8 @@ from streamkit.survey.counting import Survey
 from streamkit.survey.logs import Logs
 from streamkit.survey.paths import STANDARD_INPUT
 from streamkit.survey.report import SurveyReport
-from streamkit.survey.summary import as_page, caveats, overview, sections
+from streamkit.survey.summary import caveats, overview, sections
+from streamkit.survey.web_page import as_page
 from streamkit.wire.recording import Recording
 
 _MOVES_EVERY, _LOGS_EVERY = 100, 10_000
@@ -65,7 +66,8 @@ def survey(
     if as_json:
         print(json.dumps(msgspec.to_builtins(report), indent=2))
     elif as_html:
-        sys.stdout.buffer.write(as_page(report).encode())  # a page is UTF-8, whatever the terminal's encoding
+        # A page is UTF-8, whatever the terminal's encoding.
+        sys.stdout.buffer.write(as_page(report, counts).encode())
     else:
         _show(report)
     warn([*caveats(report), *logs.warnings, *save_faults], stderr=True)

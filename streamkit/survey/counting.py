@@ -7,6 +7,7 @@ from typing import Any
 
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
+from streamkit.survey.examples import Example, example_of
 from streamkit.survey.findings import as_in_the_proxy, examine
 from streamkit.survey.report import ModelSurvey, SurveyReport, Tally
 from streamkit.survey.samples import Sample, Unreadable
@@ -38,6 +39,9 @@ class _Ranking:
         if name not in self._examples or len(recording.body) < len(self._examples[name][1].body):
             self._examples[name] = source, recording
 
+    def example(self, name: str) -> Recording:
+        return self._examples[name][1]
+
     def tallies(self, save: Save) -> list[Tally]:
         return [
             Tally(name=name, outputs=count, source=self._examples[name][0], replay=save(self._examples[name][1]))
@@ -64,7 +68,8 @@ class Survey:
     def add(self, entry: Sample | Unreadable) -> None:
         if isinstance(entry, Unreadable):
             self._unreadable += 1
-            self._causes += [str(entry)][: _MOST_CAUSES - len(self._causes)]
+            if len(self._causes) < _MOST_CAUSES:
+                self._causes.append(str(entry))
             return
         finding, model = examine(entry, self._pipeline), entry.model[:_LONGEST_NAME] or NO_MODEL
         counts = self._models[model if model in self._models or len(self._models) < MOST_MODELS else OTHER_MODELS]
@@ -78,6 +83,10 @@ class Survey:
             self._without_request += 1
             if len(self._assumed_tools) < _MOST_TOOLS:
                 self._assumed_tools.update(Request(finding.recording.request).tools)
+
+    def example(self, model: str, section: str, name: str) -> Example:
+        """The one that a tally of the report points to. `section` is the list that holds the tally."""
+        return example_of(self._models[model].rankings[section].example(name), self._pipeline)
 
     def report(self, save: Save, *, interrupted: bool = False) -> SurveyReport:
         """The models with the most outputs come first."""

@@ -13,6 +13,7 @@ PLACES = {
     "verbatim text": lambda text: page.page("T", page.verbatim(text)),
     "table": lambda text: page.page("T", page.table([text], [[text]])),
     "folded text": lambda text: page.page("T", page.folded(text, [(text, text)])),
+    "element": lambda text: page.page("T", page.element("p", page.element("b", text))),
     "intervals": lambda text: page.page("T", page.intervals(text, {text: (0, 0.5, 1)})),
     "plot": lambda text: page.page("T", page.bars(text, {text: {text: 1}})),
 }
@@ -45,7 +46,7 @@ def test_characters_that_a_file_cannot_hold_are_spelled_out():
 
 def bars_of(values):
     plot = ElementTree.fromstring(page.bars("T", {name: {"s": value} for name, value in values.items()}).source)
-    _background, _legend, *boxes = plot.findall("{*}rect")
+    _background, *boxes = plot.findall("{*}rect")
     return [float(box.get("width")) for box in boxes], [text.text for text in plot.findall("{*}text")]
 
 

@@ -150,6 +150,17 @@ def test_a_logs_text_stays_text(streamkit):
     assert "<script" not in page
 
 
+def test_the_page_leaves_out_the_middle_of_a_long_text_but_not_its_change(streamkit):
+    files = log("Some words. " * 10_000 + f"\n{CALL}")
+    page = streamkit("survey", "log.jsonl", "--request", "request.json", "--html", files=files).stdout
+    assert (len(page) < 20_000, "characters are not shown" in page, "<ins>get_weather" in page) == (True, True, True)
+
+
+def test_the_page_shows_a_stage_that_raises(streamkit):
+    page = streamkit("survey", "log.jsonl", "--stage", f"{__name__}:raises", "--html", files=log("Hello.")).stdout
+    assert "<mark>A stage raised" in page
+
+
 def test_memory_stays_flat_when_every_output_has_markup_of_its_own(caplog):
     survey = Survey(Pipeline())
     caplog.set_level("ERROR", "streamkit")

@@ -25,12 +25,13 @@ def as_html(report: CaseReport) -> str:
         return page.bars(title, {_label(variant): figures(variant) for variant in report.variants})
 
     return page.page(
-        f"streamkit eval: {report.model}",
+        "streamkit eval",
+        f"Models: {report.model}.",
         *report.warnings,
         page.heading("Plots"),
         page.intervals("Pass rate and its 95% interval", {_label(each): _pass_rate(each) for each in report.variants}),
-        plot("Round trips for each run", lambda variant: {"mean": variant.round_trips}),
-        plot("Seconds for each run", lambda variant: {"median": variant.median_seconds}),
+        plot("Mean round trips for each run", lambda variant: {"mean": variant.round_trips}),
+        plot("Median seconds for each run", lambda variant: {"median": variant.median_seconds}),
         page.heading("Figures"),
         *(page.table(*table) for table in tables(report)),
         *_failed_runs(report),
