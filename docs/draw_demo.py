@@ -1,6 +1,7 @@
 """Draws the README's picture of `streamkit demo`."""
 
 import io
+import logging
 from pathlib import Path
 
 from rich.console import Console, Group
@@ -34,4 +35,5 @@ def draw() -> str:
 
 
 if __name__ == "__main__":
+    logging.disable()  # The picture shows the notices.
     PICTURE.write_text(draw(), "utf-8")

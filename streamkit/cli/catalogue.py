@@ -7,7 +7,7 @@ GROUPS = {
         "connect": "Print the settings that point a coding agent at the proxy.",
     },
     "See what streamkit would change": {
-        "demo": "Replay five real faults without and with streamkit.",
+        "demo": "Replay six real faults without and with streamkit.",
         "survey": "Show by model what it would do to your logged outputs.",
         "replay": "Show one recorded response without and with it.",
     },
@@ -45,7 +45,7 @@ EXAMPLES = {
         "Print the settings for Codex.": "connect codex",
         "Save the settings for opencode.": "connect opencode --write",
     },
-    "demo": {"See five faults before and after.": "demo"},
+    "demo": {"See six faults before and after.": "demo"},
     "survey": {
         "Count what would change in a log.": "survey outputs.jsonl --request request.json",
         "See each example before and after, in a browser.": "survey saved --html > survey.html",

@@ -16,12 +16,13 @@ from streamkit.wire.chat.plain import PlainChoice, PlainResponse
 _Row = tuple[str, Text]
 
 
-def comparison(before: PlainResponse, after: Outcome) -> Table:
+def comparison(before: PlainResponse, after: Outcome, *, is_brief: bool = False) -> Table:
+    """If it `is_brief`, only the first notice is shown, without the advice in its last sentence."""
     table = Table(box=box.ROUNDED, expand=True, border_style="bright_black")
     table.add_column(Text("A plain client", style="bold"), ratio=1)
     table.add_column(Text("With streamkit", style="bold green"), ratio=1)
     left = _by_choice({index: list(_plain_rows(choice)) for index, choice in before.choices.items()})
-    right = _by_choice({index: list(_step_rows(step)) for index, step in after.steps.items()})
+    right = _by_choice({index: list(_step_rows(step, is_brief)) for index, step in after.steps.items()})
     if before.error:
         left.append(("raises", plain(before.error, "red")))
     elif after.error:
@@ -59,13 +60,16 @@ def _plain_rows(choice: PlainChoice) -> Iterator[_Row]:
         yield "finish", plain(choice.finish_reason)
 
 
-def _step_rows(step: Step) -> Iterator[_Row]:
+def _step_rows(step: Step, is_brief: bool) -> Iterator[_Row]:
     yield from _words(step)
     for call in step.calls:
         yield "call", _call(call.name, json.dumps(call.arguments, ensure_ascii=False), "green")
     if step.finish_reason:
         yield "finish", plain(step.finish_reason)
-    for message in {notice.message: None for notice in step.notices}:
+    messages = list(dict.fromkeys(notice.message for notice in step.notices))
+    if is_brief and messages:
+        messages = [messages[0].rpartition(". ")[0] + "."]
+    for message in messages:
         yield "notice", plain(message, "dim")
 
 

@@ -10,7 +10,7 @@ import anyio
 
 from streamkit.client.answer import Answer
 from streamkit.client.attempt import attempt
-from streamkit.client.discovery import discover
+from streamkit.client.discovery import discover, how_to_name_a_model
 from streamkit.client.formats import SCHEMA_ONLY_IN_PROMPT
 from streamkit.client.options import Fields, refuse_credentials
 from streamkit.client.reading import invalid_output, read_answer
@@ -81,7 +81,7 @@ class Client:
         for_any_model, is_provider_given = provider or named_provider, provider is not None
         provider = for_any_model.for_model(self._named)
         if provider.is_hosted and not self._named:
-            raise ValueError(f"Name a model, as in Client('{provider.name}:MODEL').")
+            raise ValueError(how_to_name_a_model(provider.name))
         refuse_credentials(fields)
         check_level(fields.get("reasoning"))
         if profile is not None:

@@ -1,5 +1,6 @@
 """Which model a server runs."""
 
+from streamkit.advice import advice
 from streamkit.errors import StreamError
 from streamkit.profiles import Profile, profile_for
 from streamkit.profiles.listing import ListedModel, read_listing
@@ -21,7 +22,7 @@ async def discover(endpoint: Endpoint, model: str, chosen: Profile | None) -> tu
     if not model:
         if len(listed) != 1:
             names = ", ".join(map(repr, listed)) or "none"
-            raise ValueError(f"Name a model, as in Client('{provider}:MODEL'). The server offers {names}.")
+            raise ValueError(f"{how_to_name_a_model(provider)} The server offers {names}.")
         [model] = listed
     return model, chosen or listed.get(model, ListedModel(model)).profile
 
@@ -31,3 +32,9 @@ def _name_will_do(model: str, error: StreamError) -> bool:
     if error.status in (403, 404, 405) or error.kind == "malformed":
         return True
     return error.kind == "http" and "/" in model and bool(profile_for(model).names)
+
+
+def how_to_name_a_model(provider: str) -> str:
+    flag = advice("{model}")
+    example = f"{flag} {provider}:MODEL" if flag else f"Client('{provider}:MODEL')"
+    return f"Name a model, as in {example}."

@@ -104,13 +104,13 @@ class Fit:
             if level not in (None, "off"):
                 raise ValueError(f"{self.model} takes tools on this route only with reasoning='off'.")
             if (self.provider.reasoning_levels or {}).get("off", _NO_EFFORT) != _NO_EFFORT:
-                raise ValueError(f"{self.model} cannot stop reasoning, and so takes no tools on this route.")
+                raise ValueError(f"{self.model} cannot stop reasoning, and so takes no tools. Choose another model.")
             level = "off"
         levels = (
             self.profile.reasoning_levels if self.provider.reasoning_levels is None else self.provider.reasoning_levels
         )
         if level not in (None, "off") and not levels:
-            log.warning("%r takes no level, so reasoning=%r has no effect.", self.model, level)
+            log.warning("%r takes no level, so reasoning=%r has no effect. Leave it out.", self.model, level)
         filled = with_defaults(fields, self.profile, level, levels)
         added = {key: value for key, value in filled.items() if fields.get(key) != value}
         # The caller's own fields are in the provider's spelling already.

@@ -16,6 +16,7 @@ from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.outputs import Output
 from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
+from streamkit.fitting import REMEDIES
 from streamkit.limits import Limits
 from streamkit.pipeline import Pipeline
 from streamkit.request import Request
@@ -52,15 +53,18 @@ def play(parts: Iterator[bytes], recording: Recording, pipeline: Pipeline, reads
     has_server = bool(recording.regenerations or recording.raw_texts)
     # A recording has no clock and no options. But what it holds was asked for, and so was allowed.
     limits, output = Limits(second_tries=max(len(recording.regenerations), 1)), _Reads(reads)
-    setup = Setup(pipeline, limits, is_sent=True, has_server=has_server, trusts_raw_text=True, remedies=())
-    output.has_begun = bool(recording.regenerations)
+    was_fitted = recording.status >= 400 and bool(recording.regenerations)
+    remedies = REMEDIES if was_fitted else ()
+    setup = Setup(pipeline, limits, is_sent=True, has_server=has_server, trusts_raw_text=True, remedies=remedies)
+    output.has_begun = bool(recording.regenerations) and not was_fitted
     exchange = Exchange(request, setup)
     exchange.write_to(output)
     answers = {"chat/completions": iter(recording.regenerations), "detokenize": iter(recording.raw_texts)}
+    unread = [parts]
 
     def answer(send: Send) -> Iterable[bytes]:
-        if send.is_first:
-            return parts
+        if send.is_first and unread:  # A fitted request counts as the first one too.
+            return unread.pop()
         if recording.has_bare_arguments and send.route == "chat/completions":
             first_try = exchange.standing_draft
             if first_try and first_try.fault and first_try.fault.kind == "broken_arguments":

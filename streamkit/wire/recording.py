@@ -33,7 +33,7 @@ class Recording(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cuts: tuple[int, ...] = ()
     """The offsets in the body at which reads end."""
     regenerations: tuple[str, ...] = ()
-    """The bodies that answered further chat requests, in order: second tries and continuations."""
+    """The bodies that answered further chat requests, in order: fitted ones, second tries and continuations."""
     raw_texts: tuple[str, ...] = ()
     """The bodies that answered `/detokenize`, in order. Version 1 has none."""
     has_bare_arguments: bool = False

@@ -143,7 +143,7 @@ def cases_of(folder):
 
 def test_saved_exchanges_become_a_set(read):
     cases = read(cases_of(ROOT / "streamkit/cli/recordings"))
-    assert [case.calls for case in cases] == [("search",), ("get_weather",), (), ("get_weather",), ("get_weather",)]
+    assert [case.calls for case in cases] == [("search",), ("get_weather",), (), *[("get_weather",)] * 3]
     assert {case.messages[-1]["role"] for case in cases} == {"user"}
 
 
