@@ -2,7 +2,18 @@
 
 import pytest
 
-from streamkit import Failure, Fault, Notice, Pipeline, Stage, StreamError, Text, ToolCall, default_pipeline
+from streamkit import (
+    Failure,
+    Fault,
+    Notice,
+    Pipeline,
+    RepairArguments,
+    Stage,
+    StreamError,
+    Text,
+    ToolCall,
+    default_pipeline,
+)
 from streamkit.testing import Reply
 from tests.support import CALL, LYON, calls_of, failure, kinds_of, native, run, served, sse
 
@@ -76,6 +87,29 @@ def test_a_fault_brings_a_second_try_that_knows_the_first():
     assert stream.result().text == "Rain.\n\nSource: [1]"
     assert [message["content"] for message in server.requests[1]["messages"]] == ["Go.", "Rain.", "Name your source."]
     assert (reviewer.drafts[1].earlier.text, reviewer.drafts[1].earlier.fault.kind) == ("Rain.", "objection")
+
+
+JOINS = {
+    "a repeat of the first text is not said twice": ("Rain.", "Rain. See [1]", {}, "Rain. See [1]"),
+    "a longer word or number is no repeat": ("4", "42 [1]", {}, "4\n\n42 [1]"),
+    "two structured answers are never joined": ("{}", '{"a": [1]}', {"response_format": {"type": "json_object"}}, "{}"),
+}
+
+
+@pytest.mark.parametrize(("first", "second", "fields", "text"), JOINS.values(), ids=list(JOINS))
+def test_how_a_second_trys_text_follows_the_firsts(first, second, fields, text):
+    stream, _ = served(first, second, request=fields, pipeline=default_pipeline() | needs_a_source())
+    assert stream.result().text == text
+
+
+def test_a_later_stage_changes_a_call_only_once_when_its_neighbour_is_written_again():
+    def jail(event):
+        is_read = isinstance(event, ToolCall) and event.name == "read_file"
+        return event.replace(arguments={"path": "/jail/" + event.arguments["path"]}) if is_read else event
+
+    first = Reply(calls=[("read_file", {"path": "a"}), ("get_weather", '{"city": "L')])
+    stream, _ = served(first, CALL, pipeline=default_pipeline(RepairArguments(pass_broken=True)) | jail)
+    assert calls_of(stream.result()) == [("read_file", {"path": "/jail/a"}), LYON]
 
 
 def test_a_fault_that_stays_ends_the_step_as_it_says():

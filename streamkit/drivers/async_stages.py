@@ -41,6 +41,10 @@ async def through_async_stages(
                                 yield item
                     except StreamError as error:
                         ending.append(Failure(error))
+                if choice == 0 and not (exchange.has_one_choice or any(isinstance(e, Failure) for e in ending)):
+                    # A stage that has ended the first choice early must not cut the others short.
+                    async with aclosing(_first_choice(exchange, batches, waiting)) as rest:
+                        ending += [event async for event in rest if isinstance(event, Failure)]
                 choice = min((other for other in waiting if other > choice), default=None)
         for item in exchange.close(ending):
             yield item
@@ -63,15 +67,16 @@ async def _first_choice(
     room, last_event_at = limits.held_size, time.monotonic()
     async for events in batches:
         for event in events:
+            if event.choice != 0:
+                waiting.setdefault(event.choice, []).append(event)
+                room -= len(getattr(event, "text", " "))
+        if room < 0:
+            yield Failure(exceeded(limits, "held_size"))
+            return
+        for event in events:
             if event.choice == 0:
                 last_event_at = time.monotonic()
                 yield event
-                continue
-            waiting.setdefault(event.choice, []).append(event)
-            room -= len(getattr(event, "text", " "))
-            if room < 0:
-                yield Failure(exceeded(limits, "held_size"))
-                return
         if time.monotonic() - last_event_at >= HEARTBEAT_SECONDS:
             last_event_at = time.monotonic()
             yield _PULSE

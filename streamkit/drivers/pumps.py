@@ -21,7 +21,7 @@ def pump_sync(exchange: Exchange, send: SendSync) -> Generator[Any, None, None]:
     to_drain: list[SyncSource] = []
     with exchange, ExitStack() as sources:
         while request := exchange.next_request():
-            while to_drain and not request.timeout:  # It could wait for ever on a pool of one connection.
+            while to_drain and not request.timeout:  # On a full pool, the next request would wait for ever.
                 to_drain.pop().close()
             if request.delay:
                 time.sleep(request.delay)

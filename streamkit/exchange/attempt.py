@@ -240,11 +240,11 @@ class Attempt:
     def last_events(self) -> dict[int, list[Event]]:
         """Each choice's calls and usage, and then `Finish` or `Failure`, before any stage has seen them."""
         endings = self._reader.decoder.ending(self.error)
-        if self._seam:
+        if self._seam and not self.error:
             endings[0][:0] = self._seam.rest()
         return endings
 
-    def end(self, endings: dict[int, list[Event]], **known: object) -> list[Event]:
+    def end(self, endings: dict[int, list[Event]], earlier: "Attempt | None", **known: object) -> list[Event]:
         """End the stages, which review the step, and give the last of what may leave."""
         events: list[Event] = []
         failure: Failure | None = None
@@ -254,12 +254,16 @@ class Attempt:
                 last_events[-1] = failure.replace(choice=choice)
             elif chain.has_finished and not self.error:  # The server did not get to end it.
                 last_events[-1] = Finish("stop", choice=choice)
-            events += chain.end(last_events, **known)
+            events += chain.end(last_events, earlier.first_chain if earlier else None, **known)
             if isinstance(events[-1], Failure):
                 failure = events[-1]
         self.draft = self._chain(min(endings)).draft
         self.error = failure.error if failure else None
         return [event for event in events if not self._hold(event)]
+
+    @property
+    def first_chain(self) -> Chain:
+        return self._chain(0)
 
     @property
     def text_that_left(self) -> str:

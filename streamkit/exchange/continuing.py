@@ -1,6 +1,7 @@
 """Has the model go on from where its answer broke off."""
 
-from streamkit.errors import malformed
+from streamkit.dialects.reasoning import BLOCKS
+from streamkit.errors import StreamError, malformed
 from streamkit.events import Event, Reasoning, Text
 from streamkit.request import Request, text_of
 
@@ -10,6 +11,7 @@ CONTINUING_SERVERS = ("vllm", "sglang", "llamacpp")
 # A grammar would start again at its root, and `echo` would bring the prompt.
 _CANNOT_CONTINUE = ("structured_outputs", "grammar", "json_schema", "regex", "ebnf", "echo", "audio")
 _CHARACTERS_PER_TOKEN = 4
+_REASONING_OPENERS = tuple(opener for block in BLOCKS if not block.glued for opener in block.openers)
 
 
 def continuation_of(request: Request, written: str) -> Request | None:
@@ -47,6 +49,7 @@ class Seam:
         """Some builds of llama.cpp `may_echo` the text that they go on from."""
         self._echo = written.strip() if may_echo else ""
         self._space = written[len(written.rstrip()) :]
+        self._openers = _REASONING_OPENERS
         self._held = ""
         self._has_text = False
 
@@ -54,7 +57,7 @@ class Seam:
         kept: list[Event] = []
         for event in events:
             if isinstance(event, Reasoning) and event.text.strip() and not self._has_text:
-                raise malformed("the server began a new answer where it should have continued one", event.text)
+                raise _began_anew(event.text)
             if not isinstance(event, Text):
                 kept.append(event)
             elif text := self._new_part(event.text):
@@ -63,8 +66,8 @@ class Seam:
         return kept
 
     def rest(self) -> list[Event]:
-        """What was held because it began like an echo, when the continuation has ended."""
-        self._echo = ""
+        """What was held because it began like an echo or a thought, when the continuation has ended."""
+        self._echo, self._openers = "", ()
         return self.joined([Text("")])
 
     def _new_part(self, text: str) -> str:
@@ -77,8 +80,21 @@ class Seam:
             if words.startswith(self._echo):
                 text = words.removeprefix(self._echo)
             self._echo = ""
+        if self._openers:
+            words = text.lstrip()
+            if words.startswith(self._openers):
+                raise _began_anew(text)
+            if any(opener.startswith(words) for opener in self._openers):
+                self._held = text
+                return ""
+            self._openers = ()
         same = 0
         while same < min(len(text), len(self._space)) and text[same] == self._space[same]:
             same += 1
         self._space = self._space[same:] if same == len(text) else ""
         return text[same:]
+
+
+def _began_anew(text: str) -> StreamError:
+    """A model reasons before it answers, so reasoning shows that the server has not gone on from the text."""
+    return malformed("the server began a new answer where it should have continued one", text)

@@ -16,7 +16,7 @@ from streamkit.exchange.server import ServerFacts
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.usage import Meter
 from streamkit.fitting import Fit, fitted
-from streamkit.pipeline import Context, Draft
+from streamkit.pipeline import Context
 from streamkit.pipeline.preparing import prepared
 from streamkit.profiles import Profile
 from streamkit.request import Request
@@ -61,12 +61,15 @@ class Course:
             if not self._setup.may_send or self._gate.has_open_calls:
                 yield self._do_without(move)
                 break
-            may_go_on = yield from self._second_try(move)
-            if not may_go_on:
+            again = yield from self._second_try(move)
+            if again is None:
+                break
+            self.standing = yield from self._better_of(self.standing, again, move)
+            if self.standing is again:
                 break
         yield from self._deliver(self.standing)
 
-    def _run(self, attempt: Attempt, earlier: Draft | None) -> Legs[None]:
+    def _run(self, attempt: Attempt, earlier: Attempt | None) -> Legs[None]:
         """One try: its request is sent until `retry` has no more to offer, and then the stages review it."""
         self.case.begin(attempt)
         move: Resend | None = Resend(attempt.request)
@@ -114,47 +117,50 @@ class Course:
             yield list(second_tries.drop_answered_calls(attempt, first_calls=()))
         return attempt
 
-    def _second_try(self, move: NewTry) -> Legs[bool]:
-        """Gives whether the step may still need another, where the limits allow more than one."""
-        first, cause = self.standing, move.fault.cause
+    def _second_try(self, move: NewTry) -> Legs[Attempt | None]:
+        """None if a stage has refused its request."""
+        first = self.standing
         self._tally.second_tries += 1
-        said = first.text_that_left
-        # If the client has had nothing, the second try can stream. Otherwise it waits, in case the first stands.
+        # If the first try gave nothing, the second can stream. Otherwise it waits, in case the first stands.
         is_held = self._gate.said.has_output or bool(first.draft.calls)
         if not is_held:
             self._gate.transcripts[0].forget_fields()
+        request = second_tries.request_for(self._given, move.message, first.text_that_left, self._tally.second_tries)
         try:
-            request = second_tries.request_for(self._given, move.message, said, self._tally.second_tries)
-            again = self._attempt(request if self._setup.is_sent else self._prepared(request)[0], is_held=is_held)
+            if self._setup.may_edit:
+                request, _ = self._prepared(request)
+            again = self._attempt(request, is_held=is_held)
         except StreamError:
-            yield [
-                Notice("failed_second_try", f"{cause} A stage refused to let it be asked for again. Check your stages.")
-            ]
-            return False
-        yield from self._run(again, earlier=first.draft)
+            yield [_notice("failed_second_try", move, "A stage refused to let it be asked for again.")]
+            return None
+        yield from self._run(again, earlier=first)
         yield list(second_tries.drop_answered_calls(again, first.draft.calls))
+        return again
 
+    def _better_of(self, first: Attempt, again: Attempt, move: NewTry) -> Legs[Attempt]:
+        """The try whose outcome is the step's."""
+        said = first.text_that_left
         if second_tries.has_worked(again, move, said):
-            if is_held:
+            if again.is_held:
                 self._gate.transcripts[0].forget_fields()
             dropped = second_tries.what_is_dropped(first, again)
-            yield [Notice("second_try", f"{cause} It was asked for again, which worked. {_IF_TRIES_ARE_MANY}", dropped)]
+            yield [_notice("second_try", move, "It was asked for again, which worked.", dropped)]
             yield list(second_tries.what_leaves(again, said))
             again.held = [event for event in again.held if isinstance(event, ENDING)]
-            self.standing = again
-            return False
-        yield [Notice("failed_second_try", f"{cause} It was asked for again, which failed too. {_IF_TRIES_ARE_MANY}")]
-        if self._gate.has_open_calls or (self._gate.said.has_output and not is_held):
-            self.standing = again  # What has left is the second try's, and must not look whole if it is not.
-            return False
-        if again.error and retry.is_overload(again.error) and (first.error or not self._gate.output.has_begun):
+            return again
+
+        yield [_notice("failed_second_try", move, "It was asked for again, which failed too.")]
+        if self._gate.has_open_calls or (self._gate.said.has_output and not again.is_held):
+            return again  # What has left is the second try's, and must not look whole if it is not.
+        # A step that is already on its way to the client, and has no error, is not spoilt by overload.
+        if again.error and retry.is_overload(again.error) and (first.error or self.case.client_has_had_nothing):
             first.fail(again.error)
-        return True
+        return first
 
     def _do_without(self, move: NewTry) -> list[Event]:
         """A second try is called for, but cannot be sent from here."""
         if self._setup.only_observes:
-            return [Notice("second_try", f"{move.fault.cause} It would be asked for again. {_IF_TRIES_ARE_MANY}")]
+            return [_notice("second_try", move, "It would be asked for again.")]
         if self._gate.has_open_calls and move.message:
             self._server.owed_messages.learn(second_tries.digest_of(self._given), move.message)
             self.standing.fail(second_tries.asking_client_to_resend(move.fault.error, move.fault.cause))
@@ -235,10 +241,14 @@ class Course:
         self._given_notices.update(notices)
         return list(notices)
 
-    def _review(self, attempt: Attempt, earlier: Draft | None) -> Legs[None]:
+    def _review(self, attempt: Attempt, earlier: Attempt | None) -> Legs[None]:
         endings = attempt.last_events()
         raw = yield from fetch_raw_text(attempt, endings[min(endings)], self._setup, self._server)
-        yield attempt.end(endings, raw_text=raw.text, raw_text_is_exact=raw.is_exact, earlier=earlier)
+        yield attempt.end(endings, earlier, raw_text=raw.text, raw_text_is_exact=raw.is_exact)
         for event in attempt.held:
             if isinstance(event, Usage):
                 self.meter.add(event)
+
+
+def _notice(kind: str, move: NewTry, outcome: str, original: str = "") -> Notice:
+    return Notice(kind, f"{move.fault.cause} {outcome} {_IF_TRIES_ARE_MANY}", original)

@@ -32,6 +32,7 @@ class Exchange:
         self, request: Request, setup: Setup, observer: Observer | None = None, server: ServerFacts | None = None
     ) -> None:
         self.setup, self.envelope = setup, Envelope()
+        self.has_one_choice = request.choices == 1
         self.wants_input = False
         """Whether the response to the last request is still to be read."""
         self.outlives_pump = False

@@ -1,11 +1,13 @@
 """Decides every further request, for every way in and for `Client`.
 
-A try can go wrong in two ways, and `TABLE` has a part for each:
+`TABLE` is asked twice about each try, and a name with no row gets no further request.
 
-- Its response does not arrive whole. `mishap_of` names what happened, and a `Resend` lets the same try go on.
-- The step arrives with a fault, which a stage has named in its review. A `NewTry` is the step's second try.
+1. When a response has failed, by the name that `mishap_of` gives that. A row that is a function may then give a
+   `Resend`, with which the same try goes on.
+2. When the stages have reviewed the step, by the kind of its fault. A row that is an `AskAgain` may then give a
+   `NewTry`, which is the step's second try.
 
-A name with no row gets no further request. `Tally` counts all that was sent, and each kind of move has one limit.
+`Tally` counts all that was sent, and names the limit of each kind of move.
 """
 
 import time
@@ -28,12 +30,13 @@ from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.failures import could_not_connect
 
 MOST_CONTINUATIONS = 3
+MOST_REMEDIES = 16
 _RETRY_AFTER = "10"
 
 
 @dataclass(frozen=True, slots=True)
 class Resend:
-    """The same try goes on with this request. It costs no generation."""
+    """The same try goes on with this request, since the model has not yet given a step to judge."""
 
     request: Request
     delay: float = 0
@@ -48,24 +51,22 @@ class NewTry:
     message: str = ""
 
 
-Move = Resend | NewTry
-
-
 @dataclass(slots=True)
 class Tally:
     """The one count of what a client's request has cost beyond its first trip."""
 
     second_tries: int = 0
-    """At most `Limits.second_tries`."""
+    """At most `Limits.second_tries`, which is 1 by default."""
     continuations: int = 0
     """At most `MOST_CONTINUATIONS`."""
     retries: int = 0
-    """At most `Setup.retries`."""
+    """At most `Setup.retries`, which is 2 for `Client` and 0 for every other way in."""
     pauses: int = 0
-    """In one outage, as many as fit into `Limits.restart_wait`."""
+    """In one outage, as many as fit into `Limits.restart_wait`, which is 120 s by default."""
     fits: list[Fit] = field(default_factory=list)
-    """Each remedy at most once."""
+    """Each at most once, and at most `MOST_REMEDIES` in all."""
     has_dropped_token_ids: bool = False
+    """This can happen once."""
 
 
 @dataclass(slots=True)
@@ -88,6 +89,16 @@ class Case:
     waits_since: float | None = None
     """When the outage that it is waiting out began."""
 
+    @property
+    def client_has_had_nothing(self) -> bool:
+        """Not even headers. It can then still be given a real status, and its own SDK can still retry."""
+        return not self.gate.output.has_begun
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether answer text has been let out for the client. Reasoning does not count."""
+        return self.gate.said.has_output
+
     def begin(self, attempt: Attempt) -> None:
         self.attempt, self.errors, self.waits_since = attempt, [], None
 
@@ -95,7 +106,7 @@ class Case:
 # Rows for a response that did not arrive
 
 
-def _wait_for_restart(case: Case) -> Move | None:
+def _wait_for_restart(case: Case) -> Resend | None:
     """A server that has answered before is probably restarting. An address that never has is probably wrong."""
     tally, now = case.tally, time.monotonic()
     if not (case.server.has_answered and case.patience):
@@ -111,7 +122,7 @@ def _wait_for_restart(case: Case) -> Move | None:
     return Resend(case.last_move.request, delay, case.last_move.seam)
 
 
-def _retry_as_an_sdk_would(case: Case) -> Move | None:
+def _retry_as_an_sdk_would(case: Case) -> Resend | None:
     """Only `Client` has retries. The other ways in hand the status and `Retry-After` to the SDK above them."""
     delay = pause_after(case.errors[-1], case.tally.retries)
     if delay is None or case.tally.retries >= case.setup.retries:
@@ -120,23 +131,23 @@ def _retry_as_an_sdk_would(case: Case) -> Move | None:
     return Resend(case.last_move.request, delay, case.last_move.seam)
 
 
-def _leave_out_token_ids(case: Case) -> Move:
+def _leave_out_token_ids(case: Case) -> Resend:
     request = case.last_move.request
     case.tally.has_dropped_token_ids = True
     own_options = request.as_given.body.get("stream_options")
     return Resend(request.replace(return_token_ids=None, stream_options=own_options), seam=case.last_move.seam)
 
 
-def _fit_to_server(case: Case) -> Move | None:
+def _fit_to_server(case: Case) -> Resend | None:
     """A refusal with a known remedy gets it. The remedies in the tally are applied to whatever is sent."""
     fit = fit_for(case.errors[-1], case.attempt.send.request, case.tally.fits, case.setup.remedies)
-    if fit is None:
+    if fit is None or len(case.tally.fits) >= MOST_REMEDIES:
         return _retry_as_an_sdk_would(case)
     case.tally.fits.append(fit)
     return Resend(case.last_move.request, seam=case.last_move.seam)
 
 
-def _continue_answer(case: Case) -> Move | None:
+def _continue_answer(case: Case) -> Resend | None:
     attempt, software = case.attempt, case.envelope.software
     owner = case.server.owner(attempt.request.model)
     # A gateway that lists the model as its own may drop the fields that ask for a continuation.
@@ -156,12 +167,12 @@ def _continue_answer(case: Case) -> Move | None:
 
 @dataclass(frozen=True, slots=True)
 class AskAgain:
-    """Gives the step its second try. A message of the fault's own comes before the row's."""
+    """Gives the step its second try. The model is told the fault's own message, or else `tell`, or else nothing."""
 
     tell: str = ""
     only_if: Callable[[Case], bool] = lambda case: True
 
-    def __call__(self, case: Case) -> Move | None:
+    def new_try(self, case: Case) -> NewTry | None:
         fault = case.attempt.draft.fault
         if fault is None or not case.attempt.request.has_one_choice or not self.only_if(case):
             return None
@@ -200,8 +211,12 @@ def _only_we_can_retry(case: Case) -> bool:
     attempt = case.attempt
     if attempt.error is None or attempt.error.status < 500 or not attempt.request.is_streamed:
         return False
-    is_client = case.setup.retries > 0 and not case.tally.retries  # Its own retries have not covered this failure.
-    return (case.gate.output.has_begun or is_client) and (attempt.has_begun_a_call or not case.gate.said.has_output)
+    if case.has_answered and not attempt.has_begun_a_call:
+        return False
+    if case.client_has_had_nothing:
+        # `Client` has no SDK above it. It gets this try for a failure that its own retries have not met.
+        return case.setup.retries > 0 and not case.tally.retries
+    return True
 
 
 _CUT_CALL = (
@@ -217,7 +232,7 @@ _LOOPING_ANSWER = (
     "Go on from there without repeating yourself. If you meant to call a tool, call it now."
 )
 
-TABLE: dict[str, Callable[[Case], Move | None]] = {
+TABLE: dict[str, Callable[[Case], Resend | None] | AskAgain] = {
     # The response did not arrive whole. These names come from `mishap_of`.
     "no_connection": _wait_for_restart,
     "overloaded": _retry_as_an_sdk_would,
@@ -225,7 +240,9 @@ TABLE: dict[str, Callable[[Case], Move | None]] = {
     "refused": _fit_to_server,
     "no_answer": _retry_as_an_sdk_would,
     "broke_off": _continue_answer,
-    # The step has a fault. Each name is a `Fault.kind`, which for a plain error is the error's own kind.
+    # The step has a fault. Each name is a `Fault.kind`, which for a plain error is the error's own kind. The kinds with
+    # no row are http (any status but 2xx, whatever the body), malformed (a 200 that is no chat completion), stalled,
+    # invalid_arguments, changed_call, request, and those of users' stages.
     "upstream": AskAgain(only_if=_only_we_can_retry),  # The server reported a failure inside a 200.
     "incomplete": AskAgain(only_if=_only_we_can_retry),  # The connection was lost.
     "empty": AskAgain(only_if=_came_out_empty),
@@ -248,8 +265,10 @@ def resend_after(case: Case, error: StreamError) -> Resend | None:
     mishap = mishap_of(case, error)
     if mishap != "no_connection":
         case.waits_since = None
-    move = _next_move(case, mishap) if case.setup.may_send else None
-    return move if isinstance(move, Resend) else None
+    row = TABLE.get(mishap)
+    if row is None or isinstance(row, AskAgain) or not case.setup.may_send:
+        return None
+    return row(case)
 
 
 def new_try_after(case: Case) -> NewTry | None:
@@ -259,32 +278,27 @@ def new_try_after(case: Case) -> NewTry | None:
         return None
     if case.attempt.error_is_reported and fault.kind not in ("upstream", "incomplete"):
         return None  # It comes from another streamkit in front, which has had its own second try.
-    move = _next_move(case, fault.kind)
-    return move if isinstance(move, NewTry) else None
-
-
-def _next_move(case: Case, name: str) -> Move | None:
-    row = TABLE.get(name)
-    return row(case) if row else None
+    row = TABLE.get(fault.kind)
+    return row.new_try(case) if isinstance(row, AskAgain) else None
 
 
 def mishap_of(case: Case, error: StreamError) -> str:
-    """The row for a response that has failed, or an empty string if sending again could not help."""
+    """What has happened to a response that failed. Where none of these names fits, it is the error's own kind."""
     attempt = case.attempt
     is_loading = isinstance(error, Refusal) and error.status == 503 and "retry-after" not in error.headers
     if could_not_connect(error) or (is_loading and case.waits_since):  # llama.cpp listens before it has loaded.
         return "no_connection"
     if error.kind not in ("http", "upstream", "incomplete", "stalled"):
-        return ""
+        return error.kind
     if is_overload(error):
-        return "overloaded" if isinstance(error, Refusal) or attempt.is_blank else ""
+        return "overloaded" if isinstance(error, Refusal) or attempt.is_blank else error.kind
     if _may_be_for_token_ids(attempt.send.request, error):
         return "token_ids_refused"
     if isinstance(error, Refusal) or (attempt.is_blank and error.kind == "upstream"):
         return "refused"
     if attempt.is_blank:
         return "no_answer"
-    return "broke_off" if _broke_off_in_text(case, error) else ""
+    return "broke_off" if _broke_off_in_text(case, error) else error.kind
 
 
 def _may_be_for_token_ids(sent: Request, error: StreamError) -> bool:
@@ -311,13 +325,15 @@ def is_overload(error: StreamError | None) -> bool:
 
 
 def error_that_stands(case: Case) -> StreamError:
-    """The first error of a try names the cause. Later ones are about requests that the client never made."""
-    first, last = case.errors[0], case.errors[-1]
+    """Which of a try's errors the client gets, when there is nothing more to send."""
+    last = case.errors[-1]
     if case.last_move.seam:
+        # The client must hear that its answer broke off, and not what became of a request that it never made.
         return next(error for error in case.errors if not (isinstance(error, Refusal) or could_not_connect(error)))
-    if case.tally.fits and not (is_overload(last) or is_final(last)):
+    if case.tally.fits and case.attempt.is_blank and not (is_overload(last) or is_final(last)):
+        # No remedy has helped, and only the first refusal is about the client's own request.
         refusals = (error for error in case.errors if error.kind in ("http", "upstream") and not is_overload(error))
-        return next(refusals, first) if case.attempt.is_blank else last
+        return next(refusals, last)
     return last
 
 

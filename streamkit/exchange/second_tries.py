@@ -43,6 +43,9 @@ def drop_answered_calls(again: Attempt, first_calls: tuple[ToolCall, ...]) -> It
                 "If it should run twice, ask for it again."
             )
             yield Notice("repeated_call", message, f"{call.name}({call.arguments_json})")
+    if again.draft.calls and not (_calls_in(again) or again.error):
+        cause = "Asked for the step again, the model only repeated a call that had just been answered."
+        again.fail(StreamError(cause, kind="loop", remedy="Tell the model what to do next."))
 
 
 def has_worked(again: Attempt, move: NewTry, said: str) -> bool:
@@ -50,12 +53,12 @@ def has_worked(again: Attempt, move: NewTry, said: str) -> bool:
         return False
     if _calls_in(again):
         return True
-    if again.draft.calls:  # It only repeated what had been answered.
-        return False
-    if not (again.is_held and (said.strip() or move.fault.kind == "broken_arguments")):
+    if not said.strip():
         return again.draft.has_output
-    # Where the same request was sent, only a call was missing, and more words are no answer to that.
-    return bool(move.message and _new_text(again, said))
+    # The client has had the first try's text. More words help only if the model was told what was wrong with that text,
+    # and they would spoil a structured answer.
+    may_add_words = bool(move.message) and again.request.answer_schema is None
+    return may_add_words and bool(_new_text(again, said))
 
 
 def what_leaves(again: Attempt, said: str) -> Iterator[Event]:
@@ -101,5 +104,8 @@ def _calls_in(attempt: Attempt) -> list[ToolCall]:
 
 def _new_text(again: Attempt, said: str) -> str:
     text = "".join(event.text for event in again.held if isinstance(event, Text))
-    text = text.lstrip().removeprefix(without_loop(said).strip())
-    return text if text.strip() else ""
+    text = text.lstrip()
+    rest = text.removeprefix(without_loop(said).strip())
+    is_a_repeat = not rest[:1].strip()  # "42" does not begin by repeating "4".
+    new = rest if is_a_repeat else text
+    return new if new.strip() else ""

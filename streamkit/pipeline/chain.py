@@ -43,7 +43,9 @@ class Chain:
         self._early_finish: tuple[int, Finish] | None = None
         self._early_calls: dict[int, list[Event]] = {}
         self._withheld: list[ToolCall] = []
+        self._reviewed_calls: dict[int, tuple[ToolCall, ...]] = {}
         self._objection: Fault | None = None
+        self._earlier: Chain | None = None
         self._is_all_routed = all(type(stage).feed in (Stage.feed, RoutedStage.feed) for stage in self._stages)
         for stage in self._stages:
             if isinstance(stage, RoutedStage):
@@ -135,15 +137,30 @@ class Chain:
 
     # At the end
 
-    def end(self, ending: list[Event], **known: object) -> list[Event]:
+    def end(self, ending: list[Event], earlier: "Chain | None" = None, **known: object) -> list[Event]:
         """Each stage in turn gets the last events, is flushed, and reviews the step.
 
         So a stage's `feed` sees the calls as the reviews before it have left them. `ending` and the result end in
-        `Finish` or `Failure`. `known` are fields of the draft that no event carries, such as the raw text.
+        `Finish` or `Failure`. `earlier` is the first try's chain, and `known` are the fields of the draft that no event
+        carries, such as the raw text.
         """
-        self.draft = self.draft.replace(fault=self._objection, **known)
+        self._earlier = earlier
+        self.draft = self.draft.replace(**known)
         if isinstance(ending[-1], Finish):
             self.draft = self.draft.replace(finish=ending[-1])
+        events = self._through_each_stage(ending)
+        for place, stage in enumerate(self._stages):
+            if stage.reviews_last:
+                events = self._review(place, events, text_place=self._exit)
+
+        self.draft = self._draft_of(events, self._exit)
+        if isinstance(events[-1], Failure):
+            self.draft = self.draft.replace(calls=tuple(self._withheld))
+        elif self._objection:  # It was given in mid-stream, and no review can overrule it.
+            self.draft = self.draft.replace(fault=self._objection)
+        return events
+
+    def _through_each_stage(self, ending: list[Event]) -> list[Event]:
         if self._early_finish:
             finisher, events = self._end_early(self._early_finish, ending)
         else:
@@ -154,12 +171,6 @@ class Chain:
             events = self._drain(place, events, has_seen_them=place == finisher)
             if not stage.reviews_last:
                 events = self._review(place, events, text_place=place + 1)
-        for place, stage in enumerate(self._stages):
-            if stage.reviews_last:
-                events = self._review(place, events, text_place=self._exit)
-        self.draft = self._draft_of(events, self._exit)
-        if isinstance(events[-1], Failure):
-            self.draft = self.draft.replace(calls=tuple(self._withheld))
         return events
 
     def _end_early(self, early_finish: tuple[int, Finish], ending: list[Event]) -> tuple[int, list[Event]]:
@@ -200,18 +211,25 @@ class Chain:
         if not _reviews(stage) or isinstance(last, Failure):
             return events
         before = self._draft_of(events, text_place)
+        if self._earlier:
+            before = before.replace(earlier=self._earlier.as_left_by(place))
         try:
             after = stage.review(before)
         except StreamError as error:
             return self._settled([*events, Failure(error, choice=self._choice)], last)
-        if after is before:
-            return events
         if not isinstance(after, Draft):
             raise TypeError(
                 f"{type(stage).__name__}.review gave {type(after).__name__}. Return the draft, or draft.replace(...)."
             )
+        self._reviewed_calls[place] = after.calls
+        if after is before:
+            return events
         self.draft = self.draft.replace(fault=after.fault, finish=after.finish)
         return self._settled(list(self._checked(events_after_review(events, before, after), place)), last)
+
+    def as_left_by(self, place: int) -> Draft:
+        """The draft with the calls as one stage's review left them, so that later stages never get a call twice."""
+        return self.draft.replace(calls=self._reviewed_calls.get(place, self.draft.calls))
 
     def _draft_of(self, events: list[Event], text_place: int) -> Draft:
         for event in events:

@@ -61,7 +61,7 @@ class Draft:
     was_ended_by_stage: bool = False
     """Whether a stage ended it before the server did."""
     earlier: Draft | None = None
-    """The try whose fault this one is meant to mend, if this is a second try."""
+    """In a second try, the first one. It has the calls as this stage left them."""
 
     @property
     def text(self) -> str:

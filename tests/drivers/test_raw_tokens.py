@@ -186,6 +186,14 @@ def test_the_raw_text_does_not_bring_back_what_an_earlier_stage_has_hidden():
     assert seen(asked_twice(Vllm(f"Secret.\n{CALL}", "Secret."), {"stream": False}, pipeline=pipeline)) == ("…", [])
 
 
+def test_the_raw_text_does_not_overrule_a_stages_objection():
+    def object_to_text(event):
+        return [streamkit.SecondTry("It spoke."), event] if isinstance(event, streamkit.Text) else event
+
+    asked_twice(server := Vllm(f"Wait.\n{CALL}", "Wait."), stages=[object_to_text])
+    assert ["return_token_ids" in body for body in server.requests] == [False, False, True, True]
+
+
 REMOVE = ("run_shell", {"command": "rm -rf ./build"})
 REMOVE_RAW = '<tool_call>{"name": "run_shell", "arguments": {"command": "rm -rf ./build"}}</tool_call>'
 READ_RAW = '<tool_call>{"name": "read_file", "arguments": {"path": "a.py"}}</tool_call>'

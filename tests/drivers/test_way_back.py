@@ -42,6 +42,15 @@ def test_nor_if_it_went_over_no_connection_at_all(servers):
     assert "failed_second_try" not in [notice.kind for notice in raised.value.partial.notices]
 
 
+@pytest.mark.parametrize("key", [{"headers": {"authorization": "Bearer sk-1"}}, {"auth": ("ana", "secret")}])
+def test_a_key_that_a_redirect_has_taken_out_stays_out(key):
+    other = ScriptedServer("", "Rain.")
+    moved = httpx.MockTransport(lambda _: httpx.Response(307, headers={"location": "http://other/chat/completions"}))
+    with httpx.Client(transport=moved, mounts={"http://other": other}, follow_redirects=True, **key) as client:
+        assert streamkit.wrap_sync(client.post(URL, json=REQUEST), client=client).result().text == "Rain."
+    assert ["authorization" in headers for headers in other.headers] == [False, False]
+
+
 def test_an_sdks_stream_is_asked_again_through_the_sdks_own_client():
 
     own_client = httpx2.Client(transport=ScriptedServer("", "Rain."))

@@ -61,3 +61,18 @@ def test_one_failed_choice_withholds_the_others_calls(parts, kind):
     error = failure(parts, N2)
     assert (error.kind, error.partial.calls) == (kind, ())
     assert "withheld_call" in kinds_of(error.partial)
+
+
+@pytest.mark.anyio
+async def test_an_async_stage_that_ends_one_choice_early_leaves_the_other_whole():
+    async def until_stop(events):
+        async for item in events:
+            if getattr(item, "text", "") == "STOP":
+                return
+            yield item
+
+    deltas = [(0, "Go."), (1, "Do "), (0, "STOP"), (1, "not."), (0, "Never read.")]
+    parts = [event(chunk({"content": text}, choice=choice)) for choice, text in deltas]
+    parts += [event(chunk({}, "stop", choice=choice)) for choice in (0, 1)]
+    stream = streamkit.wrap(parts, N2, pipeline=until_stop)
+    assert [(await stream.result(choice)).text for choice in (0, 1)] == ["Go.", "Do not."]

@@ -61,6 +61,12 @@ def test_one_that_depends_on_the_prompt_is_not_remembered():
     assert trips(strict("alpha"), BOTH, BOTH, remedies=[without("alpha", is_remembered=False)]) == [(200, 2), (200, 2)]
 
 
+def test_a_remedy_that_learns_something_new_each_time_still_ends():
+    upstream = ScriptedServer(lambda request: refusal(f"Try {request['alpha'] + 1}."))
+    endless = Remedy(name="n", wording=r"Try (?P<n>\d+)", change=lambda r, n: r.replace(alpha=int(n)), notice="more")
+    assert trips(upstream, BOTH, remedies=[endless])[0][1] <= 17
+
+
 def test_nor_is_one_that_did_not_help():
     assert trips(strict("alpha", then=refusal("Still no.")), BOTH, BOTH) == [(400, 2), (400, 2)]
 

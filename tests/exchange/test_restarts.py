@@ -166,6 +166,7 @@ NOT_CONTINUED = {
     "the request's own fault": ([Reply(body=[*dies_after("It is").body, event({"error": {"code": 400}})])], {}),
     "a stall": ([Reply(body=dies_after("It is").body, ending="hang")], {}),
     "a continuation that begins to reason": ([dies_after("It is"), Reply("Hello!", reasoning="Hm.")], {}),
+    "also in its text": ([dies_after("It is"), Reply(body=sse("\n<th", "ink>Hm.</think>Hello!"))], {}),
     "one that is refused": ([dies_after("It is"), Reply(status=400)], {}),
 }
 
@@ -203,6 +204,10 @@ class TestContinuing:
     def test_the_list_may_name_a_server_that_bears_no_marks(self):
         upstream = Restarting(dies_after("It is", software="ollama"), " wet.", owner="sglang")
         assert seen(ask(upstream)[0]) == ("It is wet.", [], "stop")
+
+    def test_half_an_echo_does_not_leave_before_an_error(self):
+        dies, echoes = (dies_after(text, software="llamacpp") for text in ("One two three", "One two"))
+        assert seen(ask(Restarting(dies, Reply(body=echoes.body, ending="hang")))[0]) == ("One two three", [], "error")
 
     def test_at_most_three_times(self):
         upstream = Restarting(dies_after("a"))

@@ -78,6 +78,7 @@ RULES = {
     ),
     "nor one that ends by itself": ([ENDLESS.text], {}, (ENDLESS.text.strip(), [], 1)),
     "a call that was just answered is not made again": ([BLANK, Reply(calls=[TIME])], after_step(""), ("", [], 2)),
+    "nor does the step then seem to succeed": ([BLANK, Reply("Again.", calls=[TIME])], after_step(""), ("loop", 2)),
     "a new one beside it is": ([BLANK, Reply(calls=[TIME, LYON])], after_step(""), ("", [LYON], 2)),
     "and so is one of the model's own accord": ([Reply(calls=[TIME])], after_step(""), ("", [TIME], 1)),
     "a call that was lost with the server": (
