@@ -17,7 +17,6 @@ from streamkit.pipeline.chain import Chain
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.reader import ChatReader
 from streamkit.wire.chat.template import Chunk, ChunkTemplate
-from streamkit.wire.framing import chunkwise
 
 ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 """What waits until the whole response is known to have ended well."""
@@ -116,9 +115,9 @@ class Attempt:
 
     def _read_afresh(self, data: bytes) -> Sequence[Any]:
         """Under load a read holds several chunks, and each is as likely to be like the last."""
-        reads = chunkwise(data)
+        reads = self._reader.split(data)
         if len(reads) == 1:
-            return self._through_stages(self._reader.read(data))
+            return self._through_stages(self._reader.read(reads[0]))
         items: list[Any] = []
         for read in reads:
             items += self.read(read)

@@ -29,8 +29,8 @@ class Response:
     """A response that is arriving. Its `on_` methods are the parser's callbacks."""
 
     __slots__ = (
-        "_fault", "_has_no_body", "_head_size", "_parser", "_transport", "_unread", "_waiter", "has_ended", "headers",
-        "keeps_connection", "quiet_since", "shortcut", "status",
+        "_fault", "_has_no_body", "_head_size", "_parser", "_transport", "_unread", "_unread_size", "_waiter",
+        "has_ended", "headers", "keeps_connection", "quiet_since", "shortcut", "status",
     )  # fmt: skip
 
     def __init__(self, transport: asyncio.Transport, *, has_no_body: bool) -> None:
@@ -47,7 +47,8 @@ class Response:
         # Small servers get these wrong, and browsers forgive them.
         self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
         self._head_size = 0
-        self._unread = bytearray()
+        self._unread: list[bytes] = []
+        self._unread_size = 0
         self._fault: Exception | None = None
         self._waiter: asyncio.Future[None] | None = None
 
@@ -63,7 +64,8 @@ class Response:
             await self._wait()
         if not self._unread:
             return None if self.has_ended else b""
-        part, self._unread = bytes(self._unread), bytearray()
+        part = b"".join(self._unread)
+        self._unread, self._unread_size = [], 0
         if len(part) > _MOST_UNREAD and not self._transport.is_closing():
             self._transport.resume_reading()
         return part
@@ -138,8 +140,9 @@ class Response:
         if self._waiter and self.shortcut and self.shortcut(part):
             self.quiet_since = monotonic()
         elif not self.has_ended:
-            self._unread += part
-            if len(self._unread) > _MOST_UNREAD:
+            self._unread.append(part)
+            self._unread_size += len(part)
+            if self._unread_size > _MOST_UNREAD:
                 self._transport.pause_reading()
             self.interrupt()
 

@@ -32,7 +32,7 @@ def chunkwise(data: bytes) -> list[bytes]:
     if not 0 <= data.find(b"\n\n") < len(data) - 2:
         return [data]
     *whole, rest = data.split(b"\n\n")
-    return [event + b"\n\n" for event in whole] + [rest] * bool(rest)
+    return [event + b"\n\n" for event in whole] + ([rest] if rest else [])
 
 
 def _is_json(data: bytes | bytearray) -> bool:

@@ -143,3 +143,22 @@ def test_a_chunk_like_the_last_one_is_still_held_to_the_size_limit(way):
 def test_a_read_that_looks_whole_may_be_the_rest_of_an_event(way):
     *begun, last = sse("One", " two", " three", finish=None)
     assert meaning(way([*begun, b": a comment that ends in ", last, *sse()[1:]], REQUEST))[0]["content"] == "One two"
+
+
+@pytest.mark.parametrize("opening", [b"", b": keep-alive\n\n"])
+def test_the_prompts_ids_are_hidden_wherever_their_chunk_is_cut(opening):
+    said = '"prompt_token_ids":[1]'
+    first = opening + event(chunk({"role": "assistant", "content": said}) | {"prompt_token_ids": [10, 200, 3000]})
+    rest = event(chunk({"content": "]"}, "stop")) + DONE
+
+    def server(request):
+        if request.method == "GET":
+            return httpx.Response(200, json={"data": [{"id": REQUEST["model"], "owned_by": "vllm"}]})
+        return httpx.Response(200, content=iter(parts))
+
+    client = httpx.Client(transport=streamkit.Transport(httpx.MockTransport(server)))
+    for cut in range(len(first) - 45, len(first)):
+        parts = [first[:cut], first[cut : cut + 3], first[cut + 3 :] + rest]
+        body = client.post(URL, json=REQUEST).content
+        assert not any(fields.get("prompt_token_ids") for fields in payloads(body))
+        assert meaning(body)[0]["content"] == f"{said}]"

@@ -12,8 +12,8 @@ from streamkit.wire.chat.decode import Decoder
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.chat.strict import is_strict
 from streamkit.wire.chat.template import Chunk, ChunkTemplate, IdsTemplate
-from streamkit.wire.chat.token_ids import NO_IDS, without_ids
-from streamkit.wire.framing import Framer, framed
+from streamkit.wire.chat.token_ids import NO_IDS, PromptIdsFilter, without_ids
+from streamkit.wire.framing import Framer, chunkwise, framed
 
 
 class ChatReader:
@@ -27,6 +27,11 @@ class ChatReader:
         self._limits = limits
         self._quiet_since = 0.0
         self._hidden_ids = array("I") if request.hides_token_ids else None
+        self._prompt_ids = PromptIdsFilter() if request.hides_token_ids else None
+
+    def split(self, data: bytes) -> list[bytes]:
+        """A read that is not like the last chunk, as one read for each chunk in it."""
+        return chunkwise(self._prompt_ids.filtered(data) if self._prompt_ids else data)
 
     def read(self, data: bytes) -> Iterable[Chunk]:
         """For what the `template` cannot read. The iteration may raise `StreamError`."""
