@@ -48,7 +48,7 @@ class Attempt:
         self.draft: Draft
         """The first choice as the stages have reviewed it, once the try has ended."""
         self._context, self._envelope, self._gate, self._deliver = context, envelope, gate, gate.take
-        self._lane: Lane | None = None
+        self.lane: Lane | None = None
         self._unchanged_in_a_row = 0
         self._holds_all = is_held
         self._room = context.limits.held_size
@@ -72,8 +72,8 @@ class Attempt:
 
     def read(self, data: bytes) -> Sequence[Any]:
         """This is the hot path: most often a read is one chunk, which is like the last but for its text."""
-        if self._lane:
-            items = self._lane.read(data)
+        if self.lane:
+            items = self.lane.read(data)
             if items is not None:
                 return items
         template = self._reader.template
@@ -84,7 +84,7 @@ class Attempt:
             given, original = like_last
             if len(given) > 1 or not self._is_plain:
                 return self._through_stages((like_last,))
-            if self._lane:
+            if self.lane:
                 self._close_lane()
             event = given[0]
             events = self._chains[event.choice].push(event)
@@ -104,12 +104,12 @@ class Attempt:
         self._unchanged_in_a_row = 0
         passage = isinstance(last, Text | Reasoning) and self._chains[last.choice].passage(type(last))
         if passage:
-            self._lane = lane_for(template, passage, self._deliver, self._gate.forwarding_after(last))
+            self.lane = lane_for(template, passage, self._deliver, self._gate.clock_for_forwarding(last))
 
     def _close_lane(self) -> None:
         """The stages catch up with what has left."""
-        passed = self._lane and self._lane.passed()
-        self._lane = None
+        passed = self.lane and self.lane.close()
+        self.lane = None
         if passed and self._chains[passed.choice].push(passed) != [passed]:
             raise RuntimeError("A stage has changed text that it said it would let pass.")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from streamkit.errors import Failure, Refusal, StreamError
 from streamkit.events import Event
 from streamkit.exchange import outputs
-from streamkit.exchange.outputs import EventStream
+from streamkit.exchange.outputs import EventStream, WriteClock
 from streamkit.jsontext import Json
 from streamkit.wire.api import Api
 from streamkit.wire.chat.envelope import Envelope
@@ -65,7 +65,7 @@ class StreamedBody(HttpBody):
         if self._held is None:
             return EventStream.write(self, events, original)
         if not self._held_since:
-            self._held_since = self._last_write = time.monotonic()
+            self._held_since = self._clock.last_write = time.monotonic()
         self._held += b"".join(super().write(events, original))
         self.has_begun |= (
             len(self._held) > _MOST_HELD or time.monotonic() - self._held_since >= outputs.HEARTBEAT_SECONDS
@@ -75,12 +75,8 @@ class StreamedBody(HttpBody):
         data, self._held = bytes(self._held), None
         return (b"", data) if data else (b"",)
 
-    def forwarding(self) -> Callable[[bytes], Sequence[bytes]] | None:
-        return self._forward if self._held is None and self._api is CHAT else None
-
-    def _forward(self, chunk: bytes) -> Sequence[bytes]:
-        self._last_write = time.monotonic()
-        return (chunk,)
+    def clock_for_forwarding(self) -> WriteClock | None:
+        return self._clock if self._held is None and self._api is CHAT else None
 
     def joined(self, items: Sequence[bytes]) -> Sequence[bytes]:
         """Each part costs a proxy a system call."""

@@ -9,6 +9,7 @@ from streamkit.events import Event, Step, Usage
 from streamkit.exchange.attempt import Attempt
 from streamkit.exchange.course import Course
 from streamkit.exchange.gate import Gate
+from streamkit.exchange.lane import Lane
 from streamkit.exchange.outputs import Output
 from streamkit.exchange.progress import ProgressGate
 from streamkit.exchange.sends import Fetch, Send
@@ -171,6 +172,12 @@ class Exchange:
     def response_is_whole(self) -> bool:
         """Whether the server has ended the last response by itself, so that its connection can be used again."""
         return self._leg.is_whole
+
+    @property
+    def forwarding_lane(self) -> Lane | None:
+        """A driver may offer a read to it before `receive`. It runs no stage, and takes nothing once it is closed."""
+        lane = self._leg.lane if isinstance(self._leg, Attempt) else None
+        return lane if lane and lane.clock and not self._keeps_bodies else None
 
     @property
     def call_is_being_written(self) -> bool:

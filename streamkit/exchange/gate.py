@@ -18,8 +18,7 @@ from streamkit.events import (
     Usage,
     new_call_id,
 )
-from streamkit.exchange.lane import Forward
-from streamkit.exchange.outputs import Events, Output
+from streamkit.exchange.outputs import Events, Output, WriteClock
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
 from streamkit.jsontext import canonical
@@ -63,11 +62,11 @@ class Gate:
                 self._record(event)
         return self.output.write(events, original)
 
-    def forwarding_after(self, last: Event) -> Forward | None:
-        """A short cut past `take` for more text like `last`, if there is nothing left to note of such text."""
+    def clock_for_forwarding(self, last: Event) -> WriteClock | None:
+        """It is given if more text like `last` may go past `take`, since there is nothing else to note of it."""
         transcript = self.transcripts[last.choice]
         is_noted = self._has_output and transcript.room < 0 and (type(last) is Reasoning or transcript.has_output)
-        return self.output.forwarding() if is_noted and not self._before_async else None
+        return self.output.clock_for_forwarding() if is_noted and not self._before_async else None
 
     def joined(self, items: Sequence[Any]) -> Sequence[Any]:
         """What `take` has given for one read, in as few items as its form allows."""

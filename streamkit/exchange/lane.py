@@ -5,37 +5,40 @@ later, as one event, before they get anything else. That is only another cut of 
 """
 
 from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any
 
 from streamkit.dialects.scanner import Watch
 from streamkit.events import Event
+from streamkit.exchange.outputs import WriteClock
 from streamkit.pipeline.stage import Passage
 from streamkit.wire.chat.template import QUOTE, ChunkTemplate, IdsTemplate, decode_text
 
 Deliver = Callable[[list[Event], bytes], Sequence[Any]]
 """Takes events that may leave, and their chunk's own bytes if no stage has changed them."""
-Forward = Callable[[bytes], Sequence[Any]]
-"""Takes a chunk that leaves as it came, where the result needs no events."""
 
 _NO_WATCH = Watch("", lambda *_: None, lambda *_: None)
+_MOST_BYTES_FOR_A_CHARACTER = 16  # JSON's longest escape, with the string's quotes and to spare.
 
 
 class Lane:
     """It is as short as it is because a proxy runs `read` for nearly every chunk, and on cold caches."""
 
     __slots__ = (
-        "_context_size", "_deliver", "_exact", "_forward", "_frame_size", "_head", "_longest", "_rough", "_tail",
-        "_template", "_text",
+        "_context_size", "_deliver", "_exact", "_frame_size", "_head", "_longest", "_rough", "_tail", "_template",
+        "_text", "clock",
     )  # fmt: skip
 
-    def __init__(self, template: ChunkTemplate, passage: Passage, deliver: Deliver, forward: Forward | None) -> None:
+    def __init__(self, template: ChunkTemplate, passage: Passage, deliver: Deliver, clock: WriteClock | None) -> None:
+        self.clock = clock if template.can_leave else None
+        """With it, a chunk leaves as it came and only the time is noted. Without it, its event is delivered."""
+        self._deliver = deliver
         self._template, self._head, self._tail = template, template.head, template.tail
         self._frame_size = len(template.head) + len(template.tail)
-        self._deliver, self._forward = deliver, forward if template.can_leave else None
         self._text, self._rough, self._exact = passage.watch or _NO_WATCH
         self._context_size = len(self._text)
-        # JSON takes up to 12 bytes for a character, so no chunk in the lane can be over the limit for events.
-        self._longest = self._context_size + min(passage.size, (template.largest - self._frame_size) // 13)
+        most_in_an_event = (template.largest - self._frame_size) // _MOST_BYTES_FOR_A_CHARACTER
+        self._longest = self._context_size + min(passage.size, most_in_an_event)
 
     def read(self, data: bytes) -> Sequence[Any] | None:
         """None for a read that must go the ordinary way. It is then unread."""
@@ -52,12 +55,14 @@ class Lane:
         if self._rough(text, len(self._text) - 1) and self._exact(text, len(self._text)):
             return None
         self._text = text
-        if self._forward:
-            return self._forward(data)
+        if self.clock is not None:
+            self.clock.last_write = monotonic()
+            return (data,)
         return self._deliver([self._template.event_for(piece)], data if self._template.can_leave else b"")
 
-    def passed(self) -> Event | None:
-        """All that has left through the lane, which the stages have yet to see."""
+    def close(self) -> Event | None:
+        """Take no more, and give all that has left through the lane, which the stages have yet to see."""
+        self._longest = 0
         text = self._text[self._context_size :]
         return self._template.event_for(text) if text else None
 
@@ -80,5 +85,5 @@ class IdsLane(Lane):
         return items
 
 
-def lane_for(template: ChunkTemplate, passage: Passage, deliver: Deliver, forward: Forward | None) -> Lane:
-    return (IdsLane if isinstance(template, IdsTemplate) else Lane)(template, passage, deliver, forward)
+def lane_for(template: ChunkTemplate, passage: Passage, deliver: Deliver, clock: WriteClock | None) -> Lane:
+    return (IdsLane if isinstance(template, IdsTemplate) else Lane)(template, passage, deliver, clock)

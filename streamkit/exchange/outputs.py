@@ -1,7 +1,7 @@
 """The forms that a result can take."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -18,6 +18,15 @@ T = TypeVar("T")
 HEARTBEAT_SECONDS = 5.0
 
 
+class WriteClock:
+    """Tells when a heartbeat is due."""
+
+    __slots__ = ("last_write",)
+
+    def __init__(self) -> None:
+        self.last_write = time.monotonic()
+
+
 class Output(Generic[T]):
     has_begun = False
     """Whether the client has had part of the response, and so can no longer just send its request again."""
@@ -30,8 +39,8 @@ class Output(Generic[T]):
         """It is called for each read, even with no events, since silence is what calls for a heartbeat."""
         raise NotImplementedError
 
-    def forwarding(self) -> Callable[[bytes], Sequence[T]] | None:
-        """What `write` comes down to for further chunks like the last, if it would give their own bytes."""
+    def clock_for_forwarding(self) -> WriteClock | None:
+        """If `write` would give further chunks like the last as they came, this is all that it would change."""
         return None
 
     def joined(self, items: Sequence[T]) -> Sequence[T]:
@@ -56,13 +65,13 @@ class Events(Output[Event]):
 
 class Chunks(Output[Json]):
     def __init__(self, body: Json, envelope: Envelope) -> None:
-        self._encoder, self._last_write = Encoder(envelope, body), time.monotonic()
+        self._encoder, self._clock = Encoder(envelope, body), WriteClock()
 
     def write(self, events: list[Event], original: bytes) -> Sequence[Json]:
         chunks, now = self._encoder.chunks(events), time.monotonic()
-        if not chunks and now - self._last_write < HEARTBEAT_SECONDS:
+        if not chunks and now - self._clock.last_write < HEARTBEAT_SECONDS:
             return ()
-        self._last_write = now
+        self._clock.last_write = now
         return chunks or self._encoder.chunks([Extra()])
 
 
@@ -70,11 +79,11 @@ class EventStream(Output[bytes]):
     def __init__(self, api: Api, body: Json, envelope: Envelope) -> None:
         """`body` is the client's."""
         self._api, self._body, self._envelope = api, body, envelope
-        self._last_write = time.monotonic()
+        self._clock = WriteClock()
 
     @property
     def seconds_to_heartbeat(self) -> float:
-        return self._last_write + HEARTBEAT_SECONDS - time.monotonic()
+        return self._clock.last_write + HEARTBEAT_SECONDS - time.monotonic()
 
     @cached_property
     def _writer(self) -> Writer:
@@ -84,9 +93,9 @@ class EventStream(Output[bytes]):
     def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
         writer, now = self._writer, time.monotonic()
         data = writer.passed(original) if original and type(writer) is ChatWriter else events and writer.stream(events)
-        if not data and now - self._last_write < HEARTBEAT_SECONDS:
+        if not data and now - self._clock.last_write < HEARTBEAT_SECONDS:
             return ()
-        self._last_write = now
+        self._clock.last_write = now
         return (data or writer.heartbeat(),)
 
     def end(self, events: list[Event]) -> Iterable[bytes]:

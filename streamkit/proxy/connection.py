@@ -137,7 +137,7 @@ class Response:
         self.interrupt()
 
     def on_body(self, part: bytes) -> None:
-        if self._waiter and self.shortcut and self.shortcut(part):
+        if self._waiter is not None and self.shortcut is not None and self.shortcut(part):
             self.quiet_since = monotonic()
         elif not self.has_ended:
             self._unread.append(part)

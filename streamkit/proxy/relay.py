@@ -5,6 +5,7 @@ before the response has begun, while the client is slow, and at the end.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextvars import copy_context
 from typing import Any, cast
 
@@ -14,9 +15,11 @@ from streamkit.asgi.answer import Answer
 from streamkit.asgi.behind import Behind, Reach
 from streamkit.asgi.messages import Scope, Send
 from streamkit.drivers.guard import Guarded
+from streamkit.exchange.lane import Lane
 from streamkit.proxy.upstream import UpstreamCall
 
 _IN_STATE = "streamkit.client_line"
+_HTTP_CHUNK = b"%x\r\n%b\r\n"
 
 
 class ClientLine:
@@ -67,6 +70,7 @@ class RelayedAnswer(Answer):
     def __init__(self, guarded: Guarded, reach: Reach, send: Send, line: ClientLine) -> None:
         super().__init__(guarded, reach, send)
         self._line = line
+        self._lane: Lane | None = None
 
     def _pump_reads(self, call: Behind) -> None:
         self._call = cast(UpstreamCall, call)
@@ -81,10 +85,29 @@ class RelayedAnswer(Answer):
         try:
             for part in self._context.run(exchange.receive, data):
                 if part:  # An empty chunk would end the response.
-                    line.transport.write(b"%x\r\n%b\r\n" % (len(part), part))
+                    line.transport.write(_HTTP_CHUNK % (len(part), part))
         except Exception as crash:
             self._call.wake_reader(crash)
             return True
         if not exchange.wants_input:
             self._call.wake_reader()
+        elif (lane := exchange.forwarding_lane) is not self._lane:
+            self._lane = lane
+            self._call.offer_parts_to(_LaneFirst(lane, line, self._relay).take if lane else self._relay)
+        return True
+
+
+class _LaneFirst:
+    """With a thousand streams, each object that a chunk touches is a cache miss. This leaves out half of them."""
+
+    __slots__ = ("_lane", "_line", "_otherwise")
+
+    def __init__(self, lane: Lane, line: ClientLine, otherwise: Callable[[bytes], bool]) -> None:
+        self._lane, self._line, self._otherwise = lane, line, otherwise
+
+    def take(self, data: bytes) -> bool:
+        parts = self._lane.read(data) if self._line.is_writable else None
+        if parts is None:
+            return self._otherwise(data)
+        self._line.transport.write(_HTTP_CHUNK % (len(parts[0]), parts[0]))
         return True

@@ -161,6 +161,7 @@ def test_text_after_blank_text_still_counts_as_said(taken):
 def test_a_chunk_in_it_puts_off_the_heartbeat(taken, monkeypatch):
     now = 1.0
     monkeypatch.setattr(outputs.time, "monotonic", lambda: now)
+    monkeypatch.setattr(lane, "monotonic", lambda: now)
 
     def slowly():
         nonlocal now

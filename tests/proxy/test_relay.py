@@ -78,6 +78,17 @@ def test_text_in_mid_stream_wakes_no_task(ask):
     assert witness.relayed
 
 
+@pytest.mark.parametrize("saves", [False, True])
+def test_text_that_takes_the_lane_arrives_and_is_saved_whole(ask, saves, tmp_path):
+    prose = f"{WORDS * 2}`code` {WORDS * 2}".strip()
+    response = ask(paced(f"{prose}\n{CALL}"), **({"save_to": tmp_path} if saves else {}))
+    assert text_of(response).strip() == prose
+    assert b'"finish_reason":"tool_calls"' in response.content
+    if saves:
+        [saved] = (path for path in tmp_path.rglob("*") if "six" in path.read_text())
+        assert saved.read_text().count("six") >= 4
+
+
 def test_a_stage_that_crashes_in_the_callback_fails_the_stream_as_a_stage(ask, caplog):
     def crash(event):
         if isinstance(event, Text) and asyncio.current_task() is None:
