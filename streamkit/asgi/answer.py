@@ -63,6 +63,7 @@ class Answer:
                     else:
                         await self._write([part])
                     self._pump_sends = False
+                    del part  # In the proxy, the next may be a whole stream away.
         except Exception as fault:
             if isinstance(fault, StreamError) or (isinstance(fault, OSError) and self._pump_sends):
                 raise  # an observed body broke off, or the client has left

@@ -92,6 +92,7 @@ async def _pump(exchange: Exchange, send: SendAsync, *, closes: bool) -> AsyncGe
                         break
                     for item in exchange.receive(part if type(part) is bytes else as_bytes(part)):
                         yield item
+                    part = item = b""  # Such a source may take the rest of the stream, and these may be large.
                 if exchange.response_is_whole:
                     await source.drain()
             for item in exchange.receive_end(fault):

@@ -134,6 +134,7 @@ class UpstreamCall:
             if part is None:
                 return
             yield part
+            del part  # The next may be a whole stream away.
 
     def offer_parts_to(self, shortcut: Callable[[bytes], bool]) -> None:
         """While the reader of `parts` waits, it gets only those that `shortcut` does not take."""

@@ -274,7 +274,7 @@ class SplitReasoning(RoutedStage):
         self._route(Text, self._scanner.feed if self._scanner else None)
         if not (space or self._held):
             return []
-        text = Text(space + self._held, choice=self._choice)
+        text, self._held = Text(space + self._held, choice=self._choice), ""
         output = self._scanner.feed(text) if self._scanner else text
         return [output] if isinstance(output, Event) else output
 
