@@ -49,6 +49,7 @@ class Attempt:
         """The first choice as the stages have reviewed it, once the try has ended."""
         self._context, self._envelope, self._gate, self._deliver = context, envelope, gate, gate.take
         self.lane: Lane | None = None
+        """Each read is offered to it first."""
         self._unchanged_in_a_row = 0
         self._holds_all = is_held
         self._room = context.limits.held_size
@@ -71,11 +72,7 @@ class Attempt:
     # Reading
 
     def read(self, data: bytes) -> Sequence[Any]:
-        """This is the hot path: most often a read is one chunk, which is like the last but for its text."""
-        if self.lane:
-            items = self.lane.read(data)
-            if items is not None:
-                return items
+        """For what the `lane` has not taken. Most often that is one chunk, which is like the last but for its text."""
         template = self._reader.template
         try:
             like_last = template and template.read(data)
@@ -85,7 +82,7 @@ class Attempt:
             if len(given) > 1 or not self._is_plain:
                 return self._through_stages((like_last,))
             if self.lane:
-                self._close_lane()
+                self.close_lane()
             event = given[0]
             events = self._chains[event.choice].push(event)
         except StreamError as error:
@@ -102,15 +99,19 @@ class Attempt:
 
     def _open_lane(self, template: ChunkTemplate, last: Event) -> None:
         self._unchanged_in_a_row = 0
-        passage = isinstance(last, Text | Reasoning) and self._chains[last.choice].passage(type(last))
-        if passage:
-            self.lane = lane_for(template, passage, self._deliver, self._gate.clock_for_forwarding(last))
+        kind = type(last)
+        if kind is Text or kind is Reasoning:
+            passage = self._chains[last.choice].passage(kind, self._gate.room_for_a_lane(last.choice))
+            self.lane = passage and lane_for(template, passage, self._gate.output)
 
-    def _close_lane(self) -> None:
-        """The stages catch up with what has left."""
+    def close_lane(self) -> None:
+        """The stages and the gate catch up with what has left."""
         passed = self.lane and self.lane.close()
         self.lane = None
-        if passed and self._chains[passed.choice].push(passed) != [passed]:
+        if not passed:
+            return
+        self._gate.record(passed)
+        if self._chains[passed.choice].push(passed) != [passed]:
             raise RuntimeError("A stage has changed text that it said it would let pass.")
 
     def _read_afresh(self, data: bytes) -> Sequence[Any]:
@@ -120,14 +121,15 @@ class Attempt:
             return self._through_stages(self._reader.read(reads[0]))
         items: list[Any] = []
         for read in reads:
-            items += self.read(read)
+            passed = self.lane and self.lane.read(read)
+            items += self.read(read) if passed is None else passed
             if self.done:
                 break
         return items
 
     def read_end(self, error: StreamError | None) -> Sequence[Any]:
         """The body has ended, or reading it has failed."""
-        self._close_lane()
+        self.close_lane()
         items = () if self.done else self._through_stages(self._reader.read_end())
         has_only_broken_off = self.error is not None and self.error.kind == "incomplete"
         if error and (not self.done or has_only_broken_off):
@@ -140,7 +142,7 @@ class Attempt:
         self.done, self.error = True, self.error or error
 
     def _through_stages(self, chunks: Iterable[Chunk]) -> Sequence[Any]:
-        self._close_lane()
+        self.close_lane()
         items: list[Any] = []
         try:
             for given, original in chunks:

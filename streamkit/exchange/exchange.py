@@ -103,6 +103,8 @@ class Exchange:
         leg = self._leg
         if self._keeps_bodies:
             self._keep(data)
+        if leg.lane is not None and not leg.done and (items := leg.lane.read(data)) is not None:
+            return items
         items = leg.read(data)
         self.wants_input = not leg.done
         return self._gate.joined(items) if len(items) > 1 else items
@@ -176,7 +178,7 @@ class Exchange:
     @property
     def forwarding_lane(self) -> Lane | None:
         """A driver may offer a read to it before `receive`. It runs no stage, and takes nothing once it is closed."""
-        lane = self._leg.lane if isinstance(self._leg, Attempt) else None
+        lane = self._leg.lane
         return lane if lane and lane.clock and not self._keeps_bodies else None
 
     @property
@@ -218,6 +220,8 @@ class Exchange:
 
     def step(self, choice: int) -> Step:
         """What has been delivered so far."""
+        if self.wants_input and isinstance(self._leg, Attempt):
+            self._leg.close_lane()
         return self._gate.transcripts[choice].step(self.usage, self.envelope.reasoning_fields)
 
     def result(self, choice: int) -> Step:

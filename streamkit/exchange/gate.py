@@ -1,5 +1,6 @@
 """What happens after the last stage. Calls pass only once the whole response has ended well."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from streamkit.events import (
     Usage,
     new_call_id,
 )
-from streamkit.exchange.outputs import Events, Output, WriteClock
+from streamkit.exchange.outputs import Events, Output
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
 from streamkit.jsontext import canonical
@@ -59,14 +60,15 @@ class Gate:
             elif type(event) is ToolCallDelta or (type(event) is Extra and not event.delta):
                 continue  # These are no part of a step.
             else:
-                self._record(event)
+                self.record(event)
         return self.output.write(events, original)
 
-    def clock_for_forwarding(self, last: Event) -> WriteClock | None:
-        """It is given if more text like `last` may go past `take`, since there is nothing else to note of it."""
-        transcript = self.transcripts[last.choice]
-        is_noted = self._has_output and transcript.room < 0 and (type(last) is Reasoning or transcript.has_output)
-        return self.output.clock_for_forwarding() if is_noted and not self._before_async else None
+    def room_for_a_lane(self, choice: int) -> float:
+        """How much text may go straight to the output, and be told to `record` later."""
+        if self._before_async or not self._has_output:
+            return 0
+        room = self.transcripts[choice].room
+        return room if room >= 0 else math.inf
 
     def joined(self, items: Sequence[Any]) -> Sequence[Any]:
         """What `take` has given for one read, in as few items as its form allows."""
@@ -91,7 +93,7 @@ class Gate:
         if self.error:
             events = [*map(withheld, calls), Failure(self.error)]
         for event in events:
-            self._record(event)
+            self.record(event)
         if self.usage and not hides_usage:
             events.append(self.usage)
         events.sort(key=lambda event: isinstance(event, Finish | Failure))
@@ -99,7 +101,7 @@ class Gate:
         self.is_closed = True
         return self.output.end(events)
 
-    def _record(self, event: Event) -> None:
+    def record(self, event: Event) -> None:
         self.transcripts[event.choice].add(event)
         if isinstance(event, Notice):
             self._observer.notice(event)

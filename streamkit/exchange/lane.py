@@ -4,18 +4,15 @@ Each stage says beforehand which text it would let pass. Such chunks leave at on
 later, as one event, before they get anything else. That is only another cut of the same stream, so nothing shows it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import monotonic
 from typing import Any
 
 from streamkit.dialects.scanner import Watch
 from streamkit.events import Event
-from streamkit.exchange.outputs import WriteClock
+from streamkit.exchange.outputs import Output
 from streamkit.pipeline.stage import Passage
 from streamkit.wire.chat.template import QUOTE, ChunkTemplate, IdsTemplate, decode_text
-
-Deliver = Callable[[list[Event], bytes], Sequence[Any]]
-"""Takes events that may leave, and their chunk's own bytes if no stage has changed them."""
 
 _NO_WATCH = Watch("", lambda *_: None, lambda *_: None)
 _MOST_BYTES_FOR_A_CHARACTER = 16  # JSON's longest escape, with the string's quotes and to spare.
@@ -25,14 +22,14 @@ class Lane:
     """It is as short as it is because a proxy runs `read` for nearly every chunk, and on cold caches."""
 
     __slots__ = (
-        "_context_size", "_deliver", "_exact", "_frame_size", "_head", "_longest", "_rough", "_tail", "_template",
-        "_text", "clock",
+        "_context_size", "_exact", "_frame_size", "_head", "_longest", "_rough", "_tail", "_template",
+        "_text", "_write", "clock",
     )  # fmt: skip
 
-    def __init__(self, template: ChunkTemplate, passage: Passage, deliver: Deliver, clock: WriteClock | None) -> None:
-        self.clock = clock if template.can_leave else None
-        """With it, a chunk leaves as it came and only the time is noted. Without it, its event is delivered."""
-        self._deliver = deliver
+    def __init__(self, template: ChunkTemplate, passage: Passage, output: Output[Any]) -> None:
+        self.clock = output.clock_for_forwarding() if template.can_leave else None
+        """With it, a chunk leaves as it came and only the time is noted. Without it, its event is written."""
+        self._write = output.write
         self._template, self._head, self._tail = template, template.head, template.tail
         self._frame_size = len(template.head) + len(template.tail)
         self._text, self._rough, self._exact = passage.watch or _NO_WATCH
@@ -58,10 +55,10 @@ class Lane:
         if self.clock is not None:
             self.clock.last_write = monotonic()
             return (data,)
-        return self._deliver([self._template.event_for(piece)], data if self._template.can_leave else b"")
+        return self._write([self._template.event_for(piece)], data if self._template.can_leave else b"")
 
     def close(self) -> Event | None:
-        """Take no more, and give all that has left through the lane, which the stages have yet to see."""
+        """Take no more, and give all that has left through the lane, which the stages and the gate have yet to see."""
         self._longest = 0
         text = self._text[self._context_size :]
         return self._template.event_for(text) if text else None
@@ -85,5 +82,5 @@ class IdsLane(Lane):
         return items
 
 
-def lane_for(template: ChunkTemplate, passage: Passage, deliver: Deliver, clock: WriteClock | None) -> Lane:
-    return (IdsLane if isinstance(template, IdsTemplate) else Lane)(template, passage, deliver, clock)
+def lane_for(template: ChunkTemplate, passage: Passage, output: Output[Any]) -> Lane:
+    return (IdsLane if isinstance(template, IdsTemplate) else Lane)(template, passage, output)

@@ -9,7 +9,6 @@ from streamkit.arguments.schema import Schema
 from streamkit.errors import Failure, changed_call
 from streamkit.events import CallPart, Event, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.exchange.gate import Gate
-from streamkit.exchange.outputs import WriteClock
 from streamkit.exchange.setup import Setup
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
@@ -74,8 +73,8 @@ class ProgressGate(Gate):
         leaving += self._parts()
         return super().admit(leaving, original if leaving == events else b"")
 
-    def clock_for_forwarding(self, last: Event) -> WriteClock | None:
-        return None if self._previewed else super().clock_for_forwarding(last)
+    def room_for_a_lane(self, choice: int) -> float:
+        return 0 if self._previewed else super().room_for_a_lane(choice)
 
     def end_response(self) -> None:
         """Another response brings calls of its own, so only those that have begun to leave still count."""

@@ -59,6 +59,7 @@ class Fetch:
     """One JSON object, read as an `Attempt` is."""
 
     is_whole = False
+    lane = None
 
     def __init__(self, send: Send, limits: Limits) -> None:
         self.send, self.done = send, False

@@ -77,12 +77,12 @@ class Chain:
             self.texts.add(event.text, first, self._exit)
         return [event]
 
-    def passage(self, kind: type[Event]) -> Passage | None:
+    def passage(self, kind: type[Event], most: float) -> Passage | None:
         """The text that all stages would let pass. There is none with a stage that has its own `feed`."""
         route = self._routes.get(kind)
         if route is None or not self._is_all_routed:
             return None
-        size, watch = min(_LONGEST_PASSAGE, self.texts.room), None
+        size, watch = int(min(most, _LONGEST_PASSAGE, self.texts.room)), None
         for place, _ in route:
             stage = self._stages[place] if place < self._exit else None
             own = stage.lets_pass(kind) if isinstance(stage, RoutedStage) else None

@@ -158,6 +158,14 @@ def test_text_after_blank_text_still_counts_as_said(taken):
     assert taken
 
 
+def test_a_step_that_is_read_in_mid_stream_has_all_that_has_left(taken):
+    stream = streamkit.wrap_sync(sse(*tokens(PROSE * 3)), REQUEST)
+    said = "".join(next(stream).text for _ in range(20))
+    assert taken
+    assert stream._exchange.step(0).text == said
+    assert stream.result().text == PROSE * 3
+
+
 def test_a_chunk_in_it_puts_off_the_heartbeat(taken, monkeypatch):
     now = 1.0
     monkeypatch.setattr(outputs.time, "monotonic", lambda: now)
