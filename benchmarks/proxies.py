@@ -4,7 +4,7 @@ import json
 import resource
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -89,11 +89,14 @@ def allow_many_connections() -> None:
 
 
 @contextmanager
-def started(name: str, upstream: str, program: str = sys.executable) -> Iterator[Running]:
+def started(
+    name: str, upstream: str, program: str = sys.executable, more_arguments: Sequence[str] = ()
+) -> Iterator[Running]:
     """It blocks until the proxy is healthy, and some ask the upstream first. So enter it in a thread."""
     with tempfile.TemporaryDirectory() as folder:
         port = free_port()
         arguments, health_path, environment = _LAUNCHES[name](upstream, port, Path(folder))
         health_url = f"http://127.0.0.1:{port}{health_path}"
-        with running([program, *arguments], health_url, Path(folder, "log"), environment=environment) as process:
+        command = [program, *arguments, *more_arguments]
+        with running(command, health_url, Path(folder, "log"), environment=environment) as process:
             yield Running(port, psutil.Process(process.pid))

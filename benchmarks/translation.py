@@ -8,14 +8,13 @@ import httpx
 
 import streamkit
 from benchmarks.playback import BASE_URL
-from benchmarks.workloads import CHAT, REPLIES, REQUEST, SIZE, request_on
+from benchmarks.workloads import ENDINGS, REPLIES, REQUEST, SIZE, request_on
 from streamkit.testing import Reply
 from streamkit.testing.replies import parts_of
 
 MOST = 2.0
 ROUNDS = 15
 
-ENDINGS = {CHAT: b"data: [DONE]", "responses": b"event: response.completed", "messages": b"event: message_stop"}
 STREAMS = {
     **{name: REPLIES[name](SIZE) for name in ("prose", "code", "native call", "call as text")},
     "reasoning": Reply("Done.", reasoning=" ".join(f"Step {n} gives {n * n}." for n in range(400))),

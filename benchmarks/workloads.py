@@ -12,6 +12,8 @@ from streamkit.testing import Reply, ScriptedServer
 from tests.support import after_step
 
 CHAT = "chat/completions"
+ENDINGS = {CHAT: b"data: [DONE]", "responses": b"event: response.completed", "messages": b"event: message_stop"}
+"""What a whole stream ends with, on each route."""
 PROSE = (
     "The night train reaches the coast at 6:15, so sleep early. If it is late (snow does that), call the hotel.\n\n"
     "## Before you go\n\n- Book a **lower** berth\n- Print `route.pdf`, or open [the timetable](https://example.org/t)\n\n"
