@@ -73,15 +73,15 @@ def test_refused_thinking_stays_out_and_later_thinking_goes_back(claude, server)
     assert sent == [[], [whole("a")], [], [whole("b")], [whole("b"), whole("c")]]
 
 
-def test_a_regeneration_that_is_refused_costs_the_conversation_no_thinking(claude, server):
+def test_after_a_second_try_the_history_has_that_trys_thinking(claude, server):
     broken = messages_sse(thought("b"), called("two", '{"city": "L'))
-    again = messages_sse(thought("aside"), said(vendors.CITY))
-    server.answers = [messages_sse(thought("a"), called("one")), broken, UNBOUND, again, messages_sse(said("Yes."))]
+    again = messages_sse(thought("c"), called("three"))
+    server.answers = [messages_sse(thought("a"), called("one", OSLO)), broken, again, messages_sse(said("Yes."))]
     history = [QUESTION, *with_results(claude.complete([QUESTION]))]
     step = claude.complete(history)
     assert calls_of(step) == [LYON]
     claude.complete([*history, *with_results(step)])
-    assert thoughts_in(server.requests[-1]) == [whole("a"), whole("b")]
+    assert thoughts_in(server.requests[-1]) == [whole("a"), whole("c")]
 
 
 @pytest.mark.parametrize(("answer", "requests"), [(UNBOUND, 2), (refusal("The prompt is too long."), 1)])

@@ -139,7 +139,7 @@ def test_a_429_is_tried_again_when_the_provider_says(vendor, server):
     start = time.monotonic()
     assert vendor.complete("Go.").text == "Hi."
     assert time.monotonic() - start >= 0.05
-    assert [entry.error for entry in vendor.ledger.entries] == ["http", None]
+    assert (len(server.requests), [entry.error for entry in vendor.ledger.entries]) == (2, [None])
 
 
 def test_a_bad_key_is_a_clear_error_that_does_not_show_it(vendor, server):
