@@ -45,7 +45,9 @@ class RepairArguments(Stage):
         except TooDeep:
             raise exceeded(self._context.limits, "depth") from None
         if earlier and mends_earlier:
-            mended = self._in_place_of_broken(earlier.calls, mended)
+            second_try = mended
+            mended = self._in_place_of_broken(earlier.calls, second_try)
+            draft = _noting_the_others(draft, second_try, mended)
         # Repair may show that two calls were the same.
         calls = without_duplicates([each.call for each in mended], self._tools)
         notices = [notice for each in mended for notice in each.notices]
@@ -117,6 +119,18 @@ class RepairArguments(Stage):
 
     def _complaint(self, broken: Mended) -> str:
         return f"{self._mender.subject(broken.call)} {broken.flaw.value if broken.flaw else ''}"
+
+
+def _noting_the_others(draft: Draft, second_try: list[Mended], kept: list[Mended]) -> Draft:
+    """A second try only stands in for broken calls. Its text may announce others, so none goes without a notice."""
+    delivered = [(each.call.name, each.call.arguments) for each in kept]
+    for call in (again.call for again in second_try):
+        if (call.name, call.arguments) not in delivered:
+            message = "A call of the second try was not delivered, because it agrees with no broken call of the first."
+            draft = draft.with_notice(
+                Notice("withheld_call", message, f"{call.name}({call.raw or call.arguments_json})")
+            )
+    return draft
 
 
 def _agrees(broken: ToolCall, again: ToolCall, messages: Sequence[Json]) -> bool:

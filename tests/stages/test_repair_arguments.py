@@ -36,6 +36,15 @@ def test_one_second_try_covers_several_broken_calls_and_the_sound_ones_stay():
     assert (calls_of(stream.result()), len(server.requests)) == ([LYON, ("get_time", {}), oslo], 2)
 
 
+def test_the_other_calls_of_a_second_try_get_a_notice_and_the_first_ones_keep_theirs():
+    first = sse(native("get_weather", CUT), native("read_file", r'{"path": "C:\temp"}', 1))
+    stream, _ = served(first, Reply(calls=[LYON, ("read_file", {"path": r"C:\temp"}), ("get_time", {})]))
+    step = stream.result()
+    assert calls_of(step) == [LYON, ("read_file", {"path": r"C:\temp"})]
+    assert [notice.original for notice in step.notices if notice.kind == "withheld_call"] == ["get_time({})"]
+    assert kinds_of(step).count("kept_backslashes") == 1
+
+
 TWO_CITIES = {"messages": [{"role": "user", "content": "Is it raining in Oslo or Lyon?"}]}
 
 
