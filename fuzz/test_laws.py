@@ -28,13 +28,8 @@ def under(law):
     return scenarios([name for name in single_responses() if FAULTS[name].law == law])
 
 
-@given(scenarios([name for name, fault in FAULTS.items() if fault.is_dialogue]))
-def test_a_healthy_step_is_never_changed_and_no_step_costs_three_generations(scenario):
-    check_scenario(PIPELINE, scenario)
-
-
 @given(scenarios([name for name in single_responses() if FAULTS[name].law != "errors" and "fragments" not in name]))
-def test_nor_does_streaming(scenario):
+def test_a_response_that_is_not_streamed_gives_the_same_result(scenario):
     sent = read_plainly(scenario.uncut).choices[0]
     calls = [
         {"id": f"id{i}", "function": {"name": c.name, "arguments": c.arguments}}

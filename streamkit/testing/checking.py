@@ -29,10 +29,10 @@ class LawBroken(AssertionError):
         )
         """The message, without its advice."""
         is_of_the_fault = breach.law == scenario.law and scenario.is_generated
-        option, value = self.option = (
-            ("changes", breach.part) if breach.part else ("skip", scenario.fault if is_of_the_fault else breach.law)
-        )
+        skipped = scenario.fault if is_of_the_fault else breach.law
+        self.option = ("changes", breach.part) if breach.part else ("skip", skipped)
         """The option that lets this pass, with its value."""
+        option, value = self.option
         super().__init__(f"{self.finding} If a stage means to do this, pass {option}=[{value!r}].")
 
 
@@ -48,7 +48,8 @@ class Campaign:
         """Each scenario with the choices that made it."""
         with _quiet():
             for number in range(examples):
-                drawn = self.draw(chooser := Chooser.seeded(f"{seed}/{number}"))
+                chooser = Chooser.seeded(f"{seed}/{number}")
+                drawn = self.draw(chooser)
                 yield chooser, drawn, judge(drawn, self.pipeline, self.leeway, thorough=number % thorough_every == 0)
 
     def shrunk(self, chooser: Chooser, drawn: Scenario, breach: Breach) -> LawBroken:
@@ -57,9 +58,11 @@ class Campaign:
 
         def still_fails(choices: list[int]) -> bool:
             nonlocal smallest
-            if (candidate := self.draw(Chooser.repeating(choices))).fault != drawn.fault:
+            candidate = self.draw(Chooser.repeating(choices))
+            if candidate.fault != drawn.fault:
                 return False
-            if (found := judge(candidate, self.pipeline, self.leeway).breach) and found.law == breach.law:
+            found = judge(candidate, self.pipeline, self.leeway).breach
+            if found and found.law == breach.law:
                 smallest = candidate, found
                 return True
             return False

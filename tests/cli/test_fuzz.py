@@ -1,12 +1,14 @@
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
 
 from streamkit.cli import build
 from streamkit.testing import Reply, ScriptedServer
+from streamkit.testing.fuzzing.chooser import shrink
 from streamkit.wire.recording import Recording
 from tests.support import CALL, ROOT
 
@@ -34,7 +36,8 @@ def test_a_seed_repeats_a_run(streamkit):
     assert "40 streams with --seed 7: no law was broken" in first.stdout
 
 
-def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit):
+def test_a_broken_law_exits_1_and_its_shrunk_input_replays(streamkit, monkeypatch):
+    monkeypatch.setattr("streamkit.testing.checking.shrink", partial(shrink, attempts=40))
     result = streamkit("fuzz", "--examples", 4, "--seed", 1, "--stage", LOSSY)
     assert result.exit_code == 1
     command = re.search(r"^streamkit (replay .*)", result.stdout, re.M)[1].split()

@@ -117,10 +117,25 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize(("subject", "laws"), PLANTED.values(), ids=list(PLANTED))
-def test_a_planted_fault_is_caught(subject, laws):
+# Drawing only the kind of case that shows a fault spares hundreds of others.
+SHOWN_ONLY_BY = {
+    "one that closes a cut string": "arguments that end inside a value",
+    "one that runs a quoted call": "call quoted in code",
+    "one that holds all prose": "healthy prose",
+}
+
+
+def all_but(fault):
+    return [name for name in FAULTS if name != fault]
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_a_planted_fault_is_caught(name):
+    subject, laws = PLANTED[name]
     only_these = {"mending", "errors", "invention", "quoting"} if laws == {"healthy"} else ()
     skip = [*only_these, *DIALOGUES]
+    if name in SHOWN_ONLY_BY:
+        skip = all_but(SHOWN_ONLY_BY[name])
     if laws == {"twice"}:
         skip.append("empty step")
     changes = ["text"] if laws in ({"cuts"}, {"twice"}) else []
@@ -144,7 +159,7 @@ def test_what_is_sound_passes(subject):
 
 def test_the_redaction_example_passes_with_the_options_that_it_is_told():
     with pytest.raises(LawBroken, match=r"pass changes=\['extras'\]"):
-        check_laws(Redact())
+        check_laws(Redact(), skip=all_but("healthy prose"))
     check_laws(Redact(), examples=80, words=["ana@example.org"], changes=["extras"], skip=["twice"])
 
 

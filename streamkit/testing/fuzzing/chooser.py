@@ -24,7 +24,8 @@ class Chooser:
         return cls(lambda count: min(next(waiting, 0), count - 1))
 
     def below(self, count: int) -> int:
-        self.choices.append(choice := self._below(count))
+        choice = self._below(count)
+        self.choices.append(choice)
         return choice
 
     def pick(self, options: Sequence[T]) -> T:
@@ -46,7 +47,12 @@ def shrink(choices: list[int], still_fails: Callable[[list[int]], bool], attempt
             for start in reversed(range(len(choices))):
                 head, block, tail = choices[:start], choices[start : start + width], choices[start + width :]
                 for smaller in ([], [0] * len(block), [choice // 2 for choice in block]):
-                    if smaller != block and (attempts := attempts - 1) > 0 and still_fails([*head, *smaller, *tail]):
+                    if smaller == block:
+                        continue
+                    attempts -= 1
+                    if attempts <= 0:
+                        return choices
+                    if still_fails([*head, *smaller, *tail]):
                         choices = [*head, *smaller, *tail]
                         break
     return choices

@@ -101,6 +101,8 @@ def _in_requests(dialogue: Dialogue, visited: Visit, law: str) -> Iterator[Breac
         yield Breach("cost", "a request that the server had refused was sent again as it was")
     for request in generations:
         read = json.dumps(request["messages"], ensure_ascii=False)
+        if dialogue.request["tools"][0]["function"]["name"] not in json.dumps(request, ensure_ascii=False):
+            yield Breach("notices", "the model was not told of the tools")
         for words in dialogue.must_read:
             if words not in read:
                 yield Breach("notices", f"the model never got {words!r}")

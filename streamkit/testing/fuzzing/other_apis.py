@@ -57,7 +57,9 @@ def _responses_request(chat: Json) -> Json:
             items.append(message)
     tools = [{"type": "function", **function} for function in _functions(chat)]
     request = {"model": chat["model"], "input": items, "tools": tools, "tool_choice": chat.get("tool_choice", "auto")}
-    return request | ({"text": {"format": form | {"name": "answer"}}} if (form := _schema_format(chat)) else {})
+    if form := _schema_format(chat):
+        request["text"] = {"format": form | {"name": "answer"}}
+    return request
 
 
 def _read_responses(events: list[Json]) -> Seen:
@@ -114,7 +116,9 @@ def _messages_request(chat: Json) -> Json:
     tools = [{"name": f["name"], "input_schema": f.get("parameters") or {"type": "object"}} for f in _functions(chat)]
     choice = {"type": "any" if chat.get("tool_choice") == "required" else "auto"}
     request = {"model": chat["model"], "max_tokens": 9999, "messages": messages, "tools": tools, "tool_choice": choice}
-    return request | ({"output_config": {"format": form}} if (form := _schema_format(chat)) else {})
+    if form := _schema_format(chat):
+        request["output_config"] = {"format": form}
+    return request
 
 
 def _read_messages(events: list[Json]) -> Seen:

@@ -64,8 +64,8 @@ def _(author: Author) -> Script:
 
 @kind("text call cut by the limit", "invention", ExtractToolCalls)
 def _(author: Author) -> Script:
-    text, [call] = author.maybe_prose(), (calls := author.calls(1))
-    written = some_form(author, calls).write(calls)
+    text, call = author.maybe_prose(), author.call()
+    written = some_form(author, [call]).write([call])
     # From the first key on, there is no doubt that a call has begun.
     name_end = written.index(call.name) + len(call.name)
     first_key = next(iter(call.arguments), None)
