@@ -157,7 +157,8 @@ class Upstream:
         answer = answers[min(self._answers_given, len(answers) - 1)]
         self._answers_given += 1
         if self._breaks and self._answers_given == 1:
-            return self._dying(answer.text[: self._breaks.pop(0)])
+            thoughts = [delta for delta in answer.deltas if "reasoning" in delta]
+            return replace(self._plan.death, deltas=[*thoughts, {"content": answer.text[: self._breaks.pop(0)]}])
         return answer
 
     def _continuation(self, prefill: str) -> Answer:
@@ -168,11 +169,8 @@ class Upstream:
             return Answer([{"content": "The model was made to go on from words that it had not written."}])
         start = 0 if plan.echoes else len(prefill)
         if self._breaks:
-            return self._dying(first.text[start : self._breaks.pop(0)])
+            return replace(plan.death, deltas=[{"content": first.text[start : self._breaks.pop(0)]}])
         return replace(first, deltas=[{"content": first.text[start:]}])
-
-    def _dying(self, text: str) -> Answer:
-        return replace(self._plan.death, deltas=[{"content": text}])
 
 
 def _failure(status: int, wording: str = "The server cannot answer.") -> httpx.Response:

@@ -48,6 +48,19 @@ def _(author: Author) -> Dialogue:
     return Dialogue(plan=plan, request=script.request, expected=script.expected, generations=None, needs_a_stream=True)
 
 
+@dialogue_kind("answer that is continued after reasoning", "mending")
+def _(author: Author) -> Dialogue:
+    reasoning, text = author.prose(), author.prose()
+    plan = Plan(
+        answers=[Answer([{"reasoning": reasoning}, *as_text(text)])],
+        software=author.chooser.pick(("sglang", "vllm", "llamacpp")),
+        breaks=_breaks(author, text, 1),
+        death=author.chooser.pick(_DEATHS)[0],
+    )
+    expected = Expected(text=text, reasoning=reasoning, untouched=True, notice="continued")
+    return Dialogue(plan=plan, expected=expected, needs_a_stream=True)
+
+
 @dialogue_kind("answer that cannot be continued", "errors")
 def _(author: Author) -> Dialogue:
     """The error stays, and no new answer is glued on."""

@@ -83,7 +83,7 @@ def _(author: Author) -> Script:
 def _tried_twice(author: Author, first: FirstTry, second: Answer, expected: Expected, request: Json) -> Dialogue:
     seeded = author.chooser.pick(({}, {"seed": 7}))
     return Dialogue(
-        plan=Plan(answers=[first.answer, second], software=author.chooser.pick(("unknown", "sglang"))),
+        plan=Plan(answers=[first.answer, second], software=author.chooser.pick(("unknown", "sglang", "vllm"))),
         request=first.request | seeded | request,
         expected=expected,
         generations=2,
