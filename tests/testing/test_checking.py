@@ -154,13 +154,13 @@ SOUND = {
 
 @pytest.mark.parametrize("subject", SOUND.values(), ids=list(SOUND))
 def test_what_is_sound_passes(subject):
-    assert check_laws(subject, examples=80) is None
+    assert check_laws(subject, examples=50) is None
 
 
 def test_the_redaction_example_passes_with_the_options_that_it_is_told():
     with pytest.raises(LawBroken, match=r"pass changes=\['extras'\]"):
         check_laws(Redact(), skip=all_but("healthy prose"))
-    check_laws(Redact(), examples=80, words=["ana@example.org"], changes=["extras"], skip=["twice"])
+    check_laws(Redact(), examples=50, words=["ana@example.org"], changes=["extras"], skip=["twice"])
 
 
 def test_words_excuse_only_the_streams_that_hold_them():

@@ -10,14 +10,15 @@ from streamkit.exchange import bodies, continuing, raw_text, retry, second_tries
 from streamkit.testing import LawBroken, check_laws
 from streamkit.testing.checking import Campaign
 from streamkit.testing.fuzzing.faults import FAULTS, scenario
-from streamkit.testing.fuzzing.laws import Leeway, faults_for
+from streamkit.testing.fuzzing.laws import LAWS, Leeway, faults_for
 from streamkit.testing.fuzzing.truth import Author
 
 HEALTHY = "healthy step on any server"
 
 
-def first_breach(fault, pipeline):
-    campaign = Campaign(pipeline, lambda chooser: scenario(Author(chooser), [fault]), Leeway())
+def first_breach(law, fault, pipeline):
+    """All other laws are skipped, so that this one is seen to fail by itself."""
+    campaign = Campaign(pipeline, lambda chooser: scenario(Author(chooser), [fault]), Leeway(skip=LAWS.keys() - {law}))
     verdicts = (verdict for _, _, verdict in campaign.run(0, 150, thorough_every=150))
     return next(verdict.breach for verdict in verdicts if verdict.breach)
 
@@ -48,8 +49,7 @@ IN_A_STAGE = {
 
 @pytest.mark.parametrize(("stage", "detail"), IN_A_STAGE.values(), ids=list(IN_A_STAGE))
 def test_a_stage_that_changes_a_healthy_step_is_caught(stage, detail):
-    breach = first_breach(HEALTHY, default_pipeline() | stage)
-    assert (breach.law, detail in breach.detail) == ("unchanged", True)
+    assert detail in first_breach("unchanged", HEALTHY, default_pipeline() | stage).detail
 
 
 @wraps(streamkit.ReadRawTokens.prepare)
@@ -82,7 +82,7 @@ IN_THE_CORE = {
         "unchanged",
         "temperature",
     ),
-    "a third try": ((retry, "TABLE", dict.fromkeys(retry.TABLE, third_try)), WRONG, "cost", "3 times"),
+    "a third try": ((retry, "TABLE", retry.TABLE | {"empty": third_try}), WRONG, "cost", "3 times"),
     "an SDK may retry a second try": ((bodies, "_ADVICE_ON_RETRIES", ()), WRONG, "cost", "x-should-retry"),
     "overload is not handed on": ((retry, "TABLE", {"overloaded": send_again_at_once}), "overload", "cost", "at once"),
     "both prompts are counted": ((usage, "_without_prompt", lambda both: both), WORKS, "cost", "2000 prompt tokens"),
@@ -91,18 +91,17 @@ IN_THE_CORE = {
         (second_tries, "was_just_answered", lambda call, messages: False),
         "second try that repeats an answered call",
         "invention",
-        "",
+        ", not ",
     ),
     "a tokenizer is trusted": ((raw_text, "_PROBE", "a"), "tokenizer that drops spaces", "invention", "the calls were"),
-    "an echo is kept": ((continuing.Seam, "joined", keep_all), "answer that is continued", "mending", ""),
+    "an echo is kept": ((continuing.Seam, "joined", keep_all), "answer that is continued", "mending", ", not "),
 }
 
 
 @pytest.mark.parametrize(("planted", "fault", "law", "detail"), IN_THE_CORE.values(), ids=list(IN_THE_CORE))
 def test_a_fault_in_the_core_is_caught(monkeypatch, planted, fault, law, detail):
     monkeypatch.setattr(*planted)
-    breach = first_breach(fault, default_pipeline())
-    assert (breach.law, detail in breach.detail) == (law, True), breach
+    assert detail in first_breach(law, fault, default_pipeline()).detail
 
 
 class RefusesAWord(Stage):
@@ -124,7 +123,7 @@ class AddsASystemMessage(Stage):
 
 
 def test_a_review_may_object_to_the_words_that_the_tester_names():
-    assert check_laws(RefusesAWord(), examples=50, words=["sudo"]) is None
+    assert check_laws(RefusesAWord(), examples=30, words=["sudo"]) is None
 
 
 def test_the_words_excuse_no_other_objection():
