@@ -58,7 +58,8 @@ def cools_the_model(stage, request):
 
 
 def third_try(case):
-    return retry.NewTry(case.attempt.draft.fault) if case.tally.second_tries < 2 else None
+    fault = case.attempt.draft.fault
+    return retry.NewTry(fault) if fault and case.tally.second_tries < 2 else None
 
 
 def send_again_at_once(case):
@@ -82,7 +83,7 @@ IN_THE_CORE = {
         "unchanged",
         "temperature",
     ),
-    "a third try": ((retry, "TABLE", retry.TABLE | {"empty": third_try}), WRONG, "cost", "3 times"),
+    "a third try": ((retry, "new_try_after", third_try), WRONG, "cost", "3 times"),
     "an SDK may retry a second try": ((bodies, "_ADVICE_ON_RETRIES", ()), WRONG, "cost", "x-should-retry"),
     "overload is not handed on": ((retry, "TABLE", {"overloaded": send_again_at_once}), "overload", "cost", "at once"),
     "both prompts are counted": ((usage, "_without_prompt", lambda both: both), WORKS, "cost", "2000 prompt tokens"),
