@@ -3,10 +3,10 @@
 import argparse
 import json
 import logging
-import math
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,12 +14,13 @@ from pathlib import Path
 from benchmarks import accuracy, sections
 from benchmarks.delay import TEXTS, held_characters
 from benchmarks.litellm_peer import litellm_peer
+from benchmarks.long_history import long_history
 from benchmarks.page import PAGE, publish
 from streamkit.live.bench.hardware import hardware
 from tests.support import ROOT
 
 
-def best_times(litellm: Path | None, laps: int) -> sections.Times:
+def times_in_each_lap(litellm: Path | None, laps: int) -> sections.Laps:
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results.json")
         options = [f"--laps={laps}", f"--benchmark-json={results}"]
@@ -28,15 +29,16 @@ def best_times(litellm: Path | None, laps: int) -> sections.Times:
         if subprocess.run(command, cwd=ROOT, stdout=sys.stderr).returncode:
             sys.exit("The benchmarks failed.")
         runs = json.loads(results.read_bytes())["benchmarks"]
-    times: sections.Times = {}
+    times: sections.Laps = defaultdict(list)
     for run in runs:
         key = tuple(run["extra_info"]["key"])
-        times[key] = min(times.get(key, math.inf), run["stats"]["min"] / run["extra_info"]["chunks"] * 1e6)
+        times[key].append(run["stats"]["min"] / run["extra_info"]["chunks"] * 1e6)
     return times
 
 
 def main(litellm: Path | None, laps: int, writes: bool) -> None:
-    times = best_times(litellm, laps)
+    in_each_lap = times_in_each_lap(litellm, laps)
+    times = {key: min(values) for key, values in in_each_lap.items()}
     logging.disable()
     peers = [f"openai {version('openai')}", f"json_repair {version('json_repair')}"]
     right = {
@@ -55,7 +57,8 @@ def main(litellm: Path | None, laps: int, writes: bool) -> None:
         writes,
         setup=f"Measured on: {hardware()}.\nThe peers are {', '.join(peers)}.",
         recipe=sections.recipe(times),
-        speed=sections.speed(times),
+        speed=sections.speed(times, in_each_lap),
+        history=long_history(laps),
         ids=sections.token_ids(times),
         stages=sections.stages(times),
         growth=sections.growth(times),

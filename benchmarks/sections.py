@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 from benchmarks.accuracy import FAIR_CASES
 from benchmarks.contenders import GROWING, STAGES
-from benchmarks.page import table
+from benchmarks.page import median_and_range, table
 from benchmarks.token_ids import ANSWERS
 from benchmarks.workloads import REPLIES
 from streamkit.live.page import bars, figure
 
 Times = dict[tuple[str, int, str], float]
 """Microseconds per chunk, by stream, scale and contender."""
+Laps = dict[tuple[str, int, str], list[float]]
+"""The same for each lap."""
 
 PEERS = ("floor", "streamkit", "openai SDK", "LiteLLM")
 KINDS = {
@@ -36,15 +38,16 @@ def recipe(times: Times) -> str:
     return table(["Stream", "SDK alone, µs", "With `http_client()`, µs", "Change"], map(row, REPLIES))
 
 
-def speed(times: Times) -> str:
+def speed(times: Times, laps: Laps) -> str:
     others = _peers(times)[2:]
 
     def row(stream: str) -> list[str]:
         floor, ours, *theirs = (times[stream, 1, peer] for peer in _peers(times))
+        pairs = zip(laps[stream, 1, "streamkit"], laps[stream, 1, "floor"], strict=True)
         return [
             stream,
             *map(figure, (floor, ours, *theirs)),
-            f"{ours / floor:.2f}",
+            median_and_range([own / least for own, least in pairs], ".2f"),
             *(figure(t / ours) for t in theirs),
         ]
 

@@ -1,8 +1,9 @@
-"""The proxy's benchmark still runs. Its figures are not judged."""
+"""The benchmarks that are programs of their own still run. Their figures are not judged."""
 
 import subprocess
 import sys
 
+from benchmarks.long_history import long_history
 from tests.support import ROOT
 
 
@@ -13,3 +14,14 @@ def test_it_measures_streamkit_and_names_what_it_skips():
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert printed.count(" is skipped: ") == 3
     assert printed.count("| streamkit |") == 3
+
+
+def test_a_short_soak_finds_no_wrong_answer_and_no_open_connection():
+    command = [sys.executable, "-m", "benchmarks.soak", "--requests=300"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)  # It is too short for memory to settle.
+    assert "wrong answer." not in done.stderr
+    assert "Connections left open: 0." in done.stdout
+
+
+def test_the_long_history_is_measured():
+    assert "| A call written as text |" in long_history(laps=1)

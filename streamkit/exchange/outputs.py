@@ -92,7 +92,10 @@ class EventStream(Output[bytes]):
 
     def write(self, events: list[Event], original: bytes) -> Sequence[bytes]:
         writer, now = self._writer, time.monotonic()
-        data = writer.passed(original) if original and type(writer) is ChatWriter else events and writer.stream(events)
+        if original and type(writer) is ChatWriter:
+            data = writer.passed(original)
+        else:
+            data = writer.stream(events) if events else b""
         if not data and now - self._clock.last_write < HEARTBEAT_SECONDS:
             return ()
         self._clock.last_write = now

@@ -36,11 +36,14 @@ class ChatReader:
     def read(self, data: bytes) -> Iterable[Chunk]:
         """For what the `template` cannot read. The iteration may raise `StreamError`."""
         self.template = None
-        if (payload := self._framer.lone_payload(data)) is None:
+        payload = self._framer.lone_payload(data)
+        if payload is None:
             return self._chunks(self._framer.feed(data))
         if self._hidden_ids is not None:
-            data = framed(payload := self._without_ids(payload))
-        if (events := self.decoder.decode_plain(payload)) is None:
+            payload = self._without_ids(payload)
+            data = framed(payload)
+        events = self.decoder.decode_plain(payload)
+        if events is None:
             return self._chunks((payload,))
         self._quiet_since = 0.0
         if events:
@@ -68,7 +71,9 @@ class ChatReader:
 
     def _take_as_template(self, data: bytes, events: list[Event]) -> None:
         """The events are those of a plain chunk: perhaps one piece of text, and then perhaps its ids."""
-        if not (gap := self.decoder.gap_for(events[0])) or not (around := gap.around(data)):
+        gap = self.decoder.gap_for(events[0])
+        around = gap and gap.around(data)
+        if not (gap and around):
             return
         head, tail = around
         gap = gap._replace(can_leave=gap.can_leave and is_strict(data))
@@ -81,7 +86,8 @@ class ChatReader:
         decoder, pings, count = self.decoder, self.decoder.pings, 0
         for payload in payloads:
             count += 1
-            events = decoder.decode(payload := self._without_ids(payload))
+            payload = self._without_ids(payload)
+            events = decoder.decode(payload)
             yield events, framed(payload) if self._can_leave(payload, events) else b""
             if decoder.error:
                 raise decoder.error
