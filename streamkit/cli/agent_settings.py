@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from streamkit.jsontext import Json, dump
 KEY_VARIABLE = "STREAMKIT_API_KEY"
 
 _LONGEST_OUTPUT = 16_384
+_EXPANDED_BY_OPENCODE = re.compile(r'(?<!"apiKey": ")\{(?=env:|file:)')
 # Codex knows nothing of a model that is not in its catalog, and one that is has these in place of its own prompt.
 _CODEX_INSTRUCTIONS = """\
 You are a coding agent. You work in the user's folder, through the tools that you are given.
@@ -95,7 +97,9 @@ def for_opencode(model: Model) -> Settings:
         "models": {model.name: limits},
     }
     settings = {"model": f"streamkit/{model.name}", "provider": {"streamkit": provider}}
-    return Settings(Path("opencode.json").absolute(), as_text(settings), "opencode")
+    # opencode expands `{env:…}` and `{file:…}` anywhere in the file's text, and the server has chosen the model's name.
+    text = _EXPANDED_BY_OPENCODE.sub(r"\\u007b", as_text(settings))
+    return Settings(Path("opencode.json").absolute(), text, "opencode")
 
 
 def for_pi(model: Model) -> Settings:

@@ -1,6 +1,7 @@
 """`connect`. tests/frameworks runs real agents with what it writes."""
 
 import json
+import re
 import tomllib
 
 import pytest
@@ -70,6 +71,14 @@ def test_the_context_is_the_one_that_llama_cpp_gives_and_is_never_made_up(connec
     assert model == {"id": NAME, "contextWindow": 4096, "maxTokens": 1024}
     result = connect("pi", listed={})
     assert ("contextWindow" in result.stdout, "--context" in result.stderr) == (False, True)
+
+
+def test_opencode_finds_nothing_to_expand_in_a_models_name(connect, monkeypatch):
+    monkeypatch.setenv("STREAMKIT_API_KEY", "sk-secret")
+    name = '{file:notes.txt} "apiKey": "{env:HOME}'
+    text = connect("opencode", listed={"id": name, "max_model_len": 4096}).stdout
+    assert re.findall(r"\{(?:env|file):[^}]+\}", text) == ["{env:STREAMKIT_API_KEY}"]
+    assert list(json.loads(text)["provider"]["streamkit"]["models"]) == [name]
 
 
 def test_a_url_with_a_password_is_refused(connect):
