@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from streamkit.errors import StreamError
-from streamkit.jsontext import Json, as_str, dump_bytes
+from streamkit.jsontext import Json, as_dict, as_str, dump_bytes
 from streamkit.limits import MIB
 from streamkit.storing.responses import StoredResponses
 from streamkit.wire.responses.failures import item_not_found, previous_not_found
@@ -64,4 +64,24 @@ def written_out(body: Json, references: References, responses: StoredResponses) 
             cause = f"The items that the request refers to are larger than {_LARGEST_REFERRED // MIB} MiB."
             raise StreamError(cause, kind="limit", remedy="Refer to fewer.", status=400)
     is_malformed = not isinstance(body.get("input"), str | list | None)
-    return body if is_malformed else body | {"input": earlier + items}
+    return body if is_malformed else body | {"input": earlier + _without_repeats(items, earlier)}
+
+
+def _without_repeats(items: list[Any], earlier: list[Json]) -> list[Any]:
+    """A client may name the previous response and send its output too. The model must not see each call twice."""
+    known = {item["id"]: item for item in earlier if place_of(as_str(item.get("id")))}
+
+    def is_repeat(item: Json) -> bool:
+        original = known.get(as_str(item.get("id")))
+        return original is not None and _says_no_more(item, original)
+
+    return [item for item in items if not is_repeat(as_dict(item))]
+
+
+def _says_no_more(copy: object, original: object) -> bool:
+    """SDKs leave some fields of an item out, and add others as null."""
+    if isinstance(copy, dict) and isinstance(original, dict):
+        return all(value is None or _says_no_more(value, original.get(name)) for name, value in copy.items())
+    if isinstance(copy, list) and isinstance(original, list):
+        return len(copy) == len(original) and all(map(_says_no_more, copy, original))
+    return copy == original

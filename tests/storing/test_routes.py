@@ -80,6 +80,21 @@ async def test_a_reference_gives_the_model_what_the_whole_history_would(stream):
     assert await client.messages_for(previous_response_id=second["id"], input="Thanks.") == whole + ending
 
 
+async def test_output_that_comes_beside_its_responses_id_is_seen_once():
+    client = Client()
+    first = await client.create()
+    result = result_for(first)
+
+    async def messages_with(items):
+        return await client.messages_for(previous_response_id=first["id"], input=[*items, result])
+
+    once = await messages_with([])
+    assert await messages_with({"id": item["id"]} for item in first["output"]) == once
+    assert await messages_with(item | {"status": None, "phase": None} for item in first["output"]) == once
+    edited = first["output"][-1] | {"arguments": '{"city": "Oslo"}'}
+    assert "Oslo" in str(await messages_with([edited]))
+
+
 async def test_a_response_is_its_keys_alone_until_it_is_deleted():
     client = Client()
     made = await client.create()
