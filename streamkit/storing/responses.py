@@ -17,6 +17,9 @@ from streamkit.storing.records import Change, Records, store_failed
 _VERSION = 1
 # A segment lists this many of those before it, so that a chain is read in few round trips.
 _ANCESTORS_LISTED = 32
+# Segments also end at fixed places. Otherwise a client that ends each request with a passing note, which the next
+# request lacks, would share nothing.
+_MOST_ITEMS_IN_A_SEGMENT = 8
 
 
 class Stored(NamedTuple):
@@ -54,10 +57,12 @@ class StoredResponses:
         shared, chain = self._longest_stored(prefixes)
         ancestors = [segment.name for segment in chain]
         change = Change(renewed=[*ancestors, *map(self._name_of, used_ids)])
-        if shared < len(items):
-            change.written[prefixes[-1]] = _packed(ancestors=ancestors[:_ANCESTORS_LISTED], items=items[shared:])
+        for start, end in _new_segments(shared, len(items)):
+            name, ancestors = prefixes[end - 1], ancestors[:_ANCESTORS_LISTED]
+            change.written[name] = _packed(ancestors=ancestors, items=items[start:end])
             if ancestors:
-                change.holds.append((ancestors[0], prefixes[-1]))
+                change.holds.append((ancestors[0], name))
+            ancestors = [name, *ancestors]
         name, last_segment = self._name_of(response["id"]), prefixes[-1] if prefixes else None
         change.written[name] = _packed(response=response, last_segment=last_segment)
         if last_segment:
@@ -113,6 +118,16 @@ class StoredResponses:
             held = _unpacked(at_hand[name])
             yield _Segment(name, held["items"])
             coming = held["ancestors"]
+
+
+def _new_segments(shared: int, length: int) -> Iterator[tuple[int, int]]:
+    """Where each begins and ends, for the items that are not stored yet."""
+    start = shared
+    while start < length:
+        next_fixed_place = start - start % _MOST_ITEMS_IN_A_SEGMENT + _MOST_ITEMS_IN_A_SEGMENT
+        end = min(next_fixed_place, length)
+        yield start, end
+        start = end
 
 
 def _packed(**fields: object) -> bytes:

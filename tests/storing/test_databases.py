@@ -78,6 +78,23 @@ def test_a_client_that_sends_its_whole_history_takes_linear_space(records, respo
     assert sum(map(len, records.left().values())) < 40 * 3000  # stored whole each time, they would take 820 * 1000
 
 
+def test_a_passing_note_at_the_end_of_each_request_does_not_stop_the_sharing(records, responses):
+    history = [turn(1000) for _ in range(80)]
+    requests = {f"r{length}": [*history[:length], turn()] for length in range(2, 81, 2)}
+    for name, items in requests.items():
+        save(responses, name, items)
+    assert {name: input_of(responses, name) for name in requests} == requests
+    assert sum(map(len, records.left().values())) < 80 * 5000  # stored whole each time, they would take 1640 * 1000
+    assert all(map(responses.delete, requests))
+    assert records.left() == {}
+
+
+def test_a_long_history_that_comes_at_once_is_read_back_whole(responses):
+    history = [turn() for _ in range(600)]
+    save(responses, "a", history)
+    assert input_of(responses, "a") == history
+
+
 def test_deleting_leaves_what_others_need_and_then_nothing(records, responses):
     first, second, other = turn(), turn(), turn()
     histories = {"root": [first], "twin": [first], "child": [first, second], "branch": [first, other], "empty": []}
