@@ -24,9 +24,6 @@ ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 OUTCOME_NOTICES = ("withheld_call", "empty_step", "broken_arguments")
 """These tell how a try has ended, so they wait too: they are untrue if a second try takes its place."""
 
-# To open and close a lane costs as much as it saves on a few chunks, so it does not pay in dense markup.
-_CHUNKS_BEFORE_A_LANE = 4
-
 
 class Attempt:
     """It reads one response, or several where the request had to be sent again or the answer continued.
@@ -50,7 +47,6 @@ class Attempt:
         self._context, self._envelope, self._gate, self._deliver = context, envelope, gate, gate.take
         self.lane: Lane | None = None
         """Each read is offered to it first."""
-        self._unchanged_in_a_row = 0
         self._holds_all = is_held
         self._room = context.limits.held_size
         self._chains: dict[int, Chain] = {}
@@ -89,20 +85,15 @@ class Attempt:
             self.abort(error)
             return self._deliver([], b"")
         if events != given:
-            self._unchanged_in_a_row = 0
             return self._deliver(events and self._leaving(events), b"")
         items = self._deliver(events, original)
-        self._unchanged_in_a_row += 1
-        if self._unchanged_in_a_row == _CHUNKS_BEFORE_A_LANE:
+        if type(event) is Text or type(event) is Reasoning:
             self._open_lane(template, event)
         return items
 
     def _open_lane(self, template: ChunkTemplate, last: Event) -> None:
-        self._unchanged_in_a_row = 0
-        kind = type(last)
-        if kind is Text or kind is Reasoning:
-            passage = self._chains[last.choice].passage(kind, self._gate.room_for_a_lane(last.choice))
-            self.lane = passage and lane_for(template, passage, self._gate.output)
+        passage = self._chains[last.choice].passage(type(last), self._gate.room_for_a_lane(last.choice))
+        self.lane = passage and lane_for(template, passage, self._gate.output)
 
     def close_lane(self) -> None:
         """The stages and the gate catch up with what has left."""

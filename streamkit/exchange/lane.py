@@ -15,11 +15,11 @@ from streamkit.pipeline.stage import Passage
 from streamkit.wire.chat.template import QUOTE, ChunkTemplate, IdsTemplate, decode_text
 
 _NO_WATCH = Watch("", lambda *_: None, lambda *_: None)
-_MOST_BYTES_FOR_A_CHARACTER = 16  # JSON's longest escape, with the string's quotes and to spare.
+_MOST_BYTES_FOR_A_CHARACTER = 16  # JSON's longest escape has 12, and the string's quotes need room too.
 
 
 class Lane:
-    """It is as short as it is because a proxy runs `read` for nearly every chunk, and on cold caches."""
+    """A proxy runs `read` for nearly every chunk, so that repeats the template's few lines to save a call."""
 
     __slots__ = (
         "_context_size", "_exact", "_frame_size", "_head", "_longest", "_rough", "_tail", "_template",

@@ -94,12 +94,9 @@ def wrapped(parts, **options):
 
 
 def is_the_same_on_and_off(run):
-    outcomes = []
-    for chunks_before in (-1, 1, 4):  # never, at the first chance, and as usual
-        with mock.patch.object(attempt, "_CHUNKS_BEFORE_A_LANE", chunks_before):
-            outcomes.append(run())
-    assert outcomes[1] == outcomes[0]
-    assert outcomes[2] == outcomes[0]
+    with mock.patch.object(attempt.Attempt, "_open_lane"):
+        without_it = run()
+    assert run() == without_it
 
 
 @settings(max_examples=40, deadline=None)
