@@ -1,6 +1,7 @@
 """Finds the end of reasoning whose opener stood in the prompt."""
 
-from streamkit.dialects.lines import LineSoFar
+from streamkit.arguments.cursor import Cursor, NotYet
+from streamkit.dialects.lines import LineSoFar, is_named
 from streamkit.jsontext import as_dict
 from streamkit.markdown import CONTEXT, ends_in_code
 from streamkit.profiles import Profile
@@ -32,11 +33,12 @@ def _wish_for_reasoning(request: Request) -> bool | None:
         body.get("enable_thinking"),
         reasoning.get("enabled"),
     )
-    is_off = False in switches or "none" in (body.get("reasoning_effort"), reasoning.get("effort"))
+    effort = body.get("reasoning_effort") or reasoning.get("effort")
+    is_off = False in switches or effort == "none"
     is_hidden = body.get("include_reasoning") is False or reasoning.get("exclude") is True
     if is_off or is_hidden or body.get("reasoning_format") == "hidden":
         return False
-    return True if True in switches else None
+    return True if effort or True in switches else None
 
 
 class CloserSearch:
@@ -50,6 +52,7 @@ class CloserSearch:
         self._pieces: list[str] = []
         self._size = 0
         self._tail = ""
+        """The end of the text in which a closer may have begun, or stands unjudged."""
         self._named_closers = 0
 
     @property
@@ -71,13 +74,24 @@ class CloserSearch:
         text = self.text
         position = text.find(_CLOSER, len(text) - len(recent))
         while position >= 0 and self._named_closers <= _MOST_NAMED_CLOSERS:
-            if not _names_what_follows(text[:position]):
-                return position
+            try:
+                if not _is_only_named(text, position):
+                    return position
+            except NotYet:
+                self._tail = text[position:]
+                return None
             self._named_closers += 1
             position = text.find(_CLOSER, position + 1)
         return None
 
 
-def _names_what_follows(text: str) -> bool:
-    line = text.rpartition("\n")[2]
-    return LineSoFar(line[:CONTEXT], line[-CONTEXT:]).names or ends_in_code(text)
+def _is_only_named(text: str, position: int) -> bool:
+    """Whether the closer at `position` is code, or a word of a sentence that goes on after it."""
+    before = text[:position]
+    line = before.rpartition("\n")[2]
+    line_so_far = LineSoFar(line[:CONTEXT], line[-CONTEXT:])
+    after = Cursor(text, position + len(_CLOSER), ended=False)
+    if ends_in_code(before) or is_named(line_so_far, after):
+        return True
+    # A template glues the answer to the closer or puts it on a new line, so spaces on both sides are a sentence's.
+    return line_so_far.names and text.startswith(" ", after.position)

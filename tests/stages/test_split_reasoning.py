@@ -60,14 +60,22 @@ def test_the_servers_own_parser_wins_over_that_option():
 
 R1 = {"model": "deepseek-ai/DeepSeek-R1-0528"}
 ASKED_TO_THINK = {"model": "Qwen/Qwen3.8-27B", "chat_template_kwargs": {"enable_thinking": True}}
+GIVEN_AN_EFFORT = {"model": "Qwen/Qwen3.8-27B", "reasoning_effort": "low"}
 
 
-@pytest.mark.parametrize("request_fields", [R1, {"model": "Qwen/QwQ-32B"}, ASKED_TO_THINK])
+@pytest.mark.parametrize("request_fields", [R1, {"model": "Qwen/QwQ-32B"}, ASKED_TO_THINK, GIVEN_AN_EFFORT])
 def test_a_profile_may_say_that_the_prompt_opens_the_block(request_fields):
     assert said("Hm, `</think>`.\n</think>\n\nYes.", request_fields) == ("Yes.", "Hm, `</think>`.\n", [])
 
 
-@pytest.mark.parametrize("written", ["  Yes.", "It is `</think>`.", "So:\n```\n</think>\n```", "The </think> tag."])
+@pytest.mark.parametrize("thought", ['I will say "Yes."', "So it is 4 ", "{a} fits.", "> Is it?"])
+def test_that_closer_may_end_a_line_that_is_no_whole_sentence(thought):
+    assert said(f"{thought}</think>Yes.", R1) == ("Yes.", thought, [])
+
+
+@pytest.mark.parametrize(
+    "written", ["  Yes.", "It is `</think>`.", "So:\n```\n</think>\n```", "The </think> tag.", "用 </think> 结束。"]
+)
 def test_then_text_with_no_closer_of_its_own_is_still_the_answer(written):
     assert said(written, R1) == (written, "", [])
 
