@@ -191,7 +191,8 @@ class ValueReader:
             kept = kept[:last]
         if kept == whole or not kept.strip():
             return whole
-        has_opener = any(opener.rstrip() in kept for opener in self._tags.openers)
+        openers = (*self._tags.openers, *(closer.replace("</", "<") for closer in self._tags.closers))
+        has_opener = any(opener.rstrip() in kept for opener in openers)
         return whole if has_opener or self._clues.ends_xml(self._start + len(kept)) else kept
 
     def _unclosed(self, end: int) -> str:

@@ -157,3 +157,9 @@ UNTYPED = {"tools": [tool("pin", properties={"at": {"type": "array"}})]}
 )
 def test_a_bare_word_of_gemma_is_a_literal_only_where_strings_have_quotes(written, items):
     assert outcome(written, UNTYPED)[1] == [("pin", {"at": items})]
+
+
+@pytest.mark.parametrize(("written", "city"), [("<arg_value>1</arg_value>",) * 2, ("Brest</arg_value>", "Brest")])
+def test_a_second_closer_stays_if_the_value_opens_its_element(written, city):
+    [call] = run(sse(FORMS["GLM"].replace("Brest", written))).calls
+    assert call.arguments["city"] == city
