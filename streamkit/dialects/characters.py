@@ -7,6 +7,8 @@ FULL_STOPS = ".!?。！？\u061f\u06d4\u0964\u0589\u1362\u104b"
 """The Sentence_Terminal characters in wide use."""
 QUOTATION_MARKS = "\"'“”„‘’\u201a«»\u2039\u203a「」『』〝〞〟\uff02"
 """The Quotation_Mark characters in wide use."""
+ZERO_WIDTH = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+"""The format characters in wide use. They show nothing, though Python does not count them as white space."""
 
 
 def is_cased(character: str) -> bool:

@@ -217,7 +217,8 @@ class CallFinder(CallKeeper):
         is_declared = self._tools.resolve(markup.named or "") is not None
         is_named = line.names or line.is_block or sentence_goes_on(markup, start + len(markup.marker))
 
-        if markup.marker in PROSE_OPENERS and not (markup.opened or is_declared or is_named or self.has_spoken):
+        begins_as_call = markup.opened or is_declared or text.startswith("[", start + len(markup.marker))
+        if markup.marker in PROSE_OPENERS and not (begins_as_call or is_named or self.has_spoken):
             self._remove(text, start, start + len(markup.marker))
             return True, start + len(markup.marker)
         is_meant_as_call = markup.marked and (markup.opened or is_declared or (is_tag and not is_named))
@@ -333,7 +334,7 @@ class CallFinder(CallKeeper):
             previewed_id=preview.id if preview else "",
         )
         self._showing.note_made(markup.position)
-        if markup.marked:
+        if markup.marked or self._showing.is_in_made_row(offset):
             self._confirm(found)
         elif not (self.has_spoken or line.is_block or parse.dialect is FENCE):
             self._opening.append(found)

@@ -62,3 +62,19 @@ def bare_tags_end(cursor: Cursor, table: DialectTable) -> int | None:
     if text.endswith(table.closers, 0, end) and not sentence_goes_on(cursor, end):
         return end
     return None
+
+
+def damaged_closer_ends_line(markup: Markup, position: int) -> bool:
+    """Whether the rest of the line is one of the dialect's closers that has lost up to half of its characters."""
+    longest = max(map(len, markup.closers), default=0)
+    rest, line_break, _ = markup.text[position : position + longest + 1].partition("\n")
+    closers = [closer for closer in markup.closers if _can_shrink_to(closer, rest)]
+    if closers and not (line_break or markup.ended):
+        raise NotYet
+    return any(2 * len(rest) >= len(closer) for closer in closers)
+
+
+def _can_shrink_to(whole: str, rest: str) -> bool:
+    """Whether taking characters out of `whole` can leave `rest`."""
+    remaining = iter(whole)
+    return all(character in remaining for character in rest)

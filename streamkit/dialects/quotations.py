@@ -46,15 +46,15 @@ class Quotations:
             found = _MARK.search(text, start, end + 1)
             if not found or found.start() >= end:
                 return
-            self._take(found[0], text[found.start() - 1])
+            self._take(found[0], text[found.start() - 1], text[found.end() : found.end() + 1])
             start = found.end()
 
-    def _take(self, mark: str, before: str) -> None:
+    def _take(self, mark: str, before: str, after: str) -> None:
         for opener in self.open_marks:
             if mark in _CLOSERS[opener]:
                 self.open_marks.remove(opener)
                 return
-        if mark not in self.open_marks and _can_open(mark, before):
+        if mark not in self.open_marks and _can_open(mark, before, after):
             self.open_marks.append(mark)
 
 
@@ -77,7 +77,9 @@ def is_closed_later(opener: str, text: str, position: int) -> bool:
     return text.count(_CLOSERS[opener][0], position) > text.count(opener, position)
 
 
-def _can_open(mark: str, before: str) -> bool:
+def _can_open(mark: str, before: str, after: str) -> bool:
+    if mark == "»":  # With a space on each side it is an arrow, as in "Settings » Files".
+        return not before == after == " "
     if mark == "'":
         return before.isspace()
     if mark in '"”':

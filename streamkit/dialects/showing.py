@@ -7,7 +7,8 @@ The scanner knows about code and drafts. This module knows about quotations and 
 import re
 
 from streamkit.arguments.cursor import Cursor, NotYet
-from streamkit.dialects.characters import FULL_STOPS, is_cased, is_caseless
+from streamkit.dialects.characters import FULL_STOPS, ZERO_WIDTH, is_cased, is_caseless
+from streamkit.dialects.fragments import damaged_closer_ends_line
 from streamkit.dialects.lexicon import Lexicon
 from streamkit.dialects.lines import LineSoFar
 from streamkit.dialects.markup import Markup
@@ -15,8 +16,8 @@ from streamkit.dialects.quotations import Quotations, is_closed_later
 from streamkit.dialects.reader import ON_A_LINE, CallReader, Parse
 from streamkit.dialects.reasoning import CLOSERS, PLAIN_RESULT_HEADERS
 
-_GAP_ON_A_LINE = re.compile(r"[^\S\n]*+(?P<separator>[,;][^\S\n]*+)?")
-_GAP_IN_A_BLOCK = re.compile(r"\s*+(?P<separator>[,;]\s*+)?")
+_GAP_ON_A_LINE = re.compile(rf"(?:[^\S\n]|[{ZERO_WIDTH}])*+(?P<separator>[,;][^\S\n]*+)?")
+_GAP_IN_A_BLOCK = re.compile(rf"[\s{ZERO_WIDTH}]*+(?P<separator>[,;]\s*+)?")
 _SENTENCE_END = re.compile("|".join((f"[\n{FULL_STOPS}]", *map(re.escape, CLOSERS))))
 # How a special token begins that the lexicon does not know, or a result that the model writes itself.
 _OTHER_TOKENS = ("<|", "<｜", *(header for header in PLAIN_RESULT_HEADERS if header.startswith("<")))
@@ -46,9 +47,13 @@ class Showing:
         self._quotations.open_marks.clear()
         self._followed_to = end
 
+    def is_in_made_row(self, offset: int) -> bool:
+        """Whether the call at `offset` of the whole text follows a marked one that is made, with no prose between."""
+        return offset < self._made_row_end
+
     def is_shown(self, parse: Parse, offset: int, line: LineSoFar) -> bool:
         """`offset` is that of the call in the whole text. Raises `NotYet` until enough has followed."""
-        if offset < self._made_row_end:
+        if self.is_in_made_row(offset):
             return False
         markup = parse.markup
         self._follow(markup.text, parse.start)
@@ -101,6 +106,8 @@ class Showing:
                 raise NotYet
             if self._is_line_end(markup, position):
                 return None if gap["separator"] else end
+            if position == end and damaged_closer_ends_line(markup, position):
+                return end
             if position == end and not line.is_block and _begins_sentence(text[position], line):
                 return end
             following = self._reading_at(markup, position)

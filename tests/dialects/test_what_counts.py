@@ -36,6 +36,8 @@ NO_CALL = {
         "shown_call",
     ),
     "two in curly quotation marks": ("It says “Hello.\n@\n@\nThanks.”", "shown_call"),
+    "in Danish quotation marks": ("Der står »gør\n@\nnu«.", "shown_call"),
+    "before a word behind a character that shows nothing": ("@\u200f سيبحث", "shown_call"),
     "as the subject of a sentence": ("@ would look it up.", "shown_call"),
     "before a path": ("@ reads /etc for it.", "shown_call"),
     "before a sentence in German": ("@ würde es nachsehen.", "shown_call"),
@@ -98,6 +100,8 @@ ONE_CALL = {
     "before one in another script than the last": "Looking.@请稍等",
     "at the end of a Chinese answer": "好的。@",
     "before blanks that end its line": "Looking. @ \t\r\nDone.",
+    "before characters that show nothing": "Looking. @\u200b\ufeff\nDone.",
+    "between arrows": "Open Settings » Sky.\n@\nThen Tools » More.",
     "before an end token": "Looking. @<|im_end|>",
     "before a token that no dialect knows": "@<|acme_end|>",
     "in the sentence after an example": "Not `@` and not @ again. Rather: @",
@@ -410,3 +414,31 @@ def test_a_brace_before_the_arguments_makes_no_call_without_them(stray):
 def test_a_spare_closer_goes_after_a_written_call_and_stays_without_one():
     assert said(f"{CALL}\nx</tool_call>") == ("x", "", [LYON])
     assert said("}x</tool_call>") == ("}x</tool_call>", "", [])
+
+
+def test_calls_in_a_row_share_the_marker_of_the_first():
+    named = '{"name": "get_weather", "parameters": {"city": "Lyon"}}'
+    text, _, calls = said(f"Well.\n<|python_start|><|python_end|>{named}{named}\nHere it is.")
+    assert (text.split(), calls) == (["Well.", "Here", "it", "is."], [LYON, LYON])
+    assert said(f"Well.\n<|python_end|>{named}{named} would do it.")[2] == []
+    assert said(f"{CALL}\nOr else:\n{named}\nYou choose.")[2] == [LYON]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        FORMS["MiniMax M3"].removesuffix("l_call>"),
+        FORMS["MiniMax M3"].removesuffix("</tool_call>"),
+        FORMS["MiniMax M3"].replace("</invoke>]", "</invoke>"),
+        FORMS["Kimi K3"].replace("<|close|>tools", "tools"),
+    ],
+)
+def test_a_damaged_closer_is_no_prose_but_words_after_it_are(written):
+    assert outcome(written)[1] == [BREST]
+    assert outcome(f"{written}\nDone.")[1] == [BREST]
+    assert outcome(f"{written} would look it up.")[1] == []
+
+
+@pytest.mark.parametrize("rest", [">", "</a>", "too"])
+def test_a_few_of_a_closers_characters_are_no_damaged_closer(rest):
+    assert outcome(CALL + rest)[1] == []

@@ -35,6 +35,7 @@ RULES = {
     "nor is an empty one": ('{"type": "function", "function": {"name": "get_time", "parameters": {}}}', None, []),
     "a longer name is no name and id": ('get_weatherV2History{"city": "Lyon"}', None, []),
     "a marker that opens the message's prose goes": ("<|python_start|>I will look.", "I will look.", []),
+    "but not before a list that cannot be read": ("<|python_start|>[(city='Lyon')]", None, []),
     "a marker that never completes is text": ("a <tool", None, []),
 }
 

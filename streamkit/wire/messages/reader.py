@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from streamkit.digits import dump_exact
 from streamkit.events import Notice
-from streamkit.jsontext import Json, dump
+from streamkit.jsontext import Json
 from streamkit.wire.messages import shapes
 from streamkit.wire.translation.history import ChatHistory, Part, file, image
 from streamkit.wire.translation.requests import (
@@ -68,7 +69,7 @@ def _messages(request: shapes.MessagesRequest) -> list[Json]:
                 case _, shapes.ThinkingBlock(thinking):
                     history.add_reasoning(thinking)
                 case _, shapes.ToolUseBlock(call_id, name, arguments):
-                    history.add_call(call_id, name, dump(arguments))
+                    history.add_call(call_id, name, dump_exact(arguments))
                 case _, shapes.ToolResultBlock(call_id, content, is_error):
                     history.add_result(call_id, [*(["The call failed."] if is_error else []), *_parts(content)])
                 case _ if isinstance(block, shapes.ContentBlock):
