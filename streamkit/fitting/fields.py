@@ -23,6 +23,7 @@ _OF_ANOTHER_ROLE = {("messages", "tool_calls"), ("messages", "tool_call_id")}
 _PATHS = re.compile(
     r"""Extra inputs are not permitted, field: '([^'\n]{1,300})'"""
     r"""|extra_forbidden["'], ?["']loc["']: ?(.{1,300}?), ?["']msg"""
+    r"""|(?<![\w.-])([\w.-]{1,300})(?:: |\n +|\\n +)Extra inputs are not permitted(?!, field)"""
 )
 
 
@@ -37,8 +38,8 @@ def refused_fields(message: str, sent: Request) -> Learnt | None:
 
 
 def _named_in(message: str) -> Iterator[Field]:
-    for dotted, listed in _PATHS.findall(message):
-        path = re.findall(r"[\w-]+", dotted or listed)
+    for spellings in _PATHS.findall(message):
+        path = re.findall(r"[\w-]+", "".join(spellings))
         if path[:1] == ["body"]:
             del path[0]
         if path:

@@ -15,7 +15,9 @@ _NO_STATUS_GIVEN = 502
 _TEMPLATE_EXCERPT = re.compile(r" in source:\n[^\n]*\n *\^")
 # A gateway puts the server's JSON into a string of its own.
 _ESCAPED_QUOTE = re.compile(r"""\\++(["'])?""")
-_START_OF_QUOTED_INPUT = re.compile(r"""["'`{]|value=""")
+_ESCAPED_BY_GO = re.compile(r"\\u00(26|3c|3e)")
+# A quotation mark alone says nothing, since many of the servers' own sentences begin with one.
+_START_OF_QUOTED_INPUT = re.compile(r"""\b(?:input|value|content|got)["']?[:=]? ?["'`{\[]|value=""", re.IGNORECASE)
 
 
 def message_of(error: StreamError) -> str:
@@ -46,7 +48,8 @@ def _sentences(value: object) -> Iterator[str]:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPED_QUOTE.sub(lambda escape: escape[1] or "\\", text)
+    text = _ESCAPED_QUOTE.sub(lambda escape: escape[1] or "\\", text)
+    return _ESCAPED_BY_GO.sub(lambda escape: chr(int(escape[1], 16)), text)
 
 
 def find(wording: str, message: str, sent: Request) -> re.Match[str] | None:

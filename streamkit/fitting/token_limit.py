@@ -10,7 +10,11 @@ from streamkit.request import Request
 _FIELDS = ("max_tokens", "max_completion_tokens")
 _CONTEXT = re.compile(r"context length (?:is|of) (\d{1,12})")
 # vLLM's "at least" is only a lower bound, so a prompt that passes here may still be refused with no limit.
-_PROMPT = re.compile(r"\b(\d{1,12}) (?:in the messages|input tokens|tokens from the input)")
+_PROMPT = re.compile(r"\b(\d{1,12}) (?:(?:tokens )?in the messages|input tokens|tokens from the input)")
+# The prompt's size may be given in several parts, so this says more where it is there.
+_TOTAL_AND_LIMIT = re.compile(
+    r"requested (?:about )?(\d{1,12}) tokens \([^()]{0,200}?\b(\d{1,12}) (?:in|for) the (?:completion|output)\)"
+)
 _TOO_LONG = re.compile(
     r"even without any output tokens|requested 0 output tokens|However, your prompt contains"
     r"|is longer than the model's context length|exceeds the available context size"
@@ -25,8 +29,16 @@ def is_final(error: StreamError) -> bool:
 def _is_prompt_too_long(message: str) -> bool:
     if _TOO_LONG.search(message):
         return True
-    context, prompt = _CONTEXT.search(message), _PROMPT.search(message)
-    return bool(context and prompt and int(prompt[1]) >= int(context[1]))
+    context = _CONTEXT.search(message)
+    return bool(context and _size_of_prompt(message) >= int(context[1]))
+
+
+def _size_of_prompt(message: str) -> int:
+    """0 if the message does not say."""
+    if sizes := _TOTAL_AND_LIMIT.search(message):
+        return int(sizes[1]) - int(sizes[2])
+    prompt = _PROMPT.search(message)
+    return int(prompt[1]) if prompt else 0
 
 
 def unless_prompt_is_too_long(message: str, _: Request) -> Learnt | None:

@@ -357,6 +357,8 @@ def test_what_has_no_remedy(error, asked):
         f"{CONTEXT} you requested 9192 tokens (8192 in the messages, 1000 in the completion).",
         f"{CONTEXT} you requested 0 output tokens and your prompt contains 90000 characters",
         f"{CONTEXT} your request has 9000 input tokens.",
+        f"{CONTEXT} you requested 9000 tokens in the messages, Please reduce the length of the messages.",
+        f"{CONTEXT} you requested 9500 tokens (8000 in the messages, 500 in the functions, 1000 in the completion).",
         "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
         "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it",
     ],
@@ -368,6 +370,26 @@ def test_a_prompt_that_is_too_long_is_final(message):
 def test_a_user_who_asks_about_a_refusal_still_gets_its_remedy():
     sent = request(BAIT | history(said("user", QUOTE)))
     assert fit_for(refusal("m does not support tools"), sent).name == "no_tools"
+
+
+@pytest.mark.parametrize("lead", ["", 'BadRequestError: {"error": {"message": "'])
+def test_a_refusal_that_was_pasted_into_the_history_still_gets_its_remedy(lead):
+    sent = request(BAIT | history(said("user", f"I got: {NO_PARSER}")))
+    assert fit_for(refusal(lead + NO_PARSER), sent).name == "no_tool_parser"
+
+
+def test_a_refusal_is_read_through_the_escapes_of_go():
+    inner = r'{"error": "invalid message content type: \u003cnil\u003e"}'
+    sent = request(history(USER, said("assistant", None), USER))
+    assert fit_for(refusal(f"upstream: {inner}"), sent).name == "null_content"
+
+
+@pytest.mark.parametrize("form", ["{}: {}", "1 validation error for Request\n{}\n  {} [type=extra_forbidden]"])
+def test_an_unknown_field_may_be_named_before_the_wording(form):
+    sent = request(BAIT)
+    store, stop = (refusal(form.format(name, "Extra inputs are not permitted")) for name in ("store", "stop"))
+    assert sent.body.keys() - fitted(sent, [fit_for(store, sent)])[0].body.keys() == {"store"}
+    assert fit_for(stop, sent) is None
 
 
 def test_a_refusal_is_read_inside_a_200_and_inside_a_gateways_message():
