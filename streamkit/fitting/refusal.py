@@ -17,7 +17,9 @@ _TEMPLATE_EXCERPT = re.compile(r" in source:\n[^\n]*\n *\^")
 _ESCAPED_QUOTE = re.compile(r"""\\++(["'])?""")
 _ESCAPED_BY_GO = re.compile(r"\\u00(26|3c|3e)")
 # A quotation mark alone says nothing, since many of the servers' own sentences begin with one.
-_START_OF_QUOTED_INPUT = re.compile(r"""\b(?:input|value|content|got)["']?[:=]? ?["'`{\[]|value=""", re.IGNORECASE)
+_START_OF_QUOTED_INPUT = re.compile(
+    r"""\b(?:input|value|content|text|description|got|last read)["']?[:=]? ?["'`{\[]|value=""", re.IGNORECASE
+)
 
 
 def message_of(error: StreamError) -> str:

@@ -339,6 +339,10 @@ HANDED_ON = {
         {"chat_template": "x", "chat_template_kwargs": {}},
     ),
     "the user's words, quoted": (refusal(str({"input": QUOTE})), BAIT | history(said("user", QUOTE))),
+    "a tool's description, quoted": (
+        refusal(f"Failed to parse tools: {json.dumps(tool(description=QUOTE))}", 500),
+        {"tools": [tool(description=QUOTE)]},
+    ),
     "another line of the template": (
         refusal("at line 8 in source:\n...raise_exception('m does not support tools')\n   ^\nError: No user", 500),
         BAIT,
