@@ -127,7 +127,7 @@ class Client:
         for _ in range(2):
             step = await Answer(partial(self._events, history, fields, schema)).result()
             try:
-                return await self.read(step, kind)
+                return read_answer(kind, step, await self.profile(), history)
             except ValueError as error:
                 fault = error
             complaint = {"role": "user", "content": f"That is not valid: {fault}"}

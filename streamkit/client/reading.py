@@ -1,15 +1,17 @@
 """A typed value from a model's answer."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from streamkit.arguments.backslashes import reread
 from streamkit.arguments.cursor import TooDeep
 from streamkit.arguments.repair import repair
 from streamkit.client.types import value_of
 from streamkit.errors import CUT_REMEDIES, StreamError
 from streamkit.events import Finish, Step
-from streamkit.jsontext import dump
+from streamkit.jsontext import Json, dump
 from streamkit.markdown import code_in, unfenced
 from streamkit.profiles import Profile
 
@@ -32,12 +34,14 @@ _FAREWELL = re.compile(
 )
 
 
-def read_answer(kind: type[T], step: Step, profile: Profile) -> T:
+def read_answer(kind: type[T], step: Step, profile: Profile, messages: Sequence[Json] = ()) -> T:
     """Raises `ValueError` with words that a model can act on, or `StreamError` where asking again would not help."""
     if cut_by := Finish(step.finish_reason or "").cut_by:
         raise invalid_output(step, f"{cut_by} ended the answer.", CUT_REMEDIES[cut_by], 422)
     try:
         text = profile.read_structured(step.text)
+        if with_backslashes := reread(text, messages):
+            text = with_backslashes.text
         with suppress(ValueError):
             return value_of(kind, text)
         text = _after_preamble(text)

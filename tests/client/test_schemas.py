@@ -87,6 +87,8 @@ READINGS = {
     "what follows it is repaired":             ("Sure:\n{'town': 'Lyon',}",                 Trip,        Trip("Lyon")),
     "a string that looks like one stays":      ('"Days: [1]"',                              str,         "Days: [1]"),
     "markers in a value are its text":         (f"Sure: {json.dumps(MARKERS)}",              list[str],   MARKERS),
+    "a path keeps its backslashes":            (r'{"town": "C:\temp\new",}',  Trip, Trip(r"C:\temp\new")),
+    "a line end stays one":                    (r'{"town": "Lyon\nFrance"}',  Trip, Trip("Lyon\nFrance")),
     "null stays null":                         ("null",                                     Trip | None, None),
     "two objects are never chosen between":    (f'Either:\n{LYON}\n{{"town": "Oslo"}}',     Trip,        ...),
     "even if only one fits":                   (f'Given: {{"a": 1}}\nAnswer: {LYON}',       Trip,        ...),

@@ -96,6 +96,13 @@ class TestALongCall:
         assert [len(request["messages"]) for request in server.requests] == [1, 1, 2]
         assert "token limit" in server.requests[2]["messages"][-1]["content"]
 
+    def test_is_not_interrupted_by_words(self, ask):
+        first, second, *rest = writing(WRITE)
+        response = ask(sse(first, second, "Still writing.", *rest), stream_calls=True)
+        deltas = [chunk["choices"][0]["delta"] for chunk in payloads(response.content)]
+        [words] = [place for place, delta in enumerate(deltas) if delta.get("content")]
+        assert words > len(rest) / 2
+
     def test_keeps_its_place_behind_a_short_one(self, ask):
         parts = sse(native("get_weather", "{'city': 'Lyon'}"), *writing(WRITE, 1))
         calls = [(name, json.loads("".join(pieces))) for name, pieces in calls_in(ask(parts, stream_calls=True))]

@@ -155,6 +155,11 @@ def test_markup_of_an_undeclared_call_is_restored_only_if_the_server_made_no_cal
     assert seen(asked_twice(Vllm(raw), **ONCE)) == (raw, [])
 
 
+def test_an_objection_to_the_servers_text_stays_if_the_raw_text_has_nothing_better():
+    markup = '<tool_call>{"city": 1}</tool_call>'
+    assert seen(asked_twice(Vllm(f"Wait.\n{markup}", f"Wait.\n{markup}"), **ONCE)) == (f"Wait.\n{markup}", [])
+
+
 def test_a_healthy_stream_is_what_it_would_be_without_the_ids():
     deltas = [*"It is mild. ", native("get_weather", '{ "city" : "Lyon" }')]
     with_ids, without = (asked_twice(Vllm(f"It is mild. {CALL}", *deltas), raw_tokens=on) for on in (True, False))

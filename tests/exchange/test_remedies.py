@@ -97,6 +97,13 @@ def test_a_remedy_costs_the_step_no_generation():
     assert "alpha" not in upstream.requests[2]
 
 
+def test_a_refused_request_adds_nothing_to_the_ledger():
+    entries = []
+    with streamkit.SyncClient("vllm:m", transport=strict("alpha"), remedies=REMEDIES) as client:
+        usage = client.complete("Go.", alpha=1, on_entry=entries.append).usage
+    assert [(entry.input_tokens, entry.estimated) for entry in entries] == [(usage.prompt_tokens, False)]
+
+
 def test_wrap_sends_the_fitted_request():
     upstream = ScriptedServer(refusal("System role not supported"), "Hi.")
     request = REQUEST | {"messages": [{"role": "system", "content": "Be brief."}, *REQUEST["messages"]]}

@@ -175,6 +175,24 @@ def test_a_second_try_does_not_bear_the_first_ones_idempotency_key():
     assert [headers.get("idempotency-key") for headers in server.headers] == ["k1", None]
 
 
+def test_a_connection_that_is_lost_after_the_last_event_is_no_failure():
+    whole = Reply(body=[*sse("Rain.")[:-1], b"data: [DONE]"], ending="drop")
+    assert outcome(whole) == ("Rain.", [], 1)
+
+
+def test_the_client_does_not_send_again_once_it_has_had_output_that_is_no_text():
+    server = streamkit.testing.ScriptedServer(Reply(body=sse({"audio": {"data": "AA"}}, finish=None), ending="drop"))
+    with streamkit.SyncClient("vllm:scripted", transport=server) as client, pytest.raises(StreamError):
+        client.complete("Go.")
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("first", "parser"), [(sse({"reasoning": "Hm."}), "reasoning parser"), (BLANK, "tool parser")])
+def test_an_empty_step_names_the_parser_to_check(first, parser):
+    with pytest.raises(StreamError, match=parser):
+        served(first)[0].result()
+
+
 def test_the_ledger_counts_both_prompts_and_the_step_one():
     first = [*BLANK[:-1], event(usage_chunk(900, 7) | {"usage": COUNTS}), DONE]
     second = [*sse("Rain.")[:-1], event(usage_chunk(900, 7) | {"usage": COUNTS}), DONE]
