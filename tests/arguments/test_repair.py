@@ -31,6 +31,8 @@ RULES = {
     "but not while a member is owed": ('{"b": "x"', UNFINISHED),
     "a cut string is not closed": ('{"a": "rm -rf /tmp/build', UNFINISHED),
     "nor a number": ('{"a": 10', UNFINISHED),
+    "also where only markup follows it": ('{"a": 10 </parameter>', UNFINISHED),
+    "or follows an item of an array": ('{"a": [{"b": "x"</parameter>', UNFINISHED),
     "nor an array": ('{"a": ["x"', UNFINISHED),
     "a quote inside a value has two readings": ('{"a": "print("}")", "n": 1}', AMBIGUOUS),
     "an expression is not worked out": ('{"a": 2*3}', AMBIGUOUS),

@@ -84,7 +84,7 @@ class TestALongCall:
         def on_calls(event):
             return event.replace(**change) if type(event).__name__ == "ToolCall" else event
 
-        response = ask(sse(*writing(WRITE)), stream_calls=True, pipeline=on_calls)
+        response = ask(TEXT_WRITE, stream_calls=True, stages=[on_calls])
         assert payloads(response.content)[-1]["error"]["type"] == "changed_call"
 
     def test_that_is_cut_has_its_second_try_when_the_client_sends_the_request_again(self):

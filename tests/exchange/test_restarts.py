@@ -8,6 +8,7 @@ import pytest
 
 import streamkit
 from streamkit import Limits, StreamError
+from streamkit.drivers.replay import replay
 from streamkit.exchange import pauses, retry, server
 from streamkit.testing import Reply, ScriptedServer
 from streamkit.testing.replies import event
@@ -185,6 +186,17 @@ class TestContinuing:
         prefill = {"role": "assistant", "content": "It is a long way to"}
         fields = {"continue_final_message": True, "add_generation_prompt": False, "max_tokens": 95}
         assert upstream.requests[1] == REQUEST | fields | {"messages": [*REQUEST["messages"], prefill]}
+
+    def test_blank_reasoning_is_no_new_answer(self):
+        upstream = Restarting(dies_after("It is"), Reply(body=sse({"reasoning": "\n"}, " wet.")))
+        assert seen(ask(upstream)[0]) == ("It is wet.", [], "stop")
+
+    def test_a_saved_exchange_holds_both_parts(self, tmp_path):
+        ask(Restarting(dies_after("It is"), " wet."), save_to=tmp_path)
+        [path] = tmp_path.iterdir()
+        assert (
+            replay(Recording.from_bytes(path.read_bytes()), streamkit.default_pipeline()).steps[0].text == "It is wet."
+        )
 
     def test_the_clients_own_prefill_grows(self):
         upstream = Restarting(dies_after(" is"), " wet.")

@@ -171,7 +171,7 @@ def test_what_the_model_is_told(first, history, words):
 def test_a_second_try_does_not_bear_the_first_ones_idempotency_key():
     server = streamkit.testing.ScriptedServer("", "Rain.")
     with httpx.Client(transport=streamkit.Transport(server, profiles=True)) as client:
-        client.post(URL, json=REQUEST | {"model": "Qwen/Qwen3-8B"}, headers={"idempotency-key": "k1"})
+        client.post(URL, json=REQUEST | {"model": "Qwen/Qwen3-8B", "top_p": None}, headers={"idempotency-key": "k1"})
     assert [headers.get("idempotency-key") for headers in server.headers] == ["k1", None]
 
 
