@@ -5,6 +5,7 @@ This one is built on httptools' callbacks, so that a part can be dealt with at t
 """
 
 import asyncio
+import ssl
 from collections.abc import Callable
 from time import monotonic
 from typing import cast
@@ -153,19 +154,27 @@ class Response:
 
 
 class Connection(asyncio.Protocol):
-    __slots__ = ("_response", "_transport", "was_used")
+    __slots__ = ("_response", "_socket", "_transport", "was_used")
 
     def __init__(self) -> None:
         self.was_used = False
+        self._socket: asyncio.Transport
+        self._transport: asyncio.Transport
+        """The socket itself, or TLS over it."""
         self._response: Response | None = None
 
     @property
     def is_open(self) -> bool:
-        return not self._transport.is_closing()
+        return not (self._transport.is_closing() or self._socket.is_closing())
+
+    async def start_tls(self, trust: ssl.SSLContext, host: str) -> None:
+        """Reading is paused at the socket, since a paused TLS transport drops what it holds if the upstream closes."""
+        secured = await asyncio.get_running_loop().start_tls(self._socket, self, trust, server_hostname=host)
+        self._transport = cast(asyncio.Transport, secured)
 
     def send(self, method: str, target: str, headers: Headers, body: bytes) -> Response:
         """`target` and `headers` hold no line break, since they come from a request that a server has parsed."""
-        self._response = Response(self._transport, has_no_body=method == "HEAD")
+        self._response = Response(self._socket, has_no_body=method == "HEAD")
         if not self.is_open:
             self._response.fail(ServerDisconnected())
             return self._response
@@ -182,7 +191,7 @@ class Connection(asyncio.Protocol):
         if response:
             response.release()
         if response and response.keeps_connection and self.is_open and not self._transport.get_write_buffer_size():
-            self._transport.resume_reading()
+            self._socket.resume_reading()
         else:
             self.close()
 
@@ -190,7 +199,7 @@ class Connection(asyncio.Protocol):
         self._transport.abort()  # `close` would wait for an upstream that does not read.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+        self._socket = self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         if self._response:

@@ -64,9 +64,9 @@ class Pool:
                 addresses = await self._look_up()
                 sock = await start_connection(addresses, happy_eyeballs_delay=_SECONDS_BEFORE_THE_NEXT_ADDRESS)
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                _, connection = await asyncio.get_running_loop().create_connection(
-                    Connection, sock=sock, ssl=self._tls, server_hostname=self._host.rstrip(".") if self._tls else None
-                )
+                _, connection = await asyncio.get_running_loop().create_connection(Connection, sock=sock)
+                if self._tls:
+                    await connection.start_tls(self._tls, self._host.rstrip("."))
         except OSError as fault:
             self._addresses_expire = 0.0  # A server that restarts may come back at another address.
             raise ConnectError from fault
