@@ -106,13 +106,11 @@ class Showing:
                 raise NotYet
             if self._is_line_end(markup, position):
                 return None if gap["separator"] else end
-            if position == end and damaged_closer_ends_line(markup, position):
-                return end
             if position == end and not line.is_block and _begins_sentence(text[position], line):
                 return end
             following = self._reading_at(markup, position)
             if following is None:
-                return None
+                return end if position == end and damaged_closer_ends_line(markup, position) else None
             if not following.calls:  # a call that is cut or cannot be read is no prose either
                 return end
             end = following.markup.position

@@ -442,3 +442,8 @@ def test_a_damaged_closer_is_no_prose_but_words_after_it_are(written):
 @pytest.mark.parametrize("rest", [">", "</a>", "too"])
 def test_a_few_of_a_closers_characters_are_no_damaged_closer(rest):
     assert outcome(CALL + rest)[1] == []
+
+
+def test_nor_is_the_next_calls_opener():
+    row = behind("    ", FORMS["Hermes"] * 2)
+    assert outcome(f"It looks so:\n\n{row}\n\nThat is all.")[1] == []
