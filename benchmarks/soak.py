@@ -118,7 +118,10 @@ async def ask(port: int, number: int) -> bool:
             return True
         while data := await reader.read(2**16):
             parser.feed_data(data)
-    return body.is_whole and is_right(bytes(body), plan)
+    if body.is_whole and is_right(bytes(body), plan):
+        return True
+    print(f"Request {number} ({plan.fate}) got a wrong answer. It ends in {bytes(body[-300:])!r}", file=sys.stderr)
+    return False
 
 
 def is_right(body: bytes, plan: Plan) -> bool:
@@ -154,7 +157,6 @@ async def soak(proxy: Running, upstream: Upstream, requests: int) -> tuple[str, 
             asked[fate] += 1
             if not await ask(proxy.port, number):
                 wrong[fate] += 1
-                print(f"Request {number} ({fate}) got a wrong answer.", file=sys.stderr)
             memory.append(proxy.memory() / 1e6)
 
     await asyncio.gather(*(client() for _ in range(AT_ONCE)))

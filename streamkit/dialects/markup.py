@@ -201,7 +201,7 @@ class Markup(Cursor):
         may_go_on = self.cut or not self.ended
         ran_out = isinstance(fault, NotYet)
         if not self.marked or (ran_out and may_go_on):
-            raise fault
+            raise type(fault)(*fault.args)  # `fault` itself would hold this frame in a cycle, and with it the request.
         end = self._next_markup(doubt)
         if end is None and may_go_on:
             raise NotYet

@@ -82,7 +82,8 @@ class Scanner:
 
         # A delta needs a closer look only if both of these find something in it.
         self._rough = _ANY
-        self._search: Callable[[str, int], object] = _ANY.search
+        self._search: Callable[[str, int], object] | None = _ANY.search
+        """None stands for `_matters`. To keep that method here would make the scanner refer to itself."""
 
         # What is kept for notices.
         self._passing_code: list[str] | None = None
@@ -97,13 +98,15 @@ class Scanner:
 
     def watch(self) -> Watch | None:
         """How `feed` would tell the coming text that simply passes. None while all of it needs a closer look."""
-        return None if self._rough is _ANY else Watch(self._before[-CONTEXT:], self._rough.search, self._search)
+        if self._rough is _ANY:
+            return None
+        return Watch(self._before[-CONTEXT:], self._rough.search, self._search or self._matters)
 
     def feed(self, event: Text) -> Event | list[Event]:
         text = event.text
         known = len(self._before)
         probe = self._before + text
-        if self._rough.search(probe, known - 1) is None or self._search(probe, known) is None:
+        if self._rough.search(probe, known - 1) is None or (self._search or self._matters)(probe, known) is None:
             # Nearly every delta leaves here, so this branch calls as little as it can.
             self._before = probe if known < _LONGEST_BEFORE else self._abridged(probe)
             self._consumed += len(text)
@@ -170,7 +173,7 @@ class Scanner:
         is_busy = rest or self._thought or self._imagined or self._is_waiting()
         pattern = _ANY if is_busy else self._pattern()
         if pattern is self._lexicon.exact:
-            self._rough, self._search = self._lexicon.rough, self._matters
+            self._rough, self._search = self._lexicon.rough, None
         else:
             self._rough, self._search = pattern, pattern.search
         if len(rest) + self._kept_size > self._limits.held_size:

@@ -132,6 +132,12 @@ class Attempt:
     def abort(self, error: StreamError) -> None:
         self.done, self.error = True, self.error or error
 
+    def abandon(self) -> None:
+        """The try will not be read to its end."""
+        self.close_lane()
+        for chain in self._chains.values():
+            chain.release()
+
     def _through_stages(self, chunks: Iterable[Chunk]) -> Sequence[Any]:
         self.close_lane()
         items: list[Any] = []

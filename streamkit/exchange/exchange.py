@@ -111,6 +111,8 @@ class Exchange:
 
     def receive_end(self, fault: Exception | None = None) -> Sequence[Any]:
         """The response has ended or needs no more input, or `fault` has ended it or kept it from beginning."""
+        if isinstance(fault, StreamError):  # Its traceback holds the pump, and so would keep this exchange in memory.
+            fault.__traceback__ = None
         error = read_failure(fault) if fault else None
         if error and not self._has_head:
             self._leg.abort(error)
@@ -164,6 +166,8 @@ class Exchange:
             self._observer.end(fault if isinstance(fault, StreamError) else stage_failed(fault), None)
         if not self.outlives_pump:
             self._observer.leave()
+        if self.wants_input and isinstance(self._leg, Attempt):
+            self._leg.abandon()
 
     @property
     def ending(self) -> list[Event]:

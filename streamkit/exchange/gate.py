@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from streamkit.errors import Failure, StreamError
@@ -39,8 +39,11 @@ class Gate:
         self.is_closed = self.has_open_calls = False
         self._setup, self._observer, self._has_output = setup, observer, False
         self._before_async = Transcript(room) if setup.pipeline.async_stages else None
-        self.take = self._hand_to_async_stages if self._before_async else self.admit
-        """Takes what the sync stages let leave."""
+
+    @property
+    def take(self) -> Callable[[list[Event], bytes], Sequence[Any]]:
+        """Takes what the sync stages let leave, and its chunk's own bytes if no stage has changed it."""
+        return self._hand_to_async_stages if self._before_async else self.admit
 
     @property
     def said(self) -> Transcript:

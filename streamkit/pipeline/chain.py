@@ -158,6 +158,7 @@ class Chain:
             self.draft = self.draft.replace(calls=tuple(self._withheld))
         elif self._objection:  # It was given in mid-stream, and no review can overrule it.
             self.draft = self.draft.replace(fault=self._objection)
+        self.release()
         return events
 
     def _through_each_stage(self, ending: list[Event]) -> list[Event]:
@@ -172,6 +173,13 @@ class Chain:
             if not stage.reviews_last:
                 events = self._review(place, events, text_place=place + 1)
         return events
+
+    def release(self) -> None:
+        """Handlers refer back to their owners. That would keep the request in memory until a full collection."""
+        self._routes.clear()
+        for stage in self._stages:
+            if isinstance(stage, RoutedStage):
+                stage._handlers = {}
 
     def _end_early(self, early_finish: tuple[int, Finish], ending: list[Event]) -> tuple[int, list[Event]]:
         """What the stages before the one that finished still hold came after the end, and is dropped."""

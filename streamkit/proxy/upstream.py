@@ -93,7 +93,7 @@ class UpstreamCall:
             async with asyncio.timeout(self._upstream.idle_timeout):
                 await self._ask()
         except OSError as fault:
-            raise self._failure(fault) from fault
+            raise self._failure(fault) from fault.with_traceback(None)
         status, self._body = self._response.status, b""  # it may be a large copy
         # A 304 gives the length of a body that it leaves out, and uvicorn would wait for that body.
         not_sent = [b"content-length"] if status == 304 else []
@@ -128,7 +128,7 @@ class UpstreamCall:
             try:
                 part = await self._response.read()
             except OSError as fault:
-                raise self._failure(fault) from fault
+                raise self._failure(fault) from fault.with_traceback(None)
             if self._crash:
                 raise FeedingFailed(self._crash)
             if part is None:

@@ -1,14 +1,17 @@
 """A stream whose parts go by the callback path behaves as one that the pump reads."""
 
 import asyncio
+import gc
 import gzip
 import json
 import logging
+import threading
+import weakref
 
 import httpx
 import pytest
 
-from streamkit import Finish, Pipeline, Text, default_pipeline
+from streamkit import Finish, Pipeline, Stage, Text, default_pipeline
 from streamkit.proxy.app import Proxy
 from streamkit.proxy.logs import JsonLines
 from streamkit.proxy.relay import ProtocolWithLine
@@ -159,3 +162,21 @@ def test_a_relayed_response_is_stored_whole(ask, tmp_path):
     server = paced("Yes.")
     ask(server, path="responses", body=body | {"previous_response_id": completed["id"]}, store=store)
     assert server.requests[0]["messages"][1]["content"] == WORDS
+
+
+@pytest.mark.parametrize("reply", [Reply(f"{WORDS}\n{CALL}"), Reply(WORDS, pause=PAUSE, ending="drop")])
+def test_a_request_is_freed_as_it_ends_and_does_not_wait_for_a_collection(ask, reply):
+    """The collector counts objects and not bytes, so it would let many requests of a megabyte pile up."""
+    is_freed = threading.Event()
+
+    class Watching(Stage):
+        def prepare(self, request):
+            weakref.finalize(request, is_freed.set)
+            return request
+
+    gc.disable()
+    try:
+        ask(ScriptedServer(reply), Watching())
+        assert is_freed.wait(5)
+    finally:
+        gc.enable()
