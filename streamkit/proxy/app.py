@@ -54,7 +54,7 @@ class Proxy:
 
         def reach(wanted: sends.Send, headers: Headers) -> Behind:
             target = with_path(url, wanted.path(url.raw_path))
-            return self._upstream.call(wanted.method, target, headers, wanted.content)
+            return self._upstream.call(wanted.method, target, headers, wanted.content, may_repeat=True)
 
         async def take(guarded: Guarded | None, send: Send) -> None:
             if guarded:

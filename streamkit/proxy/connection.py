@@ -45,13 +45,18 @@ class Response:
         """None while nothing waits for the upstream, as when the client is slow."""
         self._transport, self._has_no_body = transport, has_no_body
         self._parser = httptools.HttpResponseParser(self)
-        # Small servers get these wrong, and browsers forgive them.
-        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
+        self._parser.set_dangerous_leniencies(  # Small servers get these wrong, and browsers forgive them.
+            lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True, lenient_chunked_length=True
+        )
         self._head_size = 0
         self._unread: list[bytes] = []
         self._unread_size = 0
         self._fault: Exception | None = None
         self._waiter: asyncio.Future[None] | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.status or self._head_size)
 
     # For the task that reads
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from typing import Any
 
 _Fields = Callable[[], dict[str, object]]
 
-_request: ContextVar[_Fields] = ContextVar("request", default=dict)
+_request: ContextVar[Sequence[_Fields]] = ContextVar("request", default=(dict,))
 # uvicorn adds a copy of each message with colour codes.
 _NO_FIELDS = frozenset({*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"})
 
@@ -18,11 +18,18 @@ _NO_FIELDS = frozenset({*vars(logging.makeLogRecord({})), "message", "asctime", 
 @contextmanager
 def about_request(fields: _Fields) -> Iterator[None]:
     """Whoever logs inside this block, the record gets the request's id and model."""
-    token = _request.set(fields)
+    holder = [fields]
+    token = _request.set(holder)
     try:
         yield
     finally:
         _request.reset(token)
+        # Connections and timers keep copies of this context, and `fields` would keep the whole request alive in them.
+        holder[0] = fields().copy
+
+
+def _fields() -> dict[str, object]:
+    return _request.get()[0]()
 
 
 class TextLines(logging.Formatter):
@@ -30,7 +37,7 @@ class TextLines(logging.Formatter):
         super().__init__("%(asctime)s %(levelname)s %(message)s")
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        line, request_id = super().formatMessage(record), _request.get()().get("request_id")
+        line, request_id = super().formatMessage(record), _fields().get("request_id")
         return f"{line} [request {request_id}]" if request_id and not hasattr(record, "request_id") else line
 
 
@@ -43,7 +50,7 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage(),
         }
         extra = {name: value for name, value in vars(record).items() if name not in _NO_FIELDS | line.keys()}
-        line |= _request.get()() | extra
+        line |= _fields() | extra
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return json.dumps(line, default=str)

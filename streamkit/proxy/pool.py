@@ -5,7 +5,6 @@ import socket
 import ssl
 import time
 from collections.abc import Sequence
-from contextvars import Context
 
 from aiohappyeyeballs import AddrInfoType, start_connection
 
@@ -35,20 +34,13 @@ class Pool:
             timer.cancel()
             if connection.is_open:
                 return connection
-        # A connection keeps the context in which it was made, and a request's context holds the whole request.
-        connecting = asyncio.create_task(self._connect(), context=Context())
-        try:
-            return await connecting
-        except asyncio.CancelledError:
-            if connecting.done() and not (connecting.cancelled() or connecting.exception()):
-                connecting.result().close()
-            raise
+        return await self.connect()
 
     def give_back(self, connection: Connection) -> None:
         connection.finish()
         if connection.is_open:
             loop = asyncio.get_running_loop()
-            self._idle[connection] = loop.call_later(_SECONDS_IDLE, self._drop, connection, context=Context())
+            self._idle[connection] = loop.call_later(_SECONDS_IDLE, self._drop, connection)
 
     def close(self) -> None:
         for connection in list(self._idle):
@@ -58,7 +50,7 @@ class Pool:
         self._idle.pop(connection).cancel()
         connection.close()
 
-    async def _connect(self) -> Connection:
+    async def connect(self) -> Connection:
         try:
             async with asyncio.timeout(_SECONDS_TO_CONNECT):
                 addresses = await self._look_up()

@@ -22,6 +22,7 @@ _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect"}
     | {b"proxy-authenticate", b"proxy-authorization", b"proxy-connection"}
 )
+_SECONDS_TO_FIND_IT_STALE = 1
 _LEAVES_THE_BASE = re.compile(r"(?:\A|[/\\])\.\.(?:[/\\;]|\Z)")
 
 
@@ -41,10 +42,10 @@ class Upstream:
         self.idle_timeout = idle_timeout
         uses_tls = self._url.scheme == "https"
         trust = _trusting(ca_file) if uses_tls or ca_file else None  # A bad file is reported in any case.
-        self._pool = Pool(self._url.raw_host or "", self._url.port or 0, trust if uses_tls else None)
+        self.pool = Pool(self._url.raw_host or "", self._url.port or 0, trust if uses_tls else None)
 
     def close(self) -> None:
-        self._pool.close()
+        self.pool.close()
 
     def url_for(self, scope: Scope) -> URL:
         """The proxy's `/v1` stands for the upstream's base. Only the path and the query come from the client."""
@@ -75,13 +76,16 @@ class Upstream:
             return self._target_for(url)
         return None if repeats_post else location  # such as a file to download
 
-    def call(self, method: str, url: URL, headers: Headers, body: bytes) -> "UpstreamCall":
-        return UpstreamCall(self, self._pool, method, url, headers, body)
+    def call(self, method: str, url: URL, headers: Headers, body: bytes, *, may_repeat: bool = False) -> "UpstreamCall":
+        """`may_repeat` is for a request that changes nothing on the server, though its method does not say so."""
+        return UpstreamCall(self, method, url, headers, body, has_no_effect=may_repeat or method in ("GET", "HEAD"))
 
 
 class UpstreamCall:
-    def __init__(self, upstream: Upstream, pool: Pool, method: str, url: URL, headers: Headers, body: bytes) -> None:
-        self._upstream, self._pool = upstream, pool
+    def __init__(
+        self, upstream: Upstream, method: str, url: URL, headers: Headers, body: bytes, *, has_no_effect: bool
+    ) -> None:
+        self._upstream, self._pool, self._has_no_effect = upstream, upstream.pool, has_no_effect
         self._method, self._url, self._headers, self._body = method, url, headers, body
         self._connection: Connection | None = None
         self._response: Response
@@ -96,22 +100,28 @@ class UpstreamCall:
             raise self._failure(fault) from fault.with_traceback(None)
         status, self._body = self._response.status, b""  # it may be a large copy
         # A 304 gives the length of a body that it leaves out, and uvicorn would wait for that body.
-        not_sent = [b"content-length"] if status == 304 else []
+        # Beside chunks, a length means nothing.
+        has_false_length = status == 304 or value_of(self._response.headers, b"transfer-encoding")
+        not_sent = [b"content-length"] if has_false_length else []
         return status, self._relocated(status, _end_to_end(self._response.headers, *not_sent))
 
     async def _ask(self) -> None:
         host = (self._url.host_port_subcomponent or "").encode()
         headers = [(b"host", host), *_end_to_end(self._headers, b"host", b"content-length")]
-        while True:
-            connection = self._connection = await self._pool.take()
-            self._response = connection.send(self._method, self._url.raw_path_qs, headers, self._body)
-            try:
-                return await self._response.wait_for_head()
-            except OSError:
-                # The upstream may have closed an idle connection just now. Only a request with no effect is repeated.
-                if not (connection.was_used and self._method in ("GET", "HEAD")):
-                    raise
-                self.close()
+        self._connection = await self._pool.take()
+        may_be_stale, sent_at = self._connection.was_used, time.monotonic()
+        self._response = self._connection.send(self._method, self._url.raw_path_qs, headers, self._body)
+        try:
+            await self._response.wait_for_head()
+        except OSError:
+            # The upstream may have closed the idle connection just as the request was sent.
+            failed_at_once = not self._response.has_begun and time.monotonic() - sent_at < _SECONDS_TO_FIND_IT_STALE
+            if not (may_be_stale and failed_at_once and self._has_no_effect):
+                raise
+            self.close()
+            self._connection = await self._pool.connect()
+            self._response = self._connection.send(self._method, self._url.raw_path_qs, headers, self._body)
+            await self._response.wait_for_head()
 
     def _relocated(self, status: int, headers: Headers) -> Headers:
         if not (given := value_of(headers, b"location").decode("latin-1")):

@@ -1,7 +1,7 @@
 """The proxy's HTTP client, against an upstream that sends given bytes."""
 
 import asyncio
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing, nullcontext, suppress
 
 import pytest
 import uvloop
@@ -52,9 +52,9 @@ async def answering(*answers, bytewise=False):
             await asyncio.wait_for(asyncio.gather(*handlers), 5)  # so no connection is left open
 
 
-async def fetch(upstream, method="POST", headers=(), into=None):
+async def fetch(upstream, method="POST", headers=(), into=None, **options):
     body = [] if into is None else into
-    with closing(upstream.call(method, upstream.url, list(headers), b"")) as call:
+    with closing(upstream.call(method, upstream.url, list(headers), b"", **options)) as call:
         status, _ = await call.head()
         async for part in call.parts():
             body.append(part)
@@ -69,6 +69,7 @@ ENDINGS = {
     "an interim response is passed over": (b"HTTP/1.1 103 Early Hints\r\ncontent-length: 0\r\n\r\n" + WHOLE, 1),
     "with neither, the connection's end does": (OK + b"\r\nhi" + CLOSE, 2),
     "a connection that will close is not kept": (OK + b"connection: close\r\ncontent-length: 2\r\n\r\nhi", 2),
+    "chunks beat a length": (CHUNKED.replace(OK, OK + b"content-length: 9\r\n") + b"0\r\n\r\n", 1),
     "bare line feeds are forgiven": (WHOLE.replace(b"\r", b""), 1),
 }
 
@@ -123,15 +124,25 @@ def test_a_broken_response_fails_after_what_came_whole(run, sent, arrives, cause
     assert not could_not_connect(raised.value)
 
 
-def test_only_a_request_with_no_effect_is_repeated_on_a_stale_connection(run):
-    async def asking(method):
-        async with answering(WHOLE, CLOSE, WHOLE) as upstream:
-            await fetch(upstream)
-            return await fetch(upstream, method)
+STALE = {
+    # rule: (the method, whether the caller allows a repeat, the answers after a first good one, whether it works)
+    "a GET is repeated": ("GET", False, [CLOSE, WHOLE], True),
+    "so is a chat request": ("POST", True, [CLOSE, WHOLE], True),
+    "an upload is not": ("POST", False, [CLOSE, WHOLE], False),
+    "nor is a request whose response had begun": ("POST", True, [OK + CLOSE, WHOLE], False),
+    "it is repeated only once": ("POST", True, [CLOSE, CLOSE, WHOLE], False),
+}
 
-    assert run(asking("GET")) == (200, b"hi")
-    with pytest.raises(StreamError, match="ServerDisconnected"):
-        run(asking("POST"))
+
+@pytest.mark.parametrize(("method", "may_repeat", "answers", "works"), STALE.values(), ids=list(STALE))
+def test_a_kept_connection_that_the_upstream_closes(run, method, may_repeat, answers, works):
+    async def asking():
+        async with answering(WHOLE, *answers) as upstream:
+            await fetch(upstream)
+            return await fetch(upstream, method, may_repeat=may_repeat)
+
+    with nullcontext() if works else pytest.raises(StreamError, match="ServerDisconnected"):
+        assert run(asking()) == (200, b"hi")
 
 
 def test_a_server_that_is_down_was_sent_nothing(run):
