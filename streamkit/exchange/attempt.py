@@ -103,7 +103,7 @@ class Attempt:
             return
         self._gate.record(passed)
         if self._chains[passed.choice].push(passed) != [passed]:
-            raise RuntimeError("A stage has changed text that it said it would let pass. Correct its lets_pass.")
+            raise RuntimeError("A stage has changed text that it said it would let pass. Correct its _passage.")
 
     def _read_afresh(self, data: bytes) -> Sequence[Any]:
         """Under load a read holds several chunks, and each is as likely to be like the last."""

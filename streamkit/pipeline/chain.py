@@ -85,7 +85,7 @@ class Chain:
         size, watch = int(min(most, _LONGEST_PASSAGE, self.texts.room)), None
         for place, _ in route:
             stage = self._stages[place] if place < self._exit else None
-            own = stage.lets_pass(kind) if isinstance(stage, RoutedStage) else None
+            own = stage._passage(kind) if isinstance(stage, RoutedStage) else None
             if own is None or (own.watch and watch):
                 return None
             size, watch = min(size, own.size), watch or own.watch

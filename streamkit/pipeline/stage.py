@@ -104,7 +104,7 @@ class RoutedStage(Stage):
         if self._on_change:
             self._on_change()
 
-    def lets_pass(self, kind: type[Event]) -> Passage | None:
+    def _passage(self, kind: type[Event]) -> Passage | None:
         """What its present handler for `Text` or `Reasoning` need not see until that has left."""
         return None
 

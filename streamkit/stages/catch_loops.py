@@ -31,7 +31,7 @@ class CatchLoops(RoutedStage):
         if self.cut_answer or context.cuts_loops:
             self._handlers |= {Text: self._watch_answer, Finish: self._finish}
 
-    def lets_pass(self, kind: type[Event]) -> Passage | None:
+    def _passage(self, kind: type[Event]) -> Passage | None:
         if self._handlers[kind] is _dropped:
             return None
         watch = self._answer if kind is Text else self._reasoning

@@ -94,7 +94,7 @@ class ExtractToolCalls(RoutedStage):
             Failure: self._failure,
         }
 
-    def lets_pass(self, kind: type[Event]) -> Passage | None:
+    def _passage(self, kind: type[Event]) -> Passage | None:
         most = self._context.limits.held_size
         if kind is Reasoning:
             return Passage(most)

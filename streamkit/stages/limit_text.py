@@ -11,7 +11,7 @@ class LimitText(RoutedStage):
         self._handlers = {Text: self._count, Reasoning: self._count}
         self._limits, self._room = context.limits, context.limits.held_size
 
-    def lets_pass(self, kind: type[Event]) -> Passage | None:
+    def _passage(self, kind: type[Event]) -> Passage | None:
         return Passage(self._room)
 
     def _count(self, event: Text | Reasoning) -> Event:
