@@ -27,7 +27,8 @@ ROUND = ["leak"] * 3 + ["markup", "cut", "empty", "empty"] + ["invalid"] * 3
 
 
 def shaky(body):
-    return FAULTS.get(body["messages"][-1]["content"], Reply("Hello."))
+    """It goes by the first message, so that a second try fails in the same way."""
+    return FAULTS.get(body["messages"][0]["content"], Reply("Hello."))
 
 
 def start_router(stack, folder):
