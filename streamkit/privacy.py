@@ -18,9 +18,16 @@ _BARE_QUERY = re.compile(r"(://[^\s?]{1,2000}+\?)[\w.~%+-]*\w")
 _URL_PATH = re.compile(r"(?:://[^\s/]*+|(?<= url: ))/\S*+")
 _LONG_WORD = re.compile(r"[A-Za-z\d]{16,}")
 _SCHEME_AND_TOKEN = re.compile(r"\b(Bearer|Basic) (?=[a-z-]*+[\dA-Z_.~+/=]\S)[\w.~+/=-]{12,}")
+_SECRET_NAME = r"(?:(?:access|account|api|private|secret|subscription)[-_]?key|cookie|password|passwd|pwd|secret|token)"
+_VALUE = r"""('[^'\n]*'|"[^"\n]*"|[^\s;&,]+)"""
+# As in a connection string, a printed dict, or the printed arguments of a command.
 _NAMED_SECRET = re.compile(
-    r"""((?:api[-_]?key|password|passwd|pwd|secret|(?:access|auth|refresh|session)[-_]?token)"""
-    r"""(?:=|['"]: ?))('[^'\n]*'|"[^"\n]*"|[^\s;&,]+)""",
+    rf"""({_SECRET_NAME}(?: ?= ?|['"]: ?)|--[\w-]{{0,20}}{_SECRET_NAME}', ){_VALUE}""", re.IGNORECASE
+)
+# After a bare colon a sentence may go on, so there a value needs a digit.
+_SECRET_IN_HEADER = re.compile(
+    rf"((?:{_SECRET_NAME}|api key(?: provided)?|authorization): (?:(?:Token|Basic|Bearer) )?)"
+    r"(?=[^\s\d]{0,200}\d)\S{6,}",
     re.IGNORECASE,
 )
 
@@ -40,6 +47,7 @@ def without_secrets(text: str) -> str:
     text = _BARE_QUERY.sub(r"\1…", text)
     text = _URL_PATH.sub(lambda path: _without_tokens(path[0]), text)
     text = _SCHEME_AND_TOKEN.sub(r"\1 …", text)
+    text = _SECRET_IN_HEADER.sub(r"\1…", text)
     return _NAMED_SECRET.sub(r"\1…", text)
 
 

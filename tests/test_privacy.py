@@ -24,8 +24,16 @@ SECRETS = {
     "a connection string": ("host=db password=k3y user=app", "host=db password=… user=app"),
     "a printed dict": ("{'x-api-key': 'k3y', 'a': 1}", "{'x-api-key': …, 'a': 1}"),
     "a header": ("Authorization: Bearer sk-a1b2c3d4e5f6", "Authorization: Bearer …"),
+    "a header with no scheme": ("x-api-key: k3yk3y was refused", "x-api-key: … was refused"),
+    "another scheme": ("Authorization: Token k3yk3y", "Authorization: Token …"),
+    "a vendor's refusal": ("Incorrect API key provided: sk-k3yk3y", "Incorrect API key provided: …"),
+    "variables": ("GITHUB_TOKEN=k3y AWS_SECRET_ACCESS_KEY=k3y", "GITHUB_TOKEN=… AWS_SECRET_ACCESS_KEY=…"),
+    "a line of a config": ("password = k3y", "password = …"),
+    "a command": ("['mysql', '--password', 'k3y', 'db']", "['mysql', '--password', …, 'db']"),
 }
 HARMLESS = [
+    "Invalid token: expected a name, and max_tokens=5.",
+    "The missing fields are ['password', 'city'].",
     "There is no city named Atlantis. Did you mean Atlanta?",
     "404 for url 'https://a.test:8443/users/@ada'",
     "https://a.test/Meta-Llama-3-8B-Instruct/internationalisation/12345678901234567",
