@@ -43,6 +43,11 @@ class DeepSeek(Profile, frozen=True):
     history_rules = (*_PAIRED, "reasoning with calls")
 
 
+class DeepSeekHybrid(DeepSeek, frozen=True):
+    names = r"deepseek[-_ ]?v3[._][1-9]"
+    opens_reasoning = "when asked"
+
+
 class DeepSeekR1(DeepSeek, frozen=True):
     names = r"deepseek[-_ ]?r1(?!.*distill)"
     opens_reasoning = "always"
@@ -51,3 +56,23 @@ class DeepSeekR1(DeepSeek, frozen=True):
 class DeepSeekR1Llama(Profile, frozen=True):
     names = r"r1[-_ ]distill[-_ ]llama"
     opens_reasoning = "always"
+
+
+class MiniMaxM2(Profile, frozen=True):
+    names = r"minimax[-_ ]?m2"
+    opens_reasoning = "always"
+
+
+class Step35(Profile, frozen=True):
+    names = r"step[-_ ]?3[._]5[-_ ]flash"
+    opens_reasoning = "always"
+
+
+class Glm47(Profile, frozen=True):
+    names = r"glm[-_ ]?4[._]7"
+    opens_reasoning = "when asked"
+
+
+class Nemotron3(Profile, frozen=True):
+    names = r"nemotron[-_ ]3[-_ ]nano"
+    opens_reasoning = "when asked"

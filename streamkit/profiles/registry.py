@@ -18,7 +18,8 @@ _BUILT_IN = (
     *(qwen.Qwen(), qwen.QwenThinking(), qwen.Qwen35(), qwen.Qwen35Small(), qwen.Qwen38()),
     *(mistral.Mistral(), mistral.Ministral3(), mistral.MistralSmall32(), mistral.MistralHybrid()),
     *(others.GptOss(), others.Granite(), others.Hunyuan(), others.Gemini(), others.DeepSeek()),
-    *(others.DeepSeekR1(), others.DeepSeekR1Llama()),
+    *(others.DeepSeekHybrid(), others.DeepSeekR1(), others.DeepSeekR1Llama()),
+    *(others.MiniMaxM2(), others.Step35(), others.Glm47(), others.Nemotron3()),
     smollm.SmolLM3(),
 )
 _registered: list[Profile] = []

@@ -68,6 +68,12 @@ def test_a_profile_may_say_that_the_prompt_opens_the_block(request_fields):
     assert said("Hm, `</think>`.\n</think>\n\nYes.", request_fields) == ("Yes.", "Hm, `</think>`.\n", [])
 
 
+@pytest.mark.parametrize("model", ["MiniMaxAI/MiniMax-M2", "zai-org/GLM-4.7-Flash", "deepseek-ai/DeepSeek-V3.1"])
+def test_other_families_open_it_too(model):
+    step = run(sse("Hm.</think>Yes."), {"model": model, "reasoning_effort": "low"})
+    assert (step.text, step.reasoning) == ("Yes.", "Hm.")
+
+
 @pytest.mark.parametrize("thought", ['I will say "Yes."', "So it is 4 ", "{a} fits.", "> Is it?"])
 def test_that_closer_may_end_a_line_that_is_no_whole_sentence(thought):
     assert said(f"{thought}</think>Yes.", R1) == ("Yes.", thought, [])
