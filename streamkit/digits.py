@@ -5,10 +5,12 @@ out again are read with `load_exact`, and written with `dump_exact`.
 """
 
 import json
-from decimal import Decimal, InvalidOperation
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, InvalidOperation
 from typing import Any, Self
 
 from streamkit.jsontext import dump, finite
+
+_EVERY_DIGIT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 class SpeltNumber(float):
@@ -52,3 +54,17 @@ def as_integer(number: float) -> int | None:
     except InvalidOperation:  # Its exponent has more digits than a Decimal can hold.
         return None
     return int(exact) if exact == exact.to_integral_value() else None
+
+
+def exact_key(value: Any) -> str:
+    """A key that equal JSON values share. Unlike `canonical`, it heeds the digits that a float cannot hold."""
+    if isinstance(value, list):
+        return "[" + ",".join(map(exact_key, value)) + "]"
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(f"{dump(key)}:{exact_key(item)}" for key, item in value.items())) + "}"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return dump(value)
+    try:
+        return str(Decimal(dump_exact(value)).normalize(_EVERY_DIGIT))
+    except InvalidOperation:  # Its exponent has more digits than a Decimal can hold.
+        return dump_exact(value)

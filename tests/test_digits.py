@@ -1,10 +1,14 @@
 """A number reaches the caller with the digits that the model wrote."""
 
+import json
+
 import pytest
 
-from streamkit.digits import as_integer, dump_exact, load_exact
+from streamkit.digits import as_integer, dump_exact, exact_key, load_exact
+from streamkit.wire.messages import MESSAGES
+from streamkit.wire.translation.translated import translate
 from tests.dialects.forms import FORMS
-from tests.support import native, run, sse, tool
+from tests.support import failure, native, run, sse, tool
 
 REQUEST = {"tools": [tool("get_weather", properties={"city": {"type": "string"}, "days": {"type": "number"}})]}
 SPELLINGS = ("19.90", "1.234567890123456789", "1E5")
@@ -60,3 +64,30 @@ def test_faulty_json_in_markup_keeps_digits(city):
 def test_mending_keeps_digits(arguments):
     step = run(sse(native("get_weather", arguments), finish="tool_calls"), REQUEST)
     assert_keeps_digits(step, "19.90")
+
+
+def test_arguments_that_come_as_an_object_keep_their_digits():
+    parts = sse(native("get_weather", {"days": 7.5}))
+    for spelling in SPELLINGS:
+        assert_keeps_digits(run([part.replace(b"7.5", spelling.encode()) for part in parts], REQUEST), spelling)
+
+
+def test_a_past_call_in_a_messages_request_keeps_its_digits():
+    use = {"type": "tool_use", "id": "a", "name": "get_weather", "input": {"days": 7.5}}
+    content = json.dumps({"model": "m", "max_tokens": 9, "messages": [{"role": "assistant", "content": [use]}]})
+    content = content.replace("7.5", "19.90")
+    [call] = translate(MESSAGES, json.loads(content), content.encode()).chat["messages"][-1]["tool_calls"]
+    assert call["function"]["arguments"] == '{"days":19.90}'
+
+
+def test_the_spelling_of_a_number_does_not_make_values_differ():
+    assert exact_key(load_exact('{"a": [19.90, 100], "b": 1}')) == exact_key({"b": 1.0, "a": [19.9, 1e2]})
+    assert exact_key(1) != exact_key(True)
+
+
+def test_a_digit_that_a_float_cannot_hold_does():
+    first, second = (f'"days": 1.0000000000000000000{digit}' for digit in "12")
+    calls = native("get_weather", f"{{{first}}}"), native("get_weather", f"{{{second}}}", 1)
+    assert len(run(sse(*calls), REQUEST | {"parallel_tool_calls": False}).calls) == 2
+    for twice in (f"{{{first}, {second}}}", f"{{{first}}}{{{second}}}"):
+        assert failure(sse(native("get_weather", twice)), REQUEST).kind == "invalid_arguments"

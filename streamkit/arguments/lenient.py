@@ -6,8 +6,8 @@ from typing import Any
 
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet, TooDeep
 from streamkit.arguments.escapes import unescape
-from streamkit.digits import exact_float, load_exact
-from streamkit.jsontext import Json, canonical, finite
+from streamkit.digits import exact_float, exact_key, load_exact
+from streamkit.jsontext import Json, finite
 
 QUOTE_TOKENS = ('<|"|>', "<escape>")
 LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
@@ -40,7 +40,7 @@ class KeyTwice(NotMine):
 
 def put(members: Json, key: str, value: Any) -> None:
     """A key that comes again with another value has two readings."""
-    if key in members and canonical(members[key]) != canonical(value):
+    if key in members and exact_key(members[key]) != exact_key(value):
         raise KeyTwice
     members[key] = value
 

@@ -8,7 +8,8 @@ from typing import Any
 from streamkit.arguments.cursor import Cursor, NotMine, NotYet
 from streamkit.arguments.lenient import KeyTwice, Reader, is_number, load_once_keyed
 from streamkit.arguments.schema import Schema
-from streamkit.jsontext import Json, canonical
+from streamkit.digits import exact_key
+from streamkit.jsontext import Json
 from streamkit.markdown import FENCE_MARK
 
 # What may stand around the arguments: white space, a fence, and tags or tokens that are no quotes.
@@ -90,7 +91,7 @@ def _only_object(values: list[Any]) -> Json | Unrepairable:
         return Unrepairable.AMBIGUOUS
     if len(values) == 1:
         return dict(values[0])
-    distinct = {canonical(value): value for value in values if value}
+    distinct = {exact_key(value): value for value in values if value}
     if len(distinct) > 1:
         return Unrepairable.SEVERAL
     return next(iter(distinct.values()), {})

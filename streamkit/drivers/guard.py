@@ -87,7 +87,7 @@ class Guard:
             headers = _with_bearer(headers)
             return [Way(Guarded(counting, counting.body, headers, Observer(Request(body), headers=headers)))]
         if route in _TRANSLATED:
-            return self.ways_for(translate(_TRANSLATED[route], body), headers, address)
+            return self.ways_for(translate(_TRANSLATED[route], body, content), headers, address)
         if body is None:  # it is the server's to refuse
             log.warning(
                 "A chat request was not guarded, because its body is not plain JSON. Send valid JSON, uncompressed."

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from streamkit.digits import exact_key, load_exact
 from streamkit.errors import Failure, StreamError
 from streamkit.events import (
     CallPart,
@@ -22,7 +23,6 @@ from streamkit.events import (
 from streamkit.exchange.outputs import Events, Output
 from streamkit.exchange.setup import Setup
 from streamkit.exchange.transcript import Transcript
-from streamkit.jsontext import canonical
 from streamkit.limits import exceeded
 from streamkit.observing.observer import Observer
 from streamkit.pipeline.chain import withheld
@@ -140,7 +140,7 @@ def _distinct(calls: list[ToolCall], request: Request) -> Iterator[Event]:
     seen: set[str] = set()
     for call in calls:
         if not request.allows_parallel_calls:
-            if (key := canonical([call.name, call.arguments])) in seen:
+            if (key := exact_key([call.name, load_exact(call.arguments_json)])) in seen:
                 message = (
                     "The same call came twice despite parallel_tool_calls=false, and was delivered once. "
                     "If both were meant, allow parallel calls."

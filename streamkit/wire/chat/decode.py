@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from streamkit.digits import SpeltNumber
 from streamkit.errors import Failure, StreamError, incomplete, malformed
 from streamkit.events import Event, Extra, Finish, Reasoning, Text, ToolCallDelta, Usage
 from streamkit.jsontext import Json, as_dict, as_list, as_str, ends_in_half, rejoin
@@ -33,6 +34,9 @@ _LLAMA_CPP_BUILD = re.compile(r"b\d+-[0-9a-f]+")
 _SPACE = re.compile(r"\s*")
 # Python servers write -Infinity in logprobs, so this reader is the lax one.
 _load_from = json.JSONDecoder().raw_decode
+# Some servers send arguments as an object. Only then do the digits of a chunk's numbers matter.
+_ARGUMENTS_AS_OBJECT = re.compile(r'"arguments"\s*:\s*\{')
+_load_exactly_from = json.JSONDecoder(parse_float=SpeltNumber).raw_decode
 
 
 # The shape of an ordinary chunk in mid-stream. Anything more, or a value where None stands here,
@@ -71,7 +75,7 @@ class _PlainChunk(Struct, forbid_unknown_fields=True, gc=False):
     obfuscation: str | None = None
 
 
-_decode_plain = msgspec.json.Decoder(_PlainChunk).decode
+_decode_plain = msgspec.json.Decoder(_PlainChunk, float_hook=SpeltNumber).decode
 
 
 def _others(fields: Json, known: frozenset[str]) -> Json:
@@ -219,12 +223,13 @@ class Decoder:
     def _documents(self, payload: bytes) -> Iterator[object]:
         try:
             text, position = payload.decode(), 0
+            load_from = _load_exactly_from if _ARGUMENTS_AS_OBJECT.search(text) else _load_from
             while position < len(text):
                 if text.startswith("[DONE]", position):
                     self.done, self.verbatim = True, False
                     return
                 self.verbatim &= position == 0
-                document, position = _load_from(text, position)
+                document, position = load_from(text, position)
                 position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
                 self.verbatim &= not isinstance(document, list)
                 yield from chunks_in(document)

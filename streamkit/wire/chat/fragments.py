@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from streamkit.digits import dump_exact
 from streamkit.errors import malformed
 from streamkit.events import ToolCall, ToolCallDelta, new_call_id
 from streamkit.jsontext import Json, as_dict, as_str, dump, merge, rejoin
@@ -50,7 +51,7 @@ class CallJoiner:
         body = as_dict(fragment.get("function") or fragment.get("custom"))
         name, text = as_str(body.get("name")), body.get("arguments", body.get("input"))
         if not isinstance(text, str):
-            text = "" if text is None else dump(text)
+            text = "" if text is None else dump_exact(text)
         sent_id = fragment.get("id")
         call_id = "" if sent_id is None or sent_id in _PLACEHOLDER_IDS else str(sent_id)
         index = index if isinstance(index := fragment.get("index"), int) else None
