@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from streamkit.events import ToolCall
-from streamkit.jsontext import Json, as_dict, as_list, as_str, canonical, load_object
+from streamkit.jsontext import Json, as_dict, as_list, as_str, canonical, dump, load_object
 from streamkit.request import text_of
 
 
@@ -49,4 +49,7 @@ def _answered(messages: list[Json]) -> Iterator[PastCall]:
             functions[as_str(call.get("id"))] = as_dict(call.get("function"))
         function = functions.get(as_str(message.get("tool_call_id")))
         if function and message.get("role") == "tool":
-            yield PastCall(as_str(function.get("name")), as_str(function.get("arguments")), message)
+            arguments = function.get("arguments")
+            if isinstance(arguments, dict):  # Some clients send them so, and several servers accept it.
+                arguments = dump(arguments)
+            yield PastCall(as_str(function.get("name")), as_str(arguments), message)
