@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamkit.arguments.doubts import doubts_in
-from streamkit.arguments.escapes import PYTHON_ESCAPE, decoded
+from streamkit.arguments.escapes import PYTHON_ESCAPE, decoded, is_likely_path
 from streamkit.jsontext import Json, dump
 
 MOST_CHARACTERS = 2_000_000
@@ -183,7 +183,10 @@ def _decodings(line: str, depth: int, *, is_cut: bool = False, trusts_shapes: bo
     """
     if not depth or "\\" not in line:
         return
-    if is_cut or _has_plain_line_break(_QUOTED.sub("", line)):
+    unquoted = _QUOTED.sub("", line)
+    if trusts_shapes:
+        unquoted = _without_paths(unquoted)
+    if is_cut or _has_plain_line_break(unquoted):
         parts, is_whole_line = [line], True
     else:
         parts = [quoted["string"] for quoted in _QUOTED.finditer(line) if not quoted["raw"]]
@@ -195,6 +198,11 @@ def _decodings(line: str, depth: int, *, is_cut: bool = False, trusts_shapes: bo
         yield decoded(part, PYTHON_ESCAPE)
         for inner_line in decoded(inner, PYTHON_ESCAPE).split("\n"):
             yield from _decodings(inner_line, depth - 1, trusts_shapes=is_whole_line)
+
+
+def _without_paths(text: str) -> str:
+    r"""The `\n` of `open C:\nginx` is no sign that the line is encoded."""
+    return " ".join(word for word in text.split() if not is_likely_path(word.strip("`().,?!")))
 
 
 def _has_plain_line_break(text: str) -> bool:

@@ -165,3 +165,9 @@ def test_many_doubts_in_a_long_history_decode_only_a_little_of_it(monkeypatch):
     text = json.dumps({"v": paths}).replace("\\\\", "\\")
     assert json.loads(reread(text, [result(json.dumps(paths * 20))]).text) == {"v": paths}
     assert 0 < sum(sizes) < 300_000
+
+
+@pytest.mark.parametrize("sentence", ["Open {}.", "Is `{}` there?"])
+def test_a_path_that_the_user_typed_is_no_evidence_of_a_line_break(sentence):
+    assert value_of(r"C:\nginx", user(sentence.format(r"C:\nginx"))) == r"C:\nginx"
+    assert value_of(r"C:\nginx", user(sentence.format("C:\nginx"))) == "C:\nginx"
