@@ -46,7 +46,7 @@ def test_endless_input_is_refused_soon_and_the_error_names_the_limit(start, part
 @pytest.mark.parametrize("depth", [200, 100_000])
 @pytest.mark.parametrize("form", ["native", "unclosed", "text", "gemma"])
 def test_deep_nesting_is_a_limit(form, depth):
-    value = "[" * depth + "]" * depth * (form != "unclosed")
+    value = "[" * depth if form == "unclosed" else "[" * depth + "]" * depth
     deltas = {
         "text": f'<tool_call>{{"name": "get_time", "arguments": {{"a": {value}}}}}</tool_call>',
         "gemma": f"<|tool_call>call:get_time{{a:{value}}}<tool_call|>",

@@ -58,7 +58,9 @@ class Vllm(ScriptedServer):
                 chunk(deltas[place] if place < len(deltas) else {}, token_ids=ids[:-1][place : place + 1] or None)
             )
         chunks.append(chunk({}, self.finish, token_ids=ids[-1:] or None))
-        return Reply(body=[*map(event, chunks + [usage] * ("stream_options" in body)), DONE])
+        if "stream_options" in body:
+            chunks.append(usage)
+        return Reply(body=[*map(event, chunks), DONE])
 
 
 def asked_twice(server, fields=None, **options):

@@ -31,7 +31,7 @@ def pieces(text, size):
 def test_a_looping_answer_is_passed_on_with_a_notice(text, loops):
     for size in (37, 500, len(text)):
         step = run(sse(*pieces(text, size)), pipeline=CatchLoops())
-        assert (step.text, kinds_of(step)) == (text, ["looping_text"] * loops)
+        assert (step.text, kinds_of(step)) == (text, ["looping_text"] if loops else [])
 
 
 @pytest.mark.parametrize(("text", "loops"), TEXTS.values(), ids=list(TEXTS))
@@ -102,4 +102,4 @@ HISTORIES = {
 @pytest.mark.parametrize(("history", "loops"), HISTORIES.values(), ids=list(HISTORIES))
 def test_a_call_that_gets_nowhere_is_passed_on_with_a_notice(history, loops):
     step = run(sse(native("get_weather", '{"city": "Ayr"}')), {"messages": REQUEST["messages"] + history})
-    assert (len(step.calls), kinds_of(step)) == (1, ["looping_call"] * loops)
+    assert (len(step.calls), kinds_of(step)) == (1, ["looping_call"] if loops else [])

@@ -165,7 +165,7 @@ def test_memory_stays_flat_when_every_output_has_markup_of_its_own(caplog):
     survey = Survey(Pipeline())
     caplog.set_level("ERROR", "streamkit")
     for number in range(800):
-        text = f"<|t{number}|>" + "<|late|>" * (number > 500)
+        text = f"<|t{number}|><|late|>" if number > 500 else f"<|t{number}|>"
         survey.add(of_text("log", text)._replace(knows_tools=True))
     assert 0 < pickle.dumps(survey).count(b'"content":"<|t') <= 200
     [first, *_] = survey.report(lambda _: None).models[0].unknown_markup
