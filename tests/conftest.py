@@ -23,6 +23,12 @@ def anyio_backend(request):
 
 
 @pytest.fixture(autouse=True)
+def patient_saving(monkeypatch):
+    """Tests read a saved file as soon as its response has ended, and a busy machine must not make them miss it."""
+    monkeypatch.setattr("streamkit.observing.archive._SECONDS_TO_WAIT", 30)
+
+
+@pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
     """No test may see a developer's proxy, certificates, keys or settings, or ask a metadata service."""
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):

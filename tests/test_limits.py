@@ -6,6 +6,7 @@ import pytest
 
 import streamkit
 from streamkit import Limits, StreamError, Text
+from streamkit.dialects.reader import CallReader
 from streamkit.testing.replies import chunk, event
 from tests.support import CALL, REQUEST, after_step, failure, native, run, sse
 
@@ -85,8 +86,11 @@ def test_an_error_survives_pickling():
     assert (str(copy), copy.kind, copy.partial) == (str(error), error.kind, error.partial)
 
 
-def test_a_loop_of_unfinished_markers_is_not_read_again_and_again():
+def test_a_loop_of_unfinished_markers_is_not_read_again_and_again(monkeypatch):
+    reads, read = [], CallReader.read
+    monkeypatch.setattr(CallReader, "read", lambda *given, **named: reads.append(1) or read(*given, **named))
     assert "unfinished call markers" in str(failure(sse("call:x(" * 4000)))
+    assert len(reads) < 200
 
 
 def test_long_reasoning_is_a_limit_only_if_a_call_may_be_hidden_in_it():

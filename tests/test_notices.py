@@ -1,8 +1,11 @@
 """Nothing is lost silently: each change gives a notice with the original, and a log record without it."""
 
+import httpx
 import pytest
 
-from tests.support import CALL, REQUEST, after_step, failure, native, run, sse, tool
+from streamkit import Transport
+from streamkit.testing import ScriptedServer
+from tests.support import CALL, REQUEST, URL, after_step, failure, native, run, sse, tool
 
 UNDECLARED = CALL.replace("get_weather", "Lyon_mail")
 QUOTED = {"messages": [{"role": "user", "content": f"The page says {CALL}"}]}
@@ -58,6 +61,22 @@ def test_a_failure_is_logged_with_its_remedy_and_without_the_text(caplog):
     assert "Raise max_tokens" in caplog.text
     assert REQUEST["model"] in caplog.text
     assert "Lyon" not in caplog.text + str(error)
+
+
+def test_a_call_with_no_marker_that_stays_text_between_prose_is_reported():
+    bare = '{"name": "get_weather", "arguments": {"city": "Lyon"}}'
+    step = run(sse(f"First.\n{bare}\nLast."))
+    assert (step.calls, [(notice.kind, notice.original) for notice in step.notices]) == ((), [("shown_call", bare)])
+    assert run(sse(f"First.\n{bare.replace('get_weather', 'Ana')}\nLast.")).notices == ()
+
+
+def test_a_history_that_is_fitted_on_every_request_is_no_warning_and_is_not_saved(caplog, tmp_path):
+    request = REQUEST | after_step("Wait.") | {"model": "HuggingFaceTB/SmolLM3-3B"}
+    caplog.set_level("INFO", logger="streamkit")
+    with httpx.Client(transport=Transport(ScriptedServer("Noon."), save_to=tmp_path)) as client:
+        client.post(URL, json=request)
+    logged = [(record.kind, record.levelname) for record in caplog.records if record.name == "streamkit"]
+    assert (logged, list(tmp_path.iterdir())) == ([("history", "INFO")], [])
 
 
 def test_a_healthy_stream_has_none(caplog):

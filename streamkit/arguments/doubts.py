@@ -34,7 +34,7 @@ _SHAPES = re.compile(
     )""",
     re.VERBOSE,
 )
-# After a label such as `Plan C:`, a line break or a tab is likelier than a folder, unless more of a path follows.
+# After a label such as `Plan C:`, a line break is likelier than a folder, unless more of a path follows.
 _MAY_BE_FOLDERS = re.compile(r"\\te?mp\b|\\[^nt]|[^:]{0,200}\.\w|\\t[^:\\]{1,200}\\[^n]|\\n[^:]{0,200}\\[^n]")
 _SURELY_FOLDERS = re.compile(r"\A\\te?mp\b|\\[bfr]")
 _FOLDERS_AND_FILE = re.compile(r"(?:\\[^\\.]++(?=\\))++\\[^\\]+\.\w{1,5}\.?")
@@ -89,7 +89,10 @@ def _masked(text: str) -> str:
 
 
 def _is_doubtful(shape: re.Match[str]) -> bool:
-    return shape.lastgroup != "drive" or bool(_MAY_BE_FOLDERS.match(shape.string, shape.start()))
+    if shape.lastgroup != "drive":
+        return True
+    # Someone who types `D:\tools` does not mean a tab, so that is worth a look at the messages.
+    return shape[0].startswith("\\t") or bool(_MAY_BE_FOLDERS.match(shape.string, shape.start()))
 
 
 def _is_telling(shape: re.Match[str]) -> bool:

@@ -57,7 +57,10 @@ def _show(report: CaseReport) -> None:
     terminal.print(table(["Contract", "Without", "With streamkit", "What failed with it"], rows))
     if report.plain_responses:
         shared = f"{report.shared_responses} of {report.plain_responses} answers"
-        terminal.print(plain(f"{shared} were judged both without and with streamkit, so luck had no part in those."))
+        luck = "The others were sampled twice, so their difference may be chance."
+        if report.shared_responses == report.plain_responses:
+            luck = "So luck has no part in the difference."
+        terminal.print(plain(f"{shared} were judged both without and with streamkit. {luck}"))
     if report.notices:
         terminal.print(table(["Repairs and notices", "Count"], list(report.notices.items())))
     if report.remedies:

@@ -22,6 +22,7 @@ from streamkit.providers import PROVIDERS
 from streamkit.providers.context_sizes import context_size_on
 from streamkit.providers.endpoint import Endpoint
 
+_PI_RESERVE = 16_384
 _AGENTS = {
     "codex": agent_settings.for_codex,
     "opencode": agent_settings.for_opencode,
@@ -62,6 +63,9 @@ def connect(
         _show(settings)
     if not context:
         warn(["The server does not tell its context's size, so the agent will guess it. Give --context."], stderr=True)
+    elif agent == "pi" and context < 2 * _PI_RESERVE:
+        cause = f"pi keeps {_PI_RESERVE:,} tokens of the context free, so with {context:,} it will compact too early."
+        warn([f"{cause} Set compaction.reserveTokens to {context // 4} in its settings.json."], stderr=True)
 
 
 async def _context_size(server: Server) -> int | None:

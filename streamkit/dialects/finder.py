@@ -29,6 +29,7 @@ from streamkit.request import Request
 # JSON can start anywhere, since a closer after it would make it a marked call.
 _BRACKETS = r"|\{|\[(?:(?<=\n.)|(?<=\n .)|(?<=\n  .))"
 _MOST_REREADS = 16
+_MOST_LOOKED_AHEAD = 32
 _FREE_REREADING = 100_000
 _UNNAMED_CLOSER = re.compile(rf"(?<![ \"'])(?:{'|'.join(map(re.escape, CLOSERS))})")
 _ANSWERS_A_TURN = (*OWN_HEADERS, "[/INST]", "]~b]ai")
@@ -303,7 +304,9 @@ class CallFinder(CallKeeper):
         """Whether the text ends with them. It notes how far they go, so that no later one has to look again."""
         text = parse.markup.text
         cursor = self._cursor(text, parse.markup.position)
-        while not cursor.at_end():
+        for _ in range(_MOST_LOOKED_AHEAD):  # Each broken one may be read to the text's end.
+            if cursor.at_end():
+                break
             if cursor.accept(*self._lexicon.enders):
                 continue
             cursor.skip_space()

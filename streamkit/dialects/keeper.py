@@ -122,6 +122,9 @@ class CallKeeper(TokenScanner):
             elif item.calls:
                 self.found.append(item)
         self._out += text_left_by(run, opens_text=not self.has_spoken, ends_text=at_end)
+        for item in run:
+            if isinstance(item, Found) and item.calls and not item.is_sure:
+                self._refuse("shown_call", item.markup)
         self._run = None
         self._opening.clear()
 

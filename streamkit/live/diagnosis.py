@@ -26,7 +26,10 @@ def diagnose(
         yield from _about_the_tool_parser(seen or mended, prompt)
     sides = [mended, *filter(None, [seen])]
     if any(side.thought_aloud for side in sides):
-        yield "Reasoning arrives in the text, so the server has no reasoning parser. Add --reasoning-parser NAME."
+        yield (
+            "Reasoning arrives in the text, so the server has no reasoning parser. "
+            "Add --reasoning-parser NAME, or on llama.cpp --reasoning-format deepseek."
+        )
     elif any(side.only_thought for side in sides):
         yield "Answers arrive as reasoning, so the --reasoning-parser does not suit the model or its template."
     if any(side.cut for side in sides):

@@ -16,6 +16,7 @@ import msgspec
 from streamkit.advice import advice
 from streamkit.observing.folder import Folder, Full
 from streamkit.observing.observer import Listener, Observer
+from streamkit.observing.outcomes import ROUTINE
 from streamkit.wire.recording import Recording
 
 _CREDENTIAL = re.compile(r"auth|key|secret|password|cookie|credential|(?:^|[-_])token$", re.IGNORECASE)
@@ -45,7 +46,7 @@ class Archive(Listener):
         self._last_complaint = ""
 
     def ended(self, seen: Observer) -> None:
-        is_faulty = seen.is_accepted and (seen.error or seen.counts)
+        is_faulty = seen.is_accepted and (seen.error or seen.counts.keys() - ROUTINE)
         if not is_faulty or seen.has_left:
             return
         if seen.room < 0:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from streamkit.errors import Refusal, StreamError
 from streamkit.events import Notice, Usage
 from streamkit.observing.ids import id_in, new_id, with_id
-from streamkit.observing.outcomes import MENDS, Verdict, verdict_on
+from streamkit.observing.outcomes import MENDS, ROUTINE, Verdict, verdict_on
 from streamkit.request import Request
 from streamkit.wire.chat.envelope import Envelope
 from streamkit.wire.headers import Headers
@@ -151,7 +151,8 @@ class Observer:
         return {"request_id": self.request_id, "model": self.model}
 
     def warn(self, message: str, **fields: object) -> None:
-        log.warning("%s%s", message, self._suffix, extra=self.log_fields | fields)
+        level = logging.INFO if fields.get("kind") in ROUTINE else logging.WARNING
+        log.log(level, "%s%s", message, self._suffix, extra=self.log_fields | fields)
 
     def log_crash(self, message: str) -> None:
         """With the exception that is being handled."""

@@ -16,6 +16,9 @@ MENDS = frozenset(
 )
 """The kinds of notice that change a response. The others tell of what was left alone, or of the request."""
 
+ROUTINE = frozenset({"history"})
+"""Some models need this for nearly every request, so it is no warning, and no reason to save an exchange."""
+
 
 def verdict_on(kinds: Iterable[str], error: StreamError | None) -> Verdict:
     """For a response that was read to its end, with these kinds of notice."""

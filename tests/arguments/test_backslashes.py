@@ -171,3 +171,9 @@ def test_many_doubts_in_a_long_history_decode_only_a_little_of_it(monkeypatch):
 def test_a_path_that_the_user_typed_is_no_evidence_of_a_line_break(sentence):
     assert value_of(r"C:\nginx", user(sentence.format(r"C:\nginx"))) == r"C:\nginx"
     assert value_of(r"C:\nginx", user(sentence.format("C:\nginx"))) == "C:\nginx"
+
+
+@pytest.mark.parametrize("typed", [r"F:\tools", r"dir D:\tools"])
+def test_a_short_path_is_kept_only_if_the_messages_show_it(typed):
+    assert value_of(typed, user(f"Try {typed} now")) == typed
+    assert value_of(typed, user("Try it")) == json.loads(f'"{typed}"')

@@ -91,6 +91,7 @@ def test_a_disk_that_hangs_holds_up_no_response(tmp_path, monkeypatch):
 
     is_back = threading.Event()
     monkeypatch.setattr(folders, "write_private", hang)
+    monkeypatch.setattr("streamkit.observing.archive._SECONDS_TO_WAIT", 0.1)
     with saving_in(tmp_path) as client:
         ask(client, 1)
         ask(client, 2)
