@@ -229,11 +229,15 @@ def test_a_call_that_the_request_rules_out_gives_a_notice(request_fields):
         '{"template": "You are a helpful assistant. {history}[INST] Answer [/INST]"}',
         '{"template": "<|START_RESPONSE|>Hello"}',
         "The token <unused3> is spare.",
-        "    [get_time()]\n\nThat is a call.",
     ],
 )
 def test_what_is_only_named_stays(written):
     assert outcome(written) == (written, [], [])
+
+
+def test_an_indented_call_with_no_marker_that_prose_follows_is_only_shown():
+    written = "    [get_time()]\n\nThat is a call."
+    assert outcome(written) == (written, [], [("shown_call", "[get_time()]")])
 
 
 @pytest.mark.parametrize(
