@@ -1,7 +1,7 @@
 """`wrap` and `wrap_sync`: typed events around a stream that the caller has opened."""
 
 import inspect
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any
 
 from streamkit.drivers import responses
@@ -14,6 +14,7 @@ from streamkit.errors import Failure
 from streamkit.exchange.exchange import Exchange
 from streamkit.exchange.sends import Send
 from streamkit.exchange.setup import Setup
+from streamkit.fitting import REMEDIES, Remedy
 from streamkit.jsontext import Json
 from streamkit.limits import Limits
 from streamkit.pipeline.stage import Pipeline, StageLike, require_sync
@@ -31,15 +32,17 @@ def wrap(
     client: Any = None,
     limits: Limits | None = None,
     raw_tokens: bool = True,
+    remedies: Sequence[Remedy] = (),
 ) -> AsyncStream:
     """Read a chat completion through the pipeline.
 
     `source` is an httpx or httpx2 response, an openai stream, or an iterable of bytes, chunk dicts or
     SDK chunks. `request` is the request's body, which the first two know by themselves. `client` is
     the httpx client to send further requests with. If the request asked vLLM for `return_token_ids`,
-    calls are checked against them, unless `raw_tokens` is false.
+    calls are checked against them, unless `raw_tokens` is false. `remedies` adds to the built-in ones for a
+    request that the server has refused.
     """
-    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens)
+    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens, remedies)
     if response is not None and not (isinstance(response.stream, AsyncIterable) or response.is_closed):
         raise TypeError("This response comes from a sync client. Use streamkit.wrap_sync.")
     first = AsyncSource(_parts(source)) if response is None else responses.async_body_of(response)
@@ -64,9 +67,10 @@ def wrap_sync(
     client: Any = None,
     limits: Limits | None = None,
     raw_tokens: bool = True,
+    remedies: Sequence[Remedy] = (),
 ) -> Stream:
     """`wrap` for code without an event loop."""
-    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens)
+    exchange, body, response, way_back = _begin(source, request, pipeline, client, limits, raw_tokens, remedies)
     require_sync(exchange.setup.pipeline, "Use streamkit.wrap.")
     if response is None and isinstance(iterable := _parts(source), Iterable):
         first = SyncSource(iterable)
@@ -94,6 +98,7 @@ def _begin(
     client: Any,
     limits: Limits | None,
     raw_tokens: bool,
+    remedies: Sequence[Remedy],
 ) -> tuple[Exchange, Json, Response | None, WayBack | None]:
     """The exchange and the request's body; and the HTTP response and the way to its server, if the source has them."""
     if not isinstance(body, Mapping | None):
@@ -113,7 +118,10 @@ def _begin(
     stages = _DEFAULT_PIPELINE if pipeline is None else Pipeline(pipeline)
     request = Request(body, content=responses.content_of(sent))
     has_server = way_back is not None and way_back.exists
-    exchange = Exchange(request, Setup(stages, limits, is_sent=True, has_server=has_server, raw_tokens=raw_tokens))
+    setup = Setup(
+        stages, limits, is_sent=True, has_server=has_server, raw_tokens=raw_tokens, remedies=(*remedies, *REMEDIES)
+    )
+    exchange = Exchange(request, setup)
     if exchange.next_request() is None:  # A stage has refused to begin.
         raise next(event.error for event in exchange.ending if isinstance(event, Failure))
     return exchange, request.body, response, way_back

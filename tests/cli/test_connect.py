@@ -49,6 +49,11 @@ def test_it_prints_a_valid_file_with_the_servers_facts_and_no_key(agent, connect
     assert ("sk-secret" in result.output, files_in(tmp_path)) == (False, {})
 
 
+@pytest.mark.parametrize(("context", "warns"), [(8192, True), (40960, False)])
+def test_pi_is_told_when_its_reserve_would_fill_the_context(connect, context, warns):
+    assert ("reserveTokens" in connect("pi", listed={"max_model_len": context}).stderr) == warns
+
+
 def test_codex_gets_the_catalog_that_its_settings_name(connect, tmp_path):
     printed = json.loads(connect("codex").stdout.splitlines()[-1].removeprefix("# "))
     assert connect("codex", "--write").exit_code == 0

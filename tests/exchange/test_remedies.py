@@ -112,6 +112,11 @@ def test_wrap_sends_the_fitted_request():
     assert (step.text, kinds_of(step), len(upstream.requests[1]["messages"])) == ("Hi.", ["fitted_request"], 1)
 
 
+def test_wrap_takes_remedies_too():
+    with httpx.Client(transport=strict("alpha")) as client:
+        assert streamkit.wrap_sync(client.post(URL, json=BOTH), client=client, remedies=REMEDIES).result().text == "Hi."
+
+
 def test_the_client_takes_remedies_too():
     with streamkit.SyncClient("vllm:m", transport=strict("alpha"), remedies=REMEDIES) as client:
         assert kinds_of(client.complete("Go.", alpha=1)) == ["fitted_request"]
