@@ -112,7 +112,7 @@ class Attempt:
             return self._through_stages(self._reader.read(reads[0]))
         items: list[Any] = []
         for read in reads:
-            passed = self.lane and self.lane.read(read)
+            passed = self.lane.read(read) if self.lane else None
             items += self.read(read) if passed is None else passed
             if self.done:
                 break

@@ -102,7 +102,7 @@ def run(command, url):
     command = command.replace("http://localhost:8000/v1", url)
     if command.startswith("streamkit serve"):
         port = free_port()
-        with running(command.replace("8100", str(port)).split(), f"http://127.0.0.1:{port}/v1/models", Path("log")):
+        with running([*command.split(), "--port", str(port)], f"http://127.0.0.1:{port}/v1/models", Path("log")):
             return
     typed = "a-made-up-key\n" if command.startswith("streamkit auth set") else ""
     done = subprocess.run(["bash", "-c", command], input=typed, capture_output=True, text=True)
