@@ -11,6 +11,7 @@ import re
 import socket
 import statistics
 import sys
+import tempfile
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from itertools import count
@@ -54,8 +55,8 @@ def plan_for(number: int) -> Plan:
     [fate] = chance.choices(list(FATES), list(FATES.values()))
     name = chance.choice(list(TEXTS))
     pieces = [f"Answer{number}:\n\n", *tokens(TEXTS[name])[: chance.randrange(20, 120)], " End."]
-    if fate == "client is slow":  # more than the sockets can hold, so the proxy has to stop reading
-        pieces += (f" {place} {'word ' * 80}" for place in range(10_000 if number % 10 == 0 else 200))
+    if fate == "client is slow":  # Some get more than the sockets can hold, so the proxy has to stop reading.
+        pieces += (f" {place}" for place in range(40_000 if number % 10 == 0 else 500))
     return Plan(fate, chance.choice([CHAT, CHAT, "responses", "messages"]), pieces, name in PLAIN_TEXTS)
 
 
@@ -177,7 +178,9 @@ async def main(options: argparse.Namespace) -> bool:
     server = await asyncio.start_server(upstream.serve, "127.0.0.1", 0, backlog=2048)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with closing(server), ExitStack() as stack:
-        starting = started("streamkit", url, more_arguments=["--idle-timeout", str(IDLE_TIMEOUT)])
+        # By default responses are stored in memory, which would grow until that store is full.
+        store = f"{stack.enter_context(tempfile.TemporaryDirectory())}/responses.sqlite"
+        starting = started("streamkit", url, more_arguments=["--idle-timeout", str(IDLE_TIMEOUT), "--store", store])
         proxy = await asyncio.to_thread(stack.enter_context, starting)
         report, has_passed = await soak(proxy, upstream, options.requests)
     publish(options.write, soak=report)
