@@ -53,13 +53,20 @@ def spoken(answer: str, *, with_ids: bool) -> list[bytes]:
 class PlayedVllm(httpx.AsyncBaseTransport):
     def __init__(self, answer: str) -> None:
         self.gave_ids = self.detokenized = False
+        self._probe = ""
         self._streams = {with_ids: playing(spoken(answer, with_ids=with_ids)) for with_ids in (False, True)}
         self._raw_text = "".join(token for _, token in ANSWERS[answer]()) + "<|im_end|>"
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if request.url.path.endswith("/models"):
+            return httpx.Response(200, json={"data": [{"id": REQUEST["model"], "owned_by": "vllm"}]})
+        if request.url.path == "/tokenize":  # It is asked once, to see whether the tokenizer keeps spaces.
+            self._probe = json.loads(request.content)["prompt"]
+            return httpx.Response(200, json={"tokens": [0]})
         if request.url.path == "/detokenize":
             self.detokenized = True
-            return httpx.Response(200, json={"prompt": self._raw_text})
+            is_probe = len(request.content) < 100
+            return httpx.Response(200, json={"prompt": self._probe if is_probe else self._raw_text})
         self.gave_ids = bool(json.loads(request.content).get("return_token_ids"))
         return await self._streams[self.gave_ids].handle_async_request(request)
 
@@ -83,4 +90,4 @@ WAYS: dict[tuple[str, bool], Callable[[PlayedVllm], Reader]] = {
     ("transport", False): lambda server: through_the_transport(server, raw_tokens=False),
     ("transport", True): through_the_transport,
 }
-"""By the way in, and whether ids come. The transport asks for them once a first answer has shown vLLM."""
+"""By the way in, and whether ids come. The transport asks for them since the list of models shows vLLM."""
