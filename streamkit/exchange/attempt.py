@@ -139,7 +139,8 @@ class Attempt:
             chain.release()
 
     def _through_stages(self, chunks: Iterable[Chunk]) -> Sequence[Any]:
-        self.close_lane()
+        if self.lane:
+            self.close_lane()
         items: list[Any] = []
         try:
             for given, original in chunks:

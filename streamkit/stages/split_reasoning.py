@@ -23,7 +23,7 @@ from streamkit.dialects.tokens import TokenScanner
 from streamkit.errors import Failure
 from streamkit.events import Event, Finish, Notice, Reasoning, Text, ToolCall, ToolCallDelta
 from streamkit.limits import exceeded
-from streamkit.pipeline.stage import Context, Output, RoutedStage
+from streamkit.pipeline.stage import Context, Output, Passage, RoutedStage
 from streamkit.stages.extract_tool_calls import ExtractToolCalls, as_ended, further_blocks
 from streamkit.stages.opened_reasoning import CloserSearch, may_begin_in_reasoning
 
@@ -101,6 +101,10 @@ class SplitReasoning(RoutedStage):
             self._handlers[Reasoning] = self._server_reasoning
         if self._may_start_inside:
             self._handlers[ToolCallDelta] = self._handlers[ToolCall] = self._native_call
+
+    def _passage(self, kind: type[Event]) -> Passage | None:
+        watch = self._scanner.watch() if self._scanner and self._handlers[kind] == self._scanner.feed else None
+        return Passage(self._limits.held_size, watch) if watch else None
 
     def _leaves_tokens(self, context: Context) -> bool:
         """A token inside a call's value is data, and only the stage that reads calls can tell."""

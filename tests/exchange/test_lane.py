@@ -112,9 +112,9 @@ def test_with_hidden_token_ids(parts):
 
 
 @settings(max_examples=30, deadline=None)
-@given(reads(), st.sampled_from([Limits(), Limits(held_size=700)]))
-def test_as_events(parts, limits):
-    is_the_same_on_and_off(lambda: wrapped(parts, limits=limits))
+@given(reads(), st.sampled_from([{}, {"limits": Limits(held_size=700)}, {"pipeline": streamkit.SplitReasoning()}]))
+def test_as_events(parts, options):
+    is_the_same_on_and_off(lambda: wrapped(parts, **options))
 
 
 @pytest.fixture

@@ -72,15 +72,18 @@ class IdsTemplate(ChunkTemplate):
 
     def read(self, data: bytes) -> Chunk | None:
         taken_apart = self.take_apart(data)
-        chunk = taken_apart and ChunkTemplate.read(self, taken_apart[0])
-        if not (taken_apart and chunk):
+        if taken_apart is None:
             return None
-        events, original = chunk
+        bare, ids = taken_apart
+        chunk = ChunkTemplate.read(self, bare)
+        if chunk is None:
+            return None
         if self._hidden is not None:
-            self._hidden.extend(taken_apart[1])
+            self._hidden.extend(ids)
             return chunk
-        events.append(Extra(choice_fields={"token_ids": taken_apart[1]}, choice=events[0].choice))
-        return events, original and data
+        events = chunk[0]
+        events.append(Extra(choice_fields={"token_ids": ids}, choice=events[0].choice))
+        return events, data if self.can_leave else b""
 
     def take_apart(self, data: bytes) -> tuple[bytes, list[int]] | None:
         """The chunk as it would be without its ids, and those."""
