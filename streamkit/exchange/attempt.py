@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from streamkit.errors import Failure, StreamError
-from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall, Usage
+from streamkit.events import Event, Extra, Finish, Notice, Reasoning, SecondTry, Text, ToolCall, ToolCallDelta, Usage
 from streamkit.exchange.continuing import Seam
 from streamkit.exchange.gate import Gate
 from streamkit.exchange.lane import Lane, lane_for
@@ -23,6 +23,9 @@ ENDING = (ToolCall, Usage, Finish, Failure, SecondTry)
 
 OUTCOME_NOTICES = ("withheld_call", "empty_step", "broken_arguments")
 """These tell how a try has ended, so they wait too: they are untrue if a second try takes its place."""
+
+_STREAMED = frozenset({Text, Reasoning, Extra, ToolCallDelta})
+"""What nearly every chunk gives. To know these by their type spares each several `isinstance` calls."""
 
 
 class Attempt:
@@ -163,7 +166,9 @@ class Attempt:
         """In mid-stream, a stage may also fail the response or end its choice."""
         leaving = []
         for event in events:
-            if type(event) is Failure:
+            if type(event) in _STREAMED and not self._holds_all:
+                leaving.append(event)
+            elif type(event) is Failure:
                 self.abort(event.error)
             elif type(event) is Finish:
                 finished = sum(chain.has_finished for chain in self._chains.values())
