@@ -7,11 +7,14 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from streamkit.jsontext import Json, as_dict, as_list, as_str, dump, load_object
 from streamkit.profiles.turns import joined
 from streamkit.request import text_of
 
 _NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
+_read_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _NO_RESULT = "No result was recorded for this call. It is not known whether it ran."
 
 
@@ -72,7 +75,18 @@ def valid_arguments(messages: list[Json]) -> Iterator[Json]:
             return call
         return call | {"function": function | {"arguments": dump(_as_object(written))}}
 
-    return (with_each_call(message, made_valid) for message in messages)
+    for message in messages:
+        is_sound = "tool_calls" not in message or all(map(_has_plainly_valid_arguments, calls_of(message)))
+        yield message if is_sound else with_each_call(message, made_valid)
+
+
+def _has_plainly_valid_arguments(call: Json) -> bool:
+    """Every past call of every request comes here, so this only checks the syntax, and builds no values."""
+    try:
+        _read_members(call["function"]["arguments"])
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return False
+    return True
 
 
 def _as_object(arguments: object) -> Json:
