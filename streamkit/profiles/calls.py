@@ -84,7 +84,7 @@ def _has_plainly_valid_arguments(call: Json) -> bool:
     """Every past call of every request comes here, so this only checks the syntax, and builds no values."""
     try:
         _read_members(call["function"]["arguments"])
-    except (LookupError, TypeError, ValueError, RecursionError):
+    except (LookupError, TypeError, ValueError, RecursionError, msgspec.DecodeError):
         return False
     return True
 
