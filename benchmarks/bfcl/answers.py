@@ -27,7 +27,7 @@ SETS = {
     "thinking": AnswerSet("BFCL, thinking", 0.6, 0.95, 700, thinking=True),
     "hard": AnswerSet("Hard arguments", 1.0, 1.0, 120),
     "fresh": AnswerSet("Fresh hard arguments", 0.6, 0.95, 120),
-    "held_out": AnswerSet("Held-out hard arguments", 0.6, 0.95, 80),
+    "held_out": AnswerSet("Later hard arguments", 0.6, 0.95, 80),
 }
 
 

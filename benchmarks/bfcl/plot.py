@@ -7,7 +7,7 @@ from benchmarks.bfcl.report import Score
 
 _TITLE = "SmolLM3-3B on vLLM: right answers"
 _WITHOUT, _WITH = "#999999", "#0072b2"
-_LABELS, _PANEL, _FULL_BAR, _TOP, _ROW, _BAR = 130, 210, 180, 66, 42, 15
+_LABELS, _PANEL, _FULL_BAR, _TOP, _ROW, _BAR = 140, 210, 180, 66, 42, 15
 
 
 def plot(scores: Sequence[Score]) -> str:
