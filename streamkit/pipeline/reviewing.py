@@ -12,8 +12,8 @@ def with_events(draft: Draft, events: list[Event]) -> Draft:
     sound, faulty = _split_at_objection(events)
     last = events[-1]
     return draft.replace(
-        held=_text_of(sound),
-        faulty_text=_text_of(faulty),
+        held=joined_text(sound),
+        faulty_text=joined_text(faulty),
         calls=tuple(event for event in events if isinstance(event, ToolCall)),
         notices=tuple(event for event in sound if isinstance(event, Notice)),
         finish=last if isinstance(last, Finish) else draft.finish,
@@ -61,5 +61,5 @@ def _split_at_objection(events: list[Event]) -> tuple[list[Event], list[Event]]:
     return events, []
 
 
-def _text_of(events: list[Event]) -> str:
+def joined_text(events: list[Event]) -> str:
     return "".join(event.text for event in events if isinstance(event, Text))

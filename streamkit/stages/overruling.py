@@ -9,8 +9,9 @@ from streamkit.arguments.validation import fits
 from streamkit.dialects.markup import tool_call
 from streamkit.dialects.reader import CallReader, table_for
 from streamkit.errors import Failure
-from streamkit.events import Event, Notice, SecondTry, Text, ToolCall
+from streamkit.events import Event, Notice, SecondTry, ToolCall
 from streamkit.pipeline import Context, Draft, Fault
+from streamkit.pipeline.reviewing import joined_text
 from streamkit.request import Request
 from streamkit.stages.duplicates import identity_of
 from streamkit.stages.extract_tool_calls import known_dialects
@@ -33,8 +34,8 @@ class RawReading:
         self.error = next((event.error for event in events if isinstance(event, Failure)), None)
         self.objection = next((event for event in events if isinstance(event, SecondTry)), None)
         sound = list(takewhile(lambda event: event is not self.objection, events))
-        self.text = _text_of(sound)
-        self.faulty_text = _text_of(events[len(sound) :])
+        self.text = joined_text(sound)
+        self.faulty_text = joined_text(events[len(sound) :])
         notices = [event for event in events if isinstance(event, Notice)]
         self._has_shown_call = any(notice.kind == "shown_call" for notice in notices)
         self._left_as_text = [notice.original for notice in notices if notice.kind in _LEFT_TO_THE_SERVER]
@@ -178,10 +179,6 @@ def _may_have_lost_a_space(call: ToolCall) -> bool:
 def _fits(call: ToolCall, request: Request) -> bool:
     name = request.tools.resolve(call.name)
     return name is not None and not call.broken and fits(call.arguments, request.tools[name])
-
-
-def _text_of(events: list[Event]) -> str:
-    return "".join(event.text for event in events if isinstance(event, Text))
 
 
 def _beyond(said: str, text: str) -> str | None:
