@@ -1,9 +1,6 @@
 """Runs every Python block of the docs against a scripted server, and follows their links."""
 
 import ast
-import asyncio
-import gc
-import inspect
 import re
 
 import openai
@@ -11,18 +8,12 @@ import pytest
 
 from docs import write_api
 from streamkit.errors import KINDS
-from streamkit.testing import Reply, ScriptedServer
-from tests.docs import PAGES, blocks
-from tests.support import CALL, ROOT, TOOLS
+from streamkit.testing import ScriptedServer
+from tests.docs import PAGES, answer, blocks, run_program
+from tests.support import ROOT
 
 # tests/frameworks runs the others.
 BLOCKS = {name: code for name, code in blocks("python").items() if not name.startswith("frameworks.md")}
-
-
-def answer(request):
-    if "response_format" in request:
-        return Reply('{"city": "Lyon"}')
-    return Reply("It is sunny." if request["messages"][-1]["role"] == "tool" else CALL)
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +28,7 @@ def url():
 def test_each_block_runs(code, url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("streamkit.profiles.registry._registered", [])
-    names = {"model": "scripted", "messages": [{"role": "user", "content": "Go."}], "tools": [TOOLS["get_weather"]]}
-    code = code.replace("http://localhost:8000/v1", url)
-    result = eval(compile(code, "docs", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-    if inspect.iscoroutine(result):
-        asyncio.run(result)
-    names.clear()
-    gc.collect()
+    run_program(code, "docs", url)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

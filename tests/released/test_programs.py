@@ -1,9 +1,5 @@
 """The programs and commands that each release's docs showed, run by today's code."""
 
-import ast
-import asyncio
-import gc
-import inspect
 import shlex
 from itertools import takewhile
 from pathlib import Path
@@ -12,9 +8,8 @@ import pytest
 import typer.main
 
 from streamkit.cli import build
-from streamkit.testing import Reply, ScriptedServer
-from tests.docs import blocks
-from tests.support import CALL, TOOLS
+from streamkit.testing import ScriptedServer
+from tests.docs import answer, blocks, run_program
 
 HERE = Path(__file__).parent
 COMMANDS = sorted({line for path in HERE.glob("*/commands.txt") for line in path.read_text("utf-8").splitlines()})
@@ -28,12 +23,6 @@ def programs():
         if code not in seen:
             seen.add(code)
             yield pytest.param(path, id=f"{path.parents[1].name}/{path.stem}")
-
-
-def answer(request):
-    if "response_format" in request:
-        return Reply('{"city": "Lyon"}')
-    return Reply("It is sunny." if request["messages"][-1]["role"] == "tool" else CALL)
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +44,7 @@ def test_each_program_still_runs(path, url, tmp_path, monkeypatch):
         pytest.importorskip("agents", reason="It needs the `frameworks` extra.")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("streamkit.profiles.registry._registered", [])
-    names = {"model": "scripted", "messages": [{"role": "user", "content": "Go."}], "tools": [TOOLS["get_weather"]]}
-    names["__name__"] = "__main__"
-    code = path.read_text("utf-8").replace("http://localhost:8000/v1", url)
-    result = eval(compile(code, path.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-    if inspect.iscoroutine(result):
-        asyncio.run(result)
-    names.clear()
-    gc.collect()
+    run_program(path.read_text("utf-8"), path.name, url, __name__="__main__")
 
 
 @pytest.mark.parametrize("line", COMMANDS)
